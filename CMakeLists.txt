@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(numoracle VERSION 0.1.0 LANGUAGES CXX)
+
+option(NUMORACLE_TESTS "Build the tests" ON)
+
+include(scripts/cmake/Targets.cmake)
+
+add_subdirectory(lib)
+add_subdirectory(mutators)
+add_subdirectory(apps/numoracle)
+
+if(NUMORACLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

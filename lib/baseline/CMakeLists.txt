@@ -1,0 +1,1 @@
+numoracle_library(baseline HOT PUBLIC numoracle::evaluate)

@@ -1,0 +1,1 @@
+numoracle_library(compile PUBLIC numoracle::edit numoracle::numeric)

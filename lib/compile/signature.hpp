@@ -1,0 +1,36 @@
+// The parameters of a kernel, as its launch must supply them.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "numeric/format.hpp"
+#include "support/json.hpp"
+
+namespace numoracle::compile {
+
+// A parameter, or a field or array element of one.
+struct Parameter {
+  enum class Kind { pointer, signed_integer, unsigned_integer, boolean, real, aggregate };
+
+  std::string name;
+  std::string type;  // As C++ spells it, for messages.
+  Kind kind = Kind::pointer;
+  std::size_t size = 0;
+  std::size_t offset = 0;  // Within the aggregate that holds it.
+  // Of a real, or of the elements that a pointer addresses. Absent where the type does not tell,
+  // as with void*, char* and float4*.
+  std::optional<Format> format;
+  bool points_to_const = false;
+  std::optional<double> default_value;  // 0 for a null pointer.
+  std::vector<Parameter> fields;        // Of a struct, a vector type or an array.
+};
+
+using Signature = std::vector<Parameter>;
+
+json::Value to_json(const Signature& signature);
+Signature signature_from_json(const json::Value& value);
+
+}  // namespace numoracle::compile

@@ -1,0 +1,28 @@
+// Where the CUDA Toolkit is, and the headers that stand in for those a kernel cannot have.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/embedded.hpp"
+
+namespace numoracle::compile {
+
+struct Toolkit {
+  std::string root;
+  std::vector<std::string> include_folders;
+  std::string nvrtc;  // The library's path.
+  std::string nvcc;   // Empty if there is none.
+};
+
+std::optional<Toolkit> find_toolkit();
+
+// Throws EnvironmentError, saying how to get one.
+const Toolkit& toolkit();
+
+// Small versions of PyTorch's headers, by the name that includes them, such as "c10/util/Half.h".
+// The mutators and the compiler both use them.
+EmbeddedFiles torch_stand_ins();
+
+}  // namespace numoracle::compile

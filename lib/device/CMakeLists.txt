@@ -1,0 +1,3 @@
+numoracle_library(device FLAT PUBLIC numoracle::numeric)
+add_subdirectory(cuda)
+add_subdirectory(emulator)

@@ -1,0 +1,1 @@
+numoracle_library(cuda PUBLIC numoracle::device)

@@ -1,0 +1,1 @@
+numoracle_library(emulator HOT PUBLIC numoracle::device)

@@ -1,0 +1,1 @@
+numoracle_library(edit PUBLIC numoracle::support)

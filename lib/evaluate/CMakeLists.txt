@@ -1,0 +1,1 @@
+numoracle_library(evaluate HOT PUBLIC numoracle::reference numoracle::tensor)

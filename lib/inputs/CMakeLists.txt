@@ -1,0 +1,1 @@
+numoracle_library(inputs PUBLIC numoracle::evaluate)

@@ -1,0 +1,45 @@
+// Seeded inputs for a reference, with the same bits on every machine.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reference/reference.hpp"
+#include "support/json.hpp"
+#include "tensor/tensor.hpp"
+
+namespace numoracle::inputs {
+
+// The bytes of the file that a string in the config names.
+using FileReader = std::function<std::string(const json::Value& path)>;
+
+// One way to shift a kernel's inputs.
+struct Group {
+  std::string name;  // As reports show it.
+};
+
+// How each input of one kernel is made, and which ones shift.
+struct Recipes {};
+
+// Every group that needs no set-up, `normal` first.
+std::vector<Group> default_groups();
+
+// An entry of "input_groups".
+Group read_group(const json::Value& entry, const FileReader& read);
+
+// A kernel's "inputs" object.
+Recipes read_recipes(const json::Value& entry, const reference::Reference& reference,
+                     const FileReader& read);
+
+// Whether the group means anything for this kernel: `masked` needs an input that takes a mask, and
+// tensors from a file need their own formats and shapes.
+bool applies(const Group& group, const Recipes& recipes, const reference::Program& program);
+
+// Every tensor input of the program.
+Tensors make(const reference::Program& program, const reference::Bindings& bindings,
+             const Group& group, const Recipes& recipes, std::uint64_t seed);
+
+}  // namespace numoracle::inputs

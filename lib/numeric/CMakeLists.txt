@@ -1,0 +1,1 @@
+numoracle_library(numeric HOT PUBLIC numoracle::support)

@@ -1,0 +1,1 @@
+numoracle_library(oracle HOT PUBLIC numoracle::evaluate)

@@ -1,0 +1,68 @@
+// The oracle: the region of stored values that a conforming kernel can produce for each element.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "evaluate/judge.hpp"
+#include "reference/program.hpp"
+#include "support/json.hpp"
+
+namespace numoracle::oracle {
+
+struct Profile;
+
+// The built-in profile, or the one in a profile file.
+std::shared_ptr<const Profile> default_profile();
+std::shared_ptr<const Profile> read_profile(const json::Value& document);
+
+enum class Mode { fixed_input, statistical };
+
+struct Options {
+  Mode mode = Mode::fixed_input;
+  std::shared_ptr<const Profile> profile = default_profile();
+  // Ablations, which show what each part of the calculus adds. Both stay sound.
+  bool rounding_interval = true;  // Off: a symmetric bound around the centre.
+  bool shared_errors = true;      // Off: errors never cancel, and there is no joint check.
+};
+
+// How much the regions of one input can tell.
+struct Power {
+  std::int64_t elements = 0;
+  std::int64_t uncertified = 0;
+  std::int64_t single_valued = 0;
+  double median_width = 0;  // In steps of the output format.
+  bool zeros_pass = false;
+};
+
+struct Prepared {
+  Judge judge;
+  Power power;
+};
+
+// `inputs` holds the tensor inputs; scalars are in the program.
+Prepared prepare(const reference::Program& program, const Tensors& inputs, const Options& options);
+
+// One stored value beside its region.
+struct Sample {
+  std::string output;
+  Shape index;
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+struct Explanation {
+  Verdict verdict = Verdict::accepted;
+  std::string text;             // For people; the first line gives the verdict.
+  json::Value details;          // The same for programs.
+  std::vector<Sample> samples;  // The worst element and its neighbours, at most 64.
+};
+
+// Judges one set of outputs and says why, without holding every region at once.
+Explanation explain(const reference::Program& program, const Tensors& inputs,
+                    const Tensors& outputs, const Options& options);
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,1 @@
+numoracle_library(reference PUBLIC numoracle::numeric)

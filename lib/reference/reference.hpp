@@ -1,0 +1,69 @@
+// From the text of a `.ref` file to a program.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reference/program.hpp"
+
+namespace numoracle::reference {
+
+struct Syntax;
+
+// What a reference leaves open.
+struct Bindings {
+  std::map<std::string, Format> types;
+  std::map<std::string, std::int64_t> dimensions;
+  std::map<std::string, double> scalars;
+};
+
+struct Declaration {
+  std::string name;
+  bool is_output = false;
+  bool is_scalar = false;
+  bool has_default = false;
+};
+
+struct TensorType {
+  Format format;
+  Shape shape;
+};
+
+// Every error is an InputError with the file, line, column and a caret.
+class Reference {
+ public:
+  static Reference parse(std::string_view text, std::string file);
+
+  // A path, or "std:NAME".
+  static Reference load(const std::string& name);
+
+  const std::string& file() const;
+  const std::string& text() const;
+  std::vector<Declaration> declarations() const;
+
+  // The names that the declarations leave open, such as {"T"} and {"M", "N"}.
+  std::vector<std::string> type_names() const;
+  std::vector<std::string> dimension_names() const;
+
+  // Adds to `known` the types and dimensions that these declared tensors imply, and fails if they
+  // contradict it or each other.
+  Bindings infer(const std::map<std::string, TensorType>& tensors, Bindings known) const;
+
+  Program bind(const Bindings& bindings) const;
+
+ private:
+  std::shared_ptr<const Syntax> syntax_;
+};
+
+// The program with each written `cast` read as `allow`. Stores still round.
+Program accuracy_only(Program program);
+
+// An integer or real expression on named values, for launch sizes and scalar arguments: the
+// language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt.
+double evaluate_scalar(std::string_view expression, const std::map<std::string, double>& values);
+
+}  // namespace numoracle::reference

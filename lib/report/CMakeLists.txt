@@ -1,0 +1,1 @@
+numoracle_library(report PUBLIC numoracle::campaign)

@@ -1,0 +1,1 @@
+numoracle_library(tensor PUBLIC numoracle::numeric)

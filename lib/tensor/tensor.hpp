@@ -1,0 +1,51 @@
+// A dense row-major array in one number format.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "numeric/format.hpp"
+#include "numeric/shape.hpp"
+
+namespace numoracle {
+
+// Immutable, and cheap to copy: copies share their bytes.
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(Format format, Shape shape, std::vector<std::byte> bytes);
+
+  // Views bytes held elsewhere, such as a mapped file. `owner` keeps them alive, and may be null.
+  Tensor(Format format, Shape shape, std::span<const std::byte> bytes,
+         std::shared_ptr<const void> owner);
+
+  // Rounds each value by the format's default conversion.
+  static Tensor from_values(Format format, Shape shape, std::span<const double> values);
+
+  Format format() const { return format_; }
+  const Shape& shape() const { return shape_; }
+  std::int64_t size() const { return size_; }
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  // The same bytes as another format or shape.
+  Tensor viewed_as(Format format, Shape shape) const;
+
+  double at(std::int64_t position) const;
+  void read(std::int64_t first, std::span<double> values) const;
+  std::vector<double> values() const;
+
+ private:
+  Format format_ = Format::f32;
+  Shape shape_{0};
+  std::int64_t size_ = 0;
+  std::span<const std::byte> bytes_;
+  std::shared_ptr<const void> owner_;
+};
+
+using Tensors = std::map<std::string, Tensor>;
+
+}  // namespace numoracle

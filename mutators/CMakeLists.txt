@@ -1,0 +1,1 @@
+numoracle_library(mutators PUBLIC numoracle::compile numoracle::reference)

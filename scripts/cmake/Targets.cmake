@@ -1,0 +1,68 @@
+# Compiler settings, and the function that makes one library of one folder.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Error bounds and seeded inputs count on each written operation rounding once, so the compiler
+# may not contract. The other two flags change no value and let loops vectorise.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
+endif()
+
+find_program(MOLD mold)
+if(MOLD AND (CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.1))
+  add_link_options(-fuse-ld=mold)
+endif()
+
+# numoracle_library(NAME [HOT] [FLAT] [PUBLIC targets...] [PRIVATE targets...])
+#
+# Makes numoracle::NAME of the sources in this folder and, unless FLAT, in those below it. HOT
+# code has the inner loops and is fully optimised; the rest is built for a short build.
+function(numoracle_library name)
+  cmake_parse_arguments(ARG "HOT;FLAT" "" "PUBLIC;PRIVATE" ${ARGN})
+  if(ARG_FLAT)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  endif()
+  if(NOT sources)
+    add_library(numoracle_${name} INTERFACE)
+    target_link_libraries(numoracle_${name} INTERFACE ${ARG_PUBLIC})
+    add_library(numoracle::${name} ALIAS numoracle_${name})
+    return()
+  endif()
+  add_library(numoracle_${name} STATIC ${sources})
+  add_library(numoracle::${name} ALIAS numoracle_${name})
+  target_include_directories(numoracle_${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
+  target_link_libraries(numoracle_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    target_compile_options(numoracle_${name} PRIVATE $<IF:$<BOOL:${ARG_HOT}>,-O3,-O1>)
+  endif()
+endfunction()
+
+# numoracle_embed(TARGET FUNCTION FOLDER)
+#
+# Builds every file under FOLDER into TARGET, as `EmbeddedFiles numoracle::FUNCTION()`
+# (see support/embedded.hpp).
+function(numoracle_embed target function folder)
+  set(root "${CMAKE_CURRENT_SOURCE_DIR}/${folder}")
+  set(script "${PROJECT_SOURCE_DIR}/scripts/cmake/Embed.cmake")
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS "${root}/*")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${root}" "-DFUNCTION=${function}" "-DOUTPUT=${output}"
+            -P "${script}"
+    DEPENDS ${files} "${script}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${output}")
+endfunction()

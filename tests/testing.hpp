@@ -1,0 +1,45 @@
+// What every test includes: Catch2, version 2 or 3, and a few helpers.
+#pragma once
+
+#if NUMORACLE_CATCH_VERSION >= 3
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <string>
+#include <string_view>
+
+namespace numoracle::testing {
+
+// The absolute path of a file of this project.
+std::string source_path(std::string_view relative);
+
+// The folder of recorded GPU outputs, named by NUMORACLE_RECORDED; empty where there is none.
+std::string recorded_folder();
+
+// Counts the running test case as skipped. The caller returns.
+void skip(std::string_view reason);
+int skipped();
+
+// The message of the `Error` that `action` throws; "no error" if it returns.
+template <typename Error, typename Action>
+std::string error_of(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+}  // namespace numoracle::testing
+
+// Checks that a text holds a part, and shows the text if it does not.
+#define CHECK_CONTAINS(text, part)                       \
+  do {                                                   \
+    const std::string checked_text(text);                \
+    INFO(checked_text);                                  \
+    CHECK(checked_text.find(part) != std::string::npos); \
+  } while (false)
