@@ -9,9 +9,9 @@
 
 namespace numoracle {
 
-// `nearest` breaks ties to even and `away` breaks them away from zero. `stochastic` may go either
-// way; where one value is wanted, it rounds to nearest.
-enum class Rounding { nearest, zero, away, up, down, stochastic };
+// `nearest` breaks ties to even, `away` away from zero and `nearest_zero` toward it. `stochastic`
+// may go either way; where one value is wanted, it rounds to nearest.
+enum class Rounding { nearest, zero, away, up, down, stochastic, nearest_zero };
 
 std::string_view name_of(Rounding rounding);
 std::optional<Rounding> parse_rounding(std::string_view name);

@@ -24,6 +24,10 @@ bool file_exists(const std::string& path);
 // `path` taken from the folder that holds `file`, unless it is absolute; lexically normal.
 std::string path_beside(const std::string& file, const std::string& path);
 
+// Both are lexical: they follow no links.
+std::string absolute_path(const std::string& path);
+std::string relative_path(const std::string& path, const std::string& folder);
+
 // $XDG_CACHE_HOME/numoracle. It may not exist yet.
 std::string cache_folder();
 

@@ -1,5 +1,5 @@
 // JSON values that remember where they were written, so that every error has a place.
-// nlohmann_json reads and writes the text, behind json.cpp.
+// nlohmann_json reads and writes the text, in json_text.cpp.
 #pragma once
 
 #include <concepts>

@@ -1,0 +1,100 @@
+// Parses the command line, runs one command, and turns its errors into exit codes.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "command.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+#include "support/version.hpp"
+
+namespace numoracle::app {
+namespace {
+
+void declare(CLI::App& parser, const Option& option) {
+  using enum Option::Count;
+  if (option.count == flag) {
+    parser.add_flag(option.name)->description(option.help);
+    return;
+  }
+  CLI::Option* added = parser.add_option(option.name)->description(option.help);
+  added->required(option.count == required || option.count == at_least_one);
+  if (option.count == any || option.count == at_least_one) {
+    // A repeated flag takes one value each time, so that it leaves the positional arguments alone.
+    added->expected(1, -1)->allow_extra_args(!option.name.starts_with('-'));
+    added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+  if (!option.choices.empty()) {
+    added->check(CLI::IsMember(option.choices));
+  }
+}
+
+Exit run_parsed(const CLI::App& parser, const Command& command) {
+  Arguments arguments;
+  for (const Option& option : command.options) {
+    arguments.values[option.name] = parser.get_option(option.name)->results();
+  }
+  log::set_verbose(parser.count("--verbose") > 0);
+  const Exit status = command.run(arguments);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw EnvironmentError("cannot write the result to standard output");
+  }
+  return status;
+}
+
+Exit dispatch(int argc, char** argv) {
+  CLI::App program("Mutation testing for GPU kernels, with an oracle in place of tolerances.",
+                   "numoracle");
+  program.set_version_flag("--version", "numoracle " + std::string(version()));
+  program.require_subcommand(0, 1);
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    CLI::App* parser = program.add_subcommand(command.name, command.help);
+    for (const Option& option : command.options) {
+      declare(*parser, option);
+    }
+    parser->add_flag("--verbose")->description("Log more detail");
+    if (command.help.empty()) {
+      parser->group("");
+    } else {
+      names.push_back(command.name);
+    }
+  }
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    program.exit(request);
+    return Exit::success;
+  } catch (const CLI::ParseError& error) {
+    if (program.get_subcommands().empty()) {
+      throw InputError("unknown command '{}'{}", argv[1], suggestion(argv[1], names));
+    }
+    throw InputError("{}; see `numoracle {} --help`", error.what(),
+                     program.get_subcommands().front()->get_name());
+  }
+  for (const Command& command : commands()) {
+    if (program.got_subcommand(command.name)) {
+      return run_parsed(*program.get_subcommand(command.name), command);
+    }
+  }
+  throw InputError("a command is needed\n\n{}", program.help());
+}
+
+}  // namespace
+}  // namespace numoracle::app
+
+int main(int argc, char** argv) {
+  using namespace numoracle;
+  app::Exit status = app::Exit::failure;
+  try {
+    status = app::dispatch(argc, argv);
+  } catch (const InputError& error) {
+    log::error(error.what());
+    status = app::Exit::bad_input;
+  } catch (const std::bad_alloc&) {
+    log::error("out of memory");
+  } catch (const std::exception& error) {
+    log::error(error.what());
+  }
+  return static_cast<int>(status);
+}
