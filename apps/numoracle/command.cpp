@@ -14,8 +14,8 @@ std::vector<Command>& registry() {
 }
 
 template <typename Number>
-std::optional<Number> read_number(const Arguments& arguments, const std::string& name, Number lowest,
-                                  Number highest, std::string_view kind) {
+std::optional<Number> read_number(const Arguments& arguments, const std::string& name,
+                                  Number lowest, Number highest, std::string_view kind) {
   if (!arguments.has(name)) {
     return std::nullopt;
   }
@@ -24,7 +24,8 @@ std::optional<Number> read_number(const Arguments& arguments, const std::string&
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const bool in_range = number >= lowest && number <= highest;
   if (error != std::errc() || end != text.data() + text.size() || !in_range) {
-    throw InputError("{}: expected {} from {} to {}, found '{}'", name, kind, lowest, highest, text);
+    throw InputError("{}: expected {} from {} to {}, found '{}'", name, kind, lowest, highest,
+                     text);
   }
   return number;
 }
