@@ -1,0 +1,39 @@
+"""Fixtures for the tests that run the program as a user does."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Program:
+    """Runs numoracle in a scratch folder, with a cache of its own."""
+
+    path = Path(os.environ.get("NUMORACLE_PROGRAM", ROOT / "build/bin/numoracle"))
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+
+    def start(self, *arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        defaults = {"cwd": self.folder, "env": self.env, **pipes}
+        return subprocess.Popen([self.path, *map(str, arguments)], **{**defaults, **options})
+
+    def __call__(self, *arguments, expect=0, timeout=600, **options):
+        """The finished process. `expect` is its exit code, or None for any."""
+        with self.start(*arguments, **options) as process:
+            try:
+                out, errors = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        assert expect in (None, process.returncode), f"exit {process.returncode}\n{out}\n{errors}"
+        return subprocess.CompletedProcess(arguments, process.returncode, out, errors)
+
+
+@pytest.fixture
+def numoracle(tmp_path):
+    return Program(tmp_path)
