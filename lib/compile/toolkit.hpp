@@ -16,6 +16,10 @@ struct Toolkit {
   std::string nvcc;   // Empty if there is none.
 };
 
+// Where a toolkit is looked for, in order. CUDA_HOME or CUDA_PATH, if set, comes first.
+std::vector<std::string> toolkit_roots();
+
+std::optional<Toolkit> toolkit_at(const std::string& root);
 std::optional<Toolkit> find_toolkit();
 
 // Throws EnvironmentError, saying how to get one.
@@ -24,5 +28,8 @@ const Toolkit& toolkit();
 // Small versions of PyTorch's headers, by the name that includes them, such as "c10/util/Half.h".
 // The mutators and the compiler both use them.
 EmbeddedFiles torch_stand_ins();
+
+// The device side of the standard library, which NVRTC lacks, such as "cstdint".
+EmbeddedFiles standard_stand_ins();
 
 }  // namespace numoracle::compile

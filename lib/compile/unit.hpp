@@ -28,6 +28,9 @@ struct Unit {
   edit::Sources sources;  // The main file and the project headers that it includes, unchanged.
   std::vector<Unreached> unreached;
   std::vector<Inclusion> inclusions;
+  // Declarations that edits may use. It is compiled at global scope, after the system headers that
+  // the sources include and before the sources, and may include the toolkit's headers.
+  std::string prelude;
   std::vector<std::string> defines;  // NAME or NAME=VALUE.
   std::vector<std::string> flags;    // In nvcc's spelling, such as --use_fast_math.
   int architecture = 80;
