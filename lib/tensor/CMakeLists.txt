@@ -1,1 +1,3 @@
-numoracle_library(tensor PUBLIC numoracle::numeric)
+find_package(ZLIB REQUIRED)
+
+numoracle_library(tensor PUBLIC numoracle::numeric PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,1 @@
+numoracle_test(tensor_files numoracle::tensor)
