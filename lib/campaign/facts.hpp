@@ -44,6 +44,8 @@ struct Execution {
   std::vector<RunFacts> runs;  // One for each case, unless it crashed.
   // The first rejection by `numoracle`, for a correct build or a mutant that `torch` misses.
   std::optional<Rejection> rejection;
+  // Of a change's earlier side only: numoracle's verdict on each case with every `cast` optional.
+  std::vector<Verdict> accuracy_verdicts;
 };
 
 struct BuildFacts {
@@ -57,6 +59,19 @@ struct BuildFacts {
   std::optional<bool> reached;  // Whether the original ran the edit's line; absent if unknown.
 };
 
+enum class ChangeResult { fault_exposed, parity_only, no_difference, fix_rejected };
+
+// As configs and reports spell them, in the order of the enum.
+inline const std::vector<std::string> change_result_names{"fault_exposed", "parity_only",
+                                                          "no_difference", "fix_rejected"};
+
+// A kernel before a change. The subject's original is the kernel after it.
+struct ChangeFacts {
+  std::string label;  // What the change is, in the user's words.
+  std::optional<ChangeResult> expected;
+  std::optional<Execution> before;  // Absent while pending.
+};
+
 // One instantiation of one kernel.
 struct SubjectFacts {
   std::string name;    // "rms_norm.bf16"
@@ -67,6 +82,7 @@ struct SubjectFacts {
   std::vector<CaseFacts> cases;
   std::vector<BuildFacts> builds;  // The original first.
   std::map<std::string, Execution> executions;
+  std::optional<ChangeFacts> change;
 };
 
 struct Facts {
