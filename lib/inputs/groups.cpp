@@ -1,0 +1,263 @@
+#include "inputs/groups.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "inputs/captured.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::inputs {
+namespace {
+
+void draw_normal(Draft& draft, const Numbers& /*numbers*/) {
+  for (double& value : draft.values) {
+    value = draft.random.normal();
+  }
+}
+
+void draw_outliers(Draft& draft, const Numbers& numbers) {
+  draw_normal(draft, numbers);
+  const auto count = static_cast<std::size_t>(std::ceil(numbers.at("share") * draft.width));
+  std::vector<double> factors(draft.width, 1);
+  std::fill_n(factors.begin(), count, numbers.at("factor"));
+  for (std::size_t end = factors.size(); end > 1; --end) {
+    std::swap(factors[end - 1], factors[draft.random.below(end)]);
+  }
+  for (std::size_t i = 0; i < draft.values.size(); ++i) {
+    draft.values[i] *= factors[i % draft.width];
+  }
+}
+
+// Student's t, by Bailey's polar method.
+void draw_heavy_tail(Draft& draft, const Numbers& numbers) {
+  const double degrees = numbers.at("degrees");
+  for (double& value : draft.values) {
+    const double turns = draft.random.uniform();
+    const double power = portable::exp(-2 / degrees * portable::log(1 - draft.random.uniform()));
+    value = portable::cos_of_turns(turns) * std::sqrt(degrees * std::max(power - 1, 0.0));
+  }
+}
+
+void draw_wide(Draft& draft, const Numbers& numbers) {
+  const double low = numbers.at("low");
+  const double high = numbers.at("high");
+  for (double& value : draft.values) {
+    value = draft.random.with_sign(draft.random.log_uniform(low, high));
+  }
+}
+
+void draw_sparse(Draft& draft, const Numbers& numbers) {
+  const double share = numbers.at("share");
+  for (double& value : draft.values) {
+    value = draft.random.chance(share) ? 0 : draft.random.normal();
+  }
+}
+
+void draw_zero_rows(Draft& draft, const Numbers& numbers) {
+  draw_normal(draft, numbers);
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    if (row == 0 || draft.random.chance(numbers.at("share"))) {
+      std::ranges::fill(draft.row(row), 0);
+    }
+  }
+}
+
+void draw_constant(Draft& draft, const Numbers& /*numbers*/) {
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    std::ranges::fill(draft.row(row), draft.random.normal());
+  }
+}
+
+// A rising row moves a running maximum at every step, and a falling one never does.
+void draw_ramp(Draft& draft, const Numbers& /*numbers*/) {
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    const double height = draft.random.uniform(0.5, 1) * (row % 2 == 0 ? 1 : -1);
+    for (std::size_t i = 0; i < draft.width; ++i) {
+      draft.row(row)[i] = height * ((2.0 * i + 1) / draft.width - 1);
+    }
+  }
+}
+
+void draw_subnormal(Draft& draft, const Numbers& /*numbers*/) {
+  const double unit = info(draft.format).is_float ? smallest_normal(draft.format) / 2 : 1;
+  for (double& value : draft.values) {
+    value = unit * draft.random.normal();
+  }
+}
+
+void draw_near_overflow(Draft& draft, const Numbers& numbers) {
+  const double low = numbers.at("low");
+  for (double& value : draft.values) {
+    value = draft.random.with_sign(info(draft.format).max * draft.random.log_uniform(low, 1));
+  }
+}
+
+// Short significands make sums and products land halfway between two values of a format.
+void draw_ties(Draft& draft, const Numbers& numbers) {
+  const int asked = static_cast<int>(numbers.at("bits"));
+  const int bits = asked > 0 ? asked : info(draft.format).precision / 2 + 1;
+  for (double& value : draft.values) {
+    int exponent = 0;
+    const double fraction = std::frexp(draft.random.normal(), &exponent);
+    value = std::ldexp(std::round(std::ldexp(fraction, bits)), exponent - bits);
+  }
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    const std::span<double> values = draft.row(row);
+    const double peak = *std::ranges::max_element(values);
+    values[draft.random.below(draft.width)] = peak;
+  }
+}
+
+// Rows take turns: a masked start, which hides whole tiles before any finite value is seen;
+// scattered masks; and a masked end, as padding gives. One element of a row always stays.
+void draw_masked(Draft& draft, const Numbers& numbers) {
+  draw_normal(draft, numbers);
+  const double share = numbers.at("share");
+  const auto run = std::min(static_cast<std::size_t>(share * draft.width), draft.width - 1);
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    const std::span<double> values = draft.row(row);
+    if (row % 3 != 1) {
+      std::ranges::fill(row % 3 == 0 ? values.first(run) : values.last(run), -infinity);
+      continue;
+    }
+    const std::size_t kept = draft.random.below(draft.width);
+    for (std::size_t i = 0; i < draft.width; ++i) {
+      if (i != kept && draft.random.chance(share)) {
+        values[i] = -infinity;
+      }
+    }
+  }
+}
+
+void draw_confident(Draft& draft, const Numbers& numbers) {
+  draw_normal(draft, numbers);
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    const std::span<double> values = draft.row(row);
+    const double winner = *std::ranges::max_element(values) + numbers.at("lead");
+    values[draft.random.below(draft.width)] = winner;
+  }
+}
+
+struct GroupKind {
+  std::string name;
+  void (*draw)(Draft&, const Numbers&);
+  std::vector<Parameter> parameters;
+  double scale = 1;
+  double mean = 0;
+  bool logits_only = false;
+
+  std::vector<Parameter> all_parameters() const {
+    std::vector<Parameter> all = parameters;
+    all.push_back({"scale", scale, 0});
+    all.push_back({"mean", mean});
+    return all;
+  }
+};
+
+const std::vector<GroupKind>& group_kinds() {
+  static const std::vector<GroupKind> kinds = {
+      {.name = "normal", .draw = draw_normal},
+      {.name = "small", .draw = draw_normal, .scale = 1e-3},
+      {.name = "large", .draw = draw_normal, .scale = 30},
+      {.name = "offset", .draw = draw_normal, .mean = 20},
+      {.name = "negative", .draw = draw_normal, .mean = -60},
+      {"outliers", draw_outliers, {{"share", 0.01, 0, 1}, {"factor", 100}}},
+      {"heavy_tail", draw_heavy_tail, {{"degrees", 3, 0.5, 1000}}},
+      {"wide", draw_wide, {{"low", 1e-6, 1e-300}, {"high", 100, 1e-300}}},
+      {"sparse", draw_sparse, {{"share", 0.9, 0, 1}}},
+      {"zero_rows", draw_zero_rows, {{"share", 0.25, 0, 1}}},
+      {.name = "constant", .draw = draw_constant},
+      {.name = "ramp", .draw = draw_ramp, .scale = 16},
+      {.name = "subnormal", .draw = draw_subnormal},
+      {"near_overflow", draw_near_overflow, {{"low", 1e-3, 1e-300, 1}}},
+      {"ties", draw_ties, {{"bits", 0, 1, 53}}},
+      {.name = "masked",
+       .draw = draw_masked,
+       .parameters = {{"share", 0.5, 0, 1}},
+       .logits_only = true},
+      {.name = "confident",
+       .draw = draw_confident,
+       .parameters = {{"lead", 10}},
+       .logits_only = true},
+  };
+  return kinds;
+}
+
+const GroupKind& group_kind(const json::Value& name) {
+  std::vector<std::string> names;
+  for (const GroupKind& kind : group_kinds()) {
+    if (kind.name == name.string()) {
+      return kind;
+    }
+    names.push_back(kind.name);
+  }
+  name.fail(
+      fmt::format("unknown input group '{}'{}", name.string(), suggestion(name.string(), names)));
+}
+
+std::string read_name(const json::Value& written) {
+  const std::string& name = written.string();
+  const auto is_allowed = [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; };
+  if (name.empty() || name.size() > 64 || !std::ranges::all_of(name, is_allowed)) {
+    written.fail("a group's name is 1 to 64 letters, digits, '_' and '-'");
+  }
+  return name;
+}
+
+}  // namespace
+
+std::vector<Group> default_groups() {
+  std::vector<Group> groups;
+  for (const GroupKind& kind : group_kinds()) {
+    groups.push_back({kind.name, kind.name});
+  }
+  return groups;
+}
+
+Group read_group(const json::Value& entry, const FileReader& read) {
+  if (entry.is_string()) {
+    return {entry.string(), group_kind(entry).name};
+  }
+  if (!entry.is_object()) {
+    entry.fail(R"(an input group is a name, or an object such as {"name": "offset", "mean": 9})");
+  }
+  Group group{read_name(entry.at("name"))};
+  if (entry.find("file") || entry.find("files")) {
+    entry.allow_keys({"name", "file", "files"});
+    group.captured = read_captured(entry, read);
+    return group;
+  }
+  const GroupKind& kind = group_kind(entry.at(entry.find("kind") ? "kind" : "name"));
+  group.kind = kind.name;
+  std::vector<std::string> keys = {"name", "kind"};
+  for (const Parameter& parameter : kind.all_parameters()) {
+    keys.push_back(parameter.name);
+    if (const json::Value* written = entry.find(parameter.name)) {
+      group.parameters[parameter.name] = parameter.checked(written->number(), *written);
+    }
+  }
+  entry.allow_keys(keys);
+  return group;
+}
+
+bool needs_logits(const Group& group) {
+  return group_kind(group.kind).logits_only;
+}
+
+void draw_shifted(Draft& draft, const Group& group, bool is_logits) {
+  const GroupKind& kind = group_kind(group.kind);
+  Numbers numbers = group.parameters;
+  for (const Parameter& parameter : kind.all_parameters()) {
+    numbers.emplace(parameter.name, parameter.fallback);
+  }
+  if (kind.logits_only && !is_logits) {
+    draw_normal(draft, numbers);
+    return;
+  }
+  kind.draw(draft, numbers);
+  rescale(draft, numbers);
+}
+
+}  // namespace numoracle::inputs

@@ -1,0 +1,135 @@
+#include "inputs/guess.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "support/text.hpp"
+
+namespace numoracle::inputs {
+namespace {
+
+using reference::Function;
+using reference::Node;
+using reference::NodeId;
+using reference::Op;
+using reference::Port;
+using reference::Program;
+
+// The node whose values `id` only moves or converts.
+NodeId origin(const Program& program, NodeId id) {
+  while (true) {
+    const Node& node = program.nodes[id];
+    if (node.op != Op::reshape && node.op != Op::view && node.op != Op::cast &&
+        node.op != Op::allow) {
+      return id;
+    }
+    id = node.operands[0];
+  }
+}
+
+// An operation that reads the input, and which of its operands that is.
+struct Use {
+  const Node* node;
+  std::size_t operand;
+};
+
+std::vector<Use> uses_of(const Program& program, const Port& input) {
+  std::vector<Use> uses;
+  for (const Node& node : program.nodes) {
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      if (origin(program, node.operands[i]) == input.node) {
+        uses.push_back({&node, i});
+      }
+    }
+  }
+  return uses;
+}
+
+// The extent that a use indexes, or that it compares with an `arange` over.
+std::optional<std::int64_t> indexed_extent(const Program& program, const Use& use) {
+  const Node& node = *use.node;
+  if ((node.op == Op::gather || node.op == Op::take) && use.operand == 1) {
+    return program.nodes[node.operands[0]].shape[node.op == Op::take ? 0 : node.axis];
+  }
+  if (node.op == Op::equal || node.op == Op::not_equal || node.op == Op::less ||
+      node.op == Op::less_equal) {
+    const Node& other = program.nodes[origin(program, node.operands[1 - use.operand])];
+    if (other.op == Op::arange) {
+      return other.shape[0];
+    }
+  }
+  return std::nullopt;
+}
+
+Recipe guess_integers(const Program& program, const Port& input) {
+  std::optional<std::int64_t> extent;
+  for (const Use& use : uses_of(program, input)) {
+    if (const auto indexed = indexed_extent(program, use)) {
+      extent = std::min(extent.value_or(*indexed), *indexed);
+    }
+  }
+  const FormatInfo& range = info(input.format);
+  const bool is_byte = range.bytes == 1;
+  const double from = is_byte && !extent ? range.lowest : 0;
+  const double below = extent ? static_cast<double>(*extent) : is_byte ? range.max + 1 : 1024;
+  return {input.name, "index",
+          json::Object{{"from", from}, {"below", std::min(below, range.max + 1)}}};
+}
+
+bool needs_positive(const Use& use) {
+  const Node& node = *use.node;
+  if (node.op == Op::function) {
+    return node.function == Function::log || node.function == Function::log2 ||
+           node.function == Function::sqrt || node.function == Function::rsqrt;
+  }
+  return node.op == Op::divide && use.operand == 1;
+}
+
+bool takes_logits(const Use& use) {
+  const Op op = use.node->op;
+  return op == Op::softmax || op == Op::log_softmax || op == Op::logsumexp;
+}
+
+// Whether a word of the name, between underscores, is one of `words`.
+bool is_named(const Port& input, const std::vector<std::string>& words) {
+  const std::vector<std::string> parts = split(lower_case(input.name), '_');
+  return std::ranges::find_first_of(parts, words) != parts.end();
+}
+
+std::string guess_float_kind(const Program& program, const Port& input) {
+  const std::vector<Use> uses = uses_of(program, input);
+  if (input.format == Format::e8m0 || std::ranges::any_of(uses, needs_positive)) {
+    return "positive";
+  }
+  if (std::ranges::any_of(uses, takes_logits)) {
+    return "logits";
+  }
+  const bool is_sin = is_named(input, {"sin"});
+  if (is_sin != is_named(input, {"cos"})) {
+    return is_sin ? "sin" : "cos";
+  }
+  const auto is_larger = [&](const Port& other) { return other.shape.size() > input.shape.size(); };
+  if (input.shape.size() == 1 && std::ranges::any_of(program.inputs, is_larger)) {
+    if (is_named(input, {"w", "weight", "weights", "g", "gamma"})) {
+      return "weight";
+    }
+    if (is_named(input, {"b", "bias", "beta"})) {
+      return "bias";
+    }
+  }
+  return is_named(input, {"scale", "scales", "rstd"}) ? "positive" : "activation";
+}
+
+}  // namespace
+
+Recipe guess_recipe(const Program& program, const Port& input) {
+  if (input.format == Format::boolean) {
+    return {input.name, "mask"};
+  }
+  if (!info(input.format).is_float) {
+    return guess_integers(program, input);
+  }
+  return {input.name, guess_float_kind(program, input)};
+}
+
+}  // namespace numoracle::inputs

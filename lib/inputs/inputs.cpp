@@ -1,0 +1,165 @@
+#include "inputs/inputs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "evaluate/evaluate.hpp"
+#include "inputs/captured.hpp"
+#include "inputs/groups.hpp"
+#include "inputs/guess.hpp"
+#include "inputs/recipes.hpp"
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::inputs {
+namespace {
+
+using reference::Bindings;
+using reference::Port;
+using reference::Program;
+
+struct Step {
+  const Port* input;
+  Recipe recipe;
+};
+
+// Guessed recipes first, then the written ones in their order.
+std::vector<Step> steps_of(const Program& program, const Recipes& recipes) {
+  std::vector<Step> steps;
+  for (const Port& input : program.inputs) {
+    if (!input.value && std::ranges::count(recipes.written, input.name, &Recipe::input) == 0) {
+      steps.push_back({&input, guess_recipe(program, input)});
+    }
+  }
+  for (const Recipe& recipe : recipes.written) {
+    const auto input = std::ranges::find(program.inputs, recipe.input, &Port::name);
+    if (input != program.inputs.end()) {
+      steps.push_back({&*input, recipe});
+    }
+  }
+  return steps;
+}
+
+double number_of(const json::Value& written, const Bindings& bindings) {
+  if (!written.is_string()) {
+    return written.number();
+  }
+  Numbers names = bindings.scalars;
+  for (const auto& [name, extent] : bindings.dimensions) {
+    names[name] = static_cast<double>(extent);
+  }
+  try {
+    return reference::evaluate_scalar(written.string(), names);
+  } catch (const InputError& error) {
+    written.fail(error.what());
+  }
+}
+
+Numbers numbers_of(const Recipe& recipe, const Bindings& bindings) {
+  Numbers numbers;
+  for (const Parameter& parameter : recipe_kind(recipe.kind).parameters) {
+    const json::Value* written = recipe.options.find(parameter.name);
+    numbers[parameter.name] =
+        written ? parameter.checked(number_of(*written, bindings), *written) : parameter.fallback;
+  }
+  return numbers;
+}
+
+// The expression becomes one more output of the reference, which puts every input, helper and
+// intermediate of the reference in its scope.
+std::vector<double> compute(const json::Value& expression, const Shape& shape,
+                            const reference::Reference& scope, const Bindings& bindings,
+                            const Tensors& made) {
+  if (expression.string().find('\n') != std::string::npos) {
+    expression.fail("an expression is one line");
+  }
+  const std::string name = "computed_input";
+  const std::string text = fmt::format("{}\nprecision f64\noutput {}: f64{} = {}\n", scope.text(),
+                                       name, to_string(shape), expression.string());
+  try {
+    Program program = reference::Reference::parse(text, scope.file()).bind(bindings);
+    std::erase_if(program.outputs, [&](const Port& output) { return output.name != name; });
+    return evaluate::run(program, made, evaluate::Arithmetic::planned).at(name).values();
+  } catch (const InputError& error) {
+    expression.fail(fmt::format("in this expression, read as the last line of {}", error.what()));
+  }
+}
+
+const StoredTensor* captured_for(const Port& input, const Group& group) {
+  const auto found = group.captured.find(input.name);
+  return input.value || found == group.captured.end() ? nullptr : &found->second;
+}
+
+bool fits_captured(const Program& program, const Group& group) {
+  bool binds_any = false;
+  for (const Port& input : program.inputs) {
+    if (const StoredTensor* tensor = captured_for(input, group)) {
+      if (!covers(*tensor, input.format, input.shape)) {
+        return false;
+      }
+      binds_any = true;
+    }
+  }
+  return binds_any;
+}
+
+}  // namespace
+
+bool applies(const Group& group, const Recipes& recipes, const Program& program) {
+  if (!group.captured.empty()) {
+    return fits_captured(program, group);
+  }
+  if (group.name == "normal") {
+    return true;
+  }
+  return std::ranges::any_of(steps_of(program, recipes), [&](const Step& step) {
+    const Shift shift = recipe_kind(step.recipe.kind).shift;
+    const bool takes_masks = shift == Shift::logits && info(step.input->format).has_infinity;
+    return needs_logits(group) ? takes_masks : shift != Shift::none;
+  });
+}
+
+Tensors make(const Program& program, const Bindings& bindings, const Group& group,
+             const Recipes& recipes, std::uint64_t seed) {
+  seed = hash64(group.name, seed);
+  Tensors made;
+  const auto draw = [&](const Step& step) {
+    const Port& input = *step.input;
+    Draft draft(input.format, input.shape, hash64(input.name + to_string(input.shape), seed));
+    if (const StoredTensor* tensor = captured_for(input, group)) {
+      copy_corner(*tensor, draft);
+    } else if (!draft.values.empty()) {
+      const Order order{step.recipe, group, made, seed, numbers_of(step.recipe, bindings)};
+      recipe_kind(step.recipe.kind).draw(draft, order);
+    }
+    made[input.name] = draft.rounded();
+  };
+
+  // An expression may read any input, its own too, so each has a value before the first is
+  // computed. Labels wait for their turn, as their logits may still change.
+  const std::vector<Step> steps = steps_of(program, recipes);
+  for (const Step& step : steps) {
+    if (step.recipe.kind == "label") {
+      made[step.input->name] = Draft(step.input->format, step.input->shape, 0).rounded();
+    } else {
+      draw(step);
+    }
+  }
+  for (const Step& step : steps) {
+    const Port& input = *step.input;
+    if (step.recipe.kind == "label") {
+      draw(step);
+    }
+    const json::Value* expression = step.recipe.options.find("expression");
+    if (expression != nullptr && captured_for(input, group) == nullptr) {
+      const std::vector<double> values =
+          compute(*expression, input.shape, recipes.reference, bindings, made);
+      made[input.name] = Tensor::from_values(input.format, input.shape, values);
+    }
+  }
+  return made;
+}
+
+}  // namespace numoracle::inputs

@@ -1,0 +1,34 @@
+// Random numbers and elementary functions that give the same bits on every machine. The standard
+// library's do not, so these use only integer arithmetic and correctly rounded IEEE operations.
+#pragma once
+
+#include <cstdint>
+
+namespace numoracle::inputs::portable {
+
+// Each is good to about 1e-15, relative for the first two and absolute for the others.
+double exp(double x);
+double log(double x);
+double sin_of_turns(double turns);  // One turn is 2π.
+double cos_of_turns(double turns);
+
+// SplitMix64, by Steele, Lea and Flood. C++ leaves the order of a product's operands open, so
+// callers draw at most once in an expression.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : state_(seed) {}
+
+  std::uint64_t bits();
+  double uniform();  // In [0, 1).
+  double uniform(double low, double high);
+  double log_uniform(double low, double high);
+  double normal();
+  bool chance(double probability) { return uniform() < probability; }
+  double with_sign(double magnitude) { return chance(0.5) ? magnitude : -magnitude; }
+  std::uint64_t below(std::uint64_t limit) { return bits() % limit; }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace numoracle::inputs::portable
