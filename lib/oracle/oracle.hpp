@@ -7,16 +7,11 @@
 #include <vector>
 
 #include "evaluate/judge.hpp"
+#include "oracle/profile.hpp"
 #include "reference/program.hpp"
 #include "support/json.hpp"
 
 namespace numoracle::oracle {
-
-struct Profile;
-
-// The built-in profile, or the one in a profile file.
-std::shared_ptr<const Profile> default_profile();
-std::shared_ptr<const Profile> read_profile(const json::Value& document);
 
 enum class Mode { fixed_input, statistical };
 

@@ -1,0 +1,85 @@
+// A device profile: how far a GPU's math library and tensor cores may stray from exact arithmetic.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "numeric/format.hpp"
+#include "reference/program.hpp"
+#include "support/json.hpp"
+
+namespace numoracle::oracle {
+
+inline constexpr int profile_format = 1;
+
+// A bound on |computed - f(x)|, counted from the real value of f(x), so that a correctly rounded
+// function has 0.5 ulp:
+//
+//   (ulp + ulp_per_unit·|x|)·ulp(f(x)) + relative·|f(x)| + absolute + absolute_per_unit·|x|
+struct FunctionError {
+  double ulp = 0;
+  double ulp_per_unit = 0;
+  double relative = 0;
+  double absolute = 0;
+  double absolute_per_unit = 0;
+
+  bool operator==(const FunctionError&) const = default;
+};
+
+// By the function's name in the reference language, or "divide" or "power".
+using FunctionErrors = std::map<std::string, FunctionError, std::less<>>;
+
+// The math library of one format. Fast math may also use any precise function.
+struct Library {
+  FunctionErrors precise;
+  FunctionErrors fast;
+};
+
+// One instruction aligns `block` exact products and the accumulator to their largest exponent,
+// truncates each to `fraction_bits`, adds them, and truncates the sum to `result_bits` significant
+// bits.
+struct TensorCore {
+  int block = 0;
+  int fraction_bits = 0;
+  int result_bits = 0;
+
+  bool operator==(const TensorCore&) const = default;
+};
+
+struct Profile {
+  std::string name;
+  std::string description;
+  bool fast_math_flushes = true;  // Whether f32 subnormals may become zero under `math fast`.
+
+  // f32 and f64 list every precise function. A 16-bit function may always be the f32 one, rounded,
+  // so f16 and bf16 list only instructions of their own.
+  std::map<Format, Library> libraries;
+
+  // By input format. A kernel may run on any one of the listed models.
+  std::map<Format, std::vector<TensorCore>> tensor_cores;
+};
+
+// The profile's own entry, with each term the larger of the precise and the fast one under fast
+// math. All zeros where it has none.
+FunctionError listed_error(const Profile& profile, std::string_view function, Format format,
+                           reference::Math math);
+
+// The profiles in lib/oracle/profiles, by the names of their files. Null for any other name.
+std::shared_ptr<const Profile> built_in_profile(std::string_view name);
+std::vector<std::string> built_in_profile_names();
+
+// "nvidia", which covers Ampere and later.
+std::shared_ptr<const Profile> default_profile();
+
+// What a document leaves out is as in the default profile.
+std::shared_ptr<const Profile> read_profile(const json::Value& document);
+
+// A built-in profile's name, or the path of a profile file.
+std::shared_ptr<const Profile> load_profile(const std::string& name);
+
+json::Value to_json(const Profile& profile);
+
+}  // namespace numoracle::oracle
