@@ -1,0 +1,134 @@
+#include "compile/batch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compile/flags.hpp"
+#include "compile/ptx.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::compile {
+namespace {
+
+// Past these, a larger batch is no faster for each copy and only takes more memory.
+constexpr std::size_t max_copies = 48;
+constexpr std::size_t max_batch_bytes = std::size_t{16} << 20;
+
+std::string in_quotes(const std::string& name) {
+  std::string text = "\"";
+  for (const char c : name) {
+    text += c == '"' || c == '\\' ? "\\" : "";
+    text += c;
+  }
+  return text + "\"";
+}
+
+}  // namespace
+
+Batcher::Batcher(const Unit& unit, Backend& backend)
+    : unit_(unit),
+      backend_(backend),
+      source_(unit),
+      header_(source_.header(!backend.has_standard_library())) {}
+
+std::size_t Batcher::capacity() const {
+  std::size_t bytes = 1;
+  for (const auto& [file, text] : unit_.sources) {
+    bytes += text.size();
+  }
+  return std::clamp<std::size_t>(max_batch_bytes / bytes, 2, max_copies);
+}
+
+Build Batcher::build_alone(const edit::Edit& edit, bool with_lines) const {
+  Translation translation{.header = header_,
+                          .body = source_.copy(edit, 0, Scope::global),
+                          .options = device_options(unit_, edit.flags),
+                          .header_recurs = !with_lines && edit.flags.empty()};
+  if (with_lines) {
+    translation.options.emplace_back("-lineinfo");
+  }
+  BatchResult result = translate(translation, 1);
+  if (result.builds.empty()) {
+    return {.log = std::move(result.log)};
+  }
+  Build& build = result.builds.front();
+  if (with_lines) {
+    build.ptx = with_file_names(build.ptx);
+  }
+  return std::move(build);
+}
+
+BatchResult Batcher::build_together(std::span<const edit::Edit* const> edits) const {
+  Translation translation{.header = header_,
+                          .options = device_options(unit_, edits.front()->flags),
+                          .header_recurs = true};
+  for (std::size_t index = 0; index < edits.size(); ++index) {
+    translation.body += source_.copy(*edits[index], index, Scope::own_namespace);
+  }
+  return translate(translation, edits.size());
+}
+
+BatchResult Batcher::translate(const Translation& translation, std::size_t copies) const {
+  const Translated translated = backend_.translate(translation);
+  BatchResult result;
+  if (!translated.compiled) {
+    result.log = readable_log(translated.log);
+    for (auto tag = find_tag(translated.log); tag; tag = find_tag(translated.log, tag->end)) {
+      result.blamed.insert(std::min(tag->copy, copies - 1));
+    }
+    return result;
+  }
+  const PtxModule module(translated.ptx);
+  for (std::size_t copy = 0; copy < copies; ++copy) {
+    Build& build = result.builds.emplace_back(Build{.compiled = true});
+    for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
+      build.entries.push_back(module.entry_in(entry_variable(copy, kernel)));
+      if (build.entries.back().empty()) {
+        return {.log = fmt::format("{}: error: '{}' is not a __global__ function", unit_.main_file,
+                                   unit_.kernels[kernel]),
+                .blamed = {copy}};
+      }
+    }
+    build.ptx = module.extract(build.entries);
+    build.fingerprint = module.fingerprint(build.entries);
+  }
+  return result;
+}
+
+// "TAG(12): error" becomes "kernel.cu:12: error".
+std::string Batcher::readable_log(std::string_view log) const {
+  std::string text;
+  for (std::string line : split(log, '\n')) {
+    if (line.find("detected in the compilation of") != std::string::npos) {
+      continue;
+    }
+    for (auto tag = find_tag(line); tag && tag->file < source_.files().size();) {
+      const std::size_t close = line.find("):", tag->end);
+      if (close != std::string::npos && line[tag->end] == '(') {
+        line.erase(close, 1);
+        line[tag->end] = ':';
+      }
+      const std::string& file = source_.files()[tag->file];
+      line.replace(tag->begin, tag->end - tag->begin, file);
+      tag = find_tag(line, tag->begin + file.size());
+    }
+    text += line + "\n";
+  }
+  return std::string(trim(text));
+}
+
+// The compiler makes each tag an absolute path.
+std::string Batcher::with_file_names(const std::string& ptx) const {
+  std::string text;
+  for (std::string& line : split(ptx, '\n')) {
+    const auto tag = line.starts_with(".file") ? find_tag(line) : std::nullopt;
+    if (tag && tag->file < source_.files().size()) {
+      line = line.substr(0, line.find('"')) + in_quotes(source_.files()[tag->file]);
+    }
+    text += line + "\n";
+  }
+  return text;
+}
+
+}  // namespace numoracle::compile

@@ -1,0 +1,218 @@
+// NVRTC as a backend, loaded at run time, with precompiled headers.
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+
+#include "compile/backend.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/hash.hpp"
+#include "support/shared_library.hpp"
+
+namespace numoracle::compile {
+namespace {
+
+// The part of nvrtc.h that is used, so that building numoracle needs no toolkit.
+struct Api {
+  enum Result : int { success = 0, invalid_option = 5, compilation_error = 6 };
+  using Program = struct ProgramState*;
+  using Texts = const char* const*;
+
+  const char* (*error_string)(Result);
+  Result (*get_version)(int* major, int* minor);
+  Result (*create)(Program*, const char* text, const char* name, int, Texts headers, Texts names);
+  Result (*destroy)(Program*);
+  Result (*compile)(Program, int, Texts options);
+  Result (*ptx_size)(Program, std::size_t*);
+  Result (*ptx)(Program, char*);
+  Result (*log_size)(Program, std::size_t*);
+  Result (*log)(Program, char*);
+  int major = 0;
+  int minor = 0;
+
+  explicit Api(const std::string& path) {
+    const auto library = SharedLibrary::open({path});
+    if (!library) {
+      throw EnvironmentError("cannot load {}; run `numoracle doctor`", path);
+    }
+    library->bind(error_string, "nvrtcGetErrorString");
+    library->bind(get_version, "nvrtcVersion");
+    library->bind(create, "nvrtcCreateProgram");
+    library->bind(destroy, "nvrtcDestroyProgram");
+    library->bind(compile, "nvrtcCompileProgram");
+    library->bind(ptx_size, "nvrtcGetPTXSize");
+    library->bind(ptx, "nvrtcGetPTX");
+    library->bind(log_size, "nvrtcGetProgramLogSize");
+    library->bind(log, "nvrtcGetProgramLog");
+    check(get_version(&major, &minor));
+    // NVRTC asks for this by name, which finds it only in the loader's own folders.
+    SharedLibrary::open(
+        {path_beside(path, fmt::format("libnvrtc-builtins.so.{}.{}", major, minor))});
+  }
+
+  bool at_least(int wanted_major, int wanted_minor) const {
+    return std::pair(major, minor) >= std::pair(wanted_major, wanted_minor);
+  }
+
+  void check(Result result) const {
+    if (result != success) {
+      throw EnvironmentError("NVRTC failed: {}", error_string(result));
+    }
+  }
+};
+
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) {
+    pointers.push_back(text.c_str());
+  }
+  return pointers;
+}
+
+class Program {
+ public:
+  // Its name is fixed, as the names of anonymous namespaces are made from it.
+  Program(const Api& api, const Translation& translation) : api_(api) {
+    std::vector<std::string> names = {"numoracle.cuh"};
+    std::vector<const char*> headers = {translation.header.c_str()};
+    for (const EmbeddedFiles files : {standard_stand_ins(), torch_stand_ins()}) {
+      for (const EmbeddedFile& file : files) {
+        names.emplace_back(file.name);
+        headers.push_back(file.contents.data());  // A string literal, so it ends in a null.
+      }
+    }
+    // The declaration ends the part that is precompiled.
+    const std::string text = "#include \"numoracle.cuh\"\nnamespace {}\n" + translation.body;
+    api.check(api.create(&program_, text.c_str(), "unit.cu", static_cast<int>(names.size()),
+                         headers.data(), pointers_to(names).data()));
+  }
+  ~Program() { api_.destroy(&program_); }
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  Translated compile(const std::vector<std::string>& options) {
+    const Api::Result result =
+        api_.compile(program_, static_cast<int>(options.size()), pointers_to(options).data());
+    if (result == Api::success) {
+      return {.compiled = true, .ptx = read(api_.ptx_size, api_.ptx)};
+    }
+    std::string log = read(api_.log_size, api_.log);
+    if (result != Api::compilation_error && result != Api::invalid_option) {
+      throw EnvironmentError("NVRTC failed: {}\n{}", api_.error_string(result), log);
+    }
+    return {.log = std::move(log)};
+  }
+
+ private:
+  std::string read(decltype(Api::log_size) get_size, decltype(Api::log) get) const {
+    std::size_t size = 0;
+    api_.check(get_size(program_, &size));
+    std::string text(std::max<std::size_t>(size, 1), '\0');
+    api_.check(get(program_, text.data()));
+    text.pop_back();
+    return text;
+  }
+
+  const Api& api_;
+  Api::Program program_ = nullptr;
+};
+
+// Held open and unlinked, so that a worker that is killed leaves no file behind.
+struct PrecompiledHeader {
+  std::uint64_t key = 0;
+  Descriptor file;
+  std::size_t bytes = 0;
+};
+
+// One with CUB takes 175 MB, and one with only the 16-bit types 9 MB.
+constexpr std::size_t max_precompiled_bytes = std::size_t{256} << 20;
+
+class Nvrtc final : public Backend {
+ public:
+  explicit Nvrtc(const Toolkit& toolkit) : api_(toolkit.nvrtc) {
+    // With -default-device, functions that were written for both sides need no annotation.
+    common_options_ = {"-default-device", "-device-int128", "-w", "-no-source-include"};
+    for (const std::string& folder : toolkit.include_folders) {
+      common_options_.push_back("-I" + folder);
+    }
+    if (api_.at_least(12, 8)) {
+      common_options_.emplace_back("-pch-messages=false");
+    }
+    if (api_.at_least(12, 9)) {
+      common_options_.emplace_back("-no-cache");  // The driver's cache on disk.
+    }
+    // Each compilation frees what the next will allocate. Keeping it spares the page faults.
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  }
+
+  std::string describe() const override {
+    return fmt::format("NVRTC {}.{}", api_.major, api_.minor);
+  }
+
+  bool has_standard_library() const override { return false; }
+
+  Translated translate(const Translation& translation) override {
+    const std::uint64_t key = key_of(translation);
+    const auto found = std::ranges::find(precompiled_, key, &PrecompiledHeader::key);
+    if (found != precompiled_.end()) {
+      precompiled_.splice(precompiled_.begin(), precompiled_, found);
+      return compile(translation, {fmt::format("-use-pch=/proc/self/fd/{}", found->file.get())});
+    }
+    if (!translation.header_recurs || !api_.at_least(12, 8)) {
+      return compile(translation, {});
+    }
+    const TemporaryFolder folder;
+    Translated result = compile(translation, {"-create-pch=" + folder / "unit.pch"});
+    keep(key, folder / "unit.pch");
+    return result;
+  }
+
+ private:
+  // Contraction is decided after parsing, so both settings can share a header.
+  static std::uint64_t key_of(const Translation& translation) {
+    std::uint64_t key = hash64(translation.header);
+    for (const std::string& option : translation.options) {
+      key = option.starts_with("--fmad") ? key : hash64(option, key);
+    }
+    return key;
+  }
+
+  Translated compile(const Translation& translation, std::vector<std::string> options) const {
+    options.insert(options.end(), common_options_.begin(), common_options_.end());
+    options.insert(options.end(), translation.options.begin(), translation.options.end());
+    return Program(api_, translation).compile(options);
+  }
+
+  void keep(std::uint64_t key, const std::string& path) {
+    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (file.get() < 0) {
+      return;
+    }
+    const auto bytes = static_cast<std::size_t>(lseek(file.get(), 0, SEEK_END));
+    precompiled_.push_front({key, std::move(file), bytes});
+    precompiled_bytes_ += bytes;
+    while (precompiled_bytes_ > max_precompiled_bytes && precompiled_.size() > 1) {
+      precompiled_bytes_ -= precompiled_.back().bytes;
+      precompiled_.pop_back();
+    }
+  }
+
+  Api api_;
+  std::vector<std::string> common_options_;
+  std::list<PrecompiledHeader> precompiled_;  // The last one used comes first.
+  std::size_t precompiled_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_nvrtc(const Toolkit& toolkit) {
+  return std::make_unique<Nvrtc>(toolkit);
+}
+
+}  // namespace numoracle::compile

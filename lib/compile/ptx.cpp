@@ -1,0 +1,268 @@
+#include "compile/ptx.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_set>
+#include <utility>
+
+#include "support/hash.hpp"
+
+namespace numoracle::compile {
+namespace {
+
+using Tokens = std::vector<std::string_view>;
+
+bool is_word_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c == '%' ||
+         c == '.';
+}
+
+bool is_name(std::string_view token) {
+  const char first = token.front();
+  return is_word_character(first) && first != '.' &&
+         std::isdigit(static_cast<unsigned char>(first)) == 0;
+}
+
+// An instruction with all its modifiers is one token.
+class Lexer {
+ public:
+  explicit Lexer(std::string_view text) : text_(text) {}
+
+  std::size_t position() const { return at_; }
+
+  void skip_line() { at_ = std::min(text_.find('\n', at_), text_.size()); }
+
+  // Empty at the end of the text.
+  std::string_view next() {
+    skip_blanks();
+    const std::size_t begin = at_;
+    if (sees("\"")) {
+      at_ = std::min(text_.find('"', at_ + 1), text_.size() - 1) + 1;
+    }
+    while (at_ < text_.size() && (is_word_character(text_[at_]) || sees("::"))) {
+      at_ += text_[at_] == ':' ? 2 : 1;
+    }
+    at_ += at_ == begin && at_ < text_.size() ? 1 : 0;
+    return text_.substr(begin, at_ - begin);
+  }
+
+ private:
+  bool sees(std::string_view prefix) const { return text_.substr(at_).starts_with(prefix); }
+
+  void skip_blanks() {
+    while (at_ < text_.size()) {
+      if (static_cast<unsigned char>(text_[at_]) <= ' ') {
+        ++at_;
+      } else if (sees("//")) {
+        skip_line();
+      } else if (sees("/*")) {
+        at_ = std::min(text_.find("*/", at_ + 2), text_.size() - 2) + 2;
+      } else {
+        return;
+      }
+    }
+  }
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+};
+
+// Reads to the semicolon of a declaration, or to the closing brace of a body.
+Tokens read_statement(Lexer& lexer, std::string_view first) {
+  Tokens tokens;
+  int depth = 0;
+  bool initialised = false;
+  for (std::string_view token = first; !token.empty(); token = lexer.next()) {
+    if (token == ".loc") {
+      lexer.skip_line();
+      continue;
+    }
+    tokens.push_back(token);
+    depth += token == "{" ? 1 : 0;
+    depth -= token == "}" ? 1 : 0;
+    initialised |= depth == 0 && token == "=";
+    if (depth == 0 && (token == ";" || (token == "}" && !initialised))) {
+      break;
+    }
+  }
+  return tokens;
+}
+
+// The first name outside parentheses, which hold a function's results.
+std::string_view declared_name(const Tokens& tokens) {
+  int depth = 0;
+  for (const std::string_view token : tokens) {
+    depth += token == "(" ? 1 : 0;
+    depth -= token == ")" ? 1 : 0;
+    if (depth == 0 && is_name(token)) {
+      return token;
+    }
+  }
+  return {};
+}
+
+bool has(const Tokens& tokens, std::string_view token) {
+  return std::ranges::find(tokens, token) != tokens.end();
+}
+
+// What a function declares for itself.
+struct LocalNames {
+  std::unordered_set<std::string_view> plain;     // Labels, parameters and variables.
+  std::unordered_set<std::string_view> numbered;  // "%r", from `.reg .b32 %r<9>`.
+
+  explicit LocalNames(const Tokens& tokens) {
+    bool declaring = false;
+    for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+      const std::string_view token = tokens[i];
+      if (!is_name(token)) {
+        declaring |= token == ".param" || token == ".local" || token == ".shared";
+      } else if (std::exchange(declaring, false) || tokens[i + 1] == ":") {
+        plain.insert(token);
+      } else if (tokens[i + 1] == "<") {
+        numbered.insert(token);
+      }
+    }
+  }
+
+  std::string_view register_kind(std::string_view token) const {
+    const std::string_view prefix = token.substr(0, token.find_last_not_of("0123456789") + 1);
+    return numbered.contains(prefix) ? prefix : std::string_view();
+  }
+};
+
+using Numbering = std::unordered_map<std::string_view, std::size_t>;
+
+std::string number_of(Numbering& numbering, std::string_view name) {
+  return std::to_string(numbering.try_emplace(name, numbering.size()).first->second);
+}
+
+void append_normalised(std::string& out, const Tokens& tokens, const Numbering& globals) {
+  const LocalNames locals(tokens);
+  Numbering numbering;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const std::string_view token = tokens[i];
+    if (token == ".visible" || token == ".weak") {
+      continue;
+    }
+    if (!is_name(token)) {
+      out += token;
+    } else if (locals.numbered.contains(token)) {
+      out += token;
+      i += 3;  // How many registers there are follows from their uses.
+    } else if (const auto kind = locals.register_kind(token); !kind.empty()) {
+      out.append(kind).append(number_of(numbering, token));
+    } else if (locals.plain.contains(token)) {
+      out.append("#local").append(number_of(numbering, token));
+    } else if (const auto global = globals.find(token); global != globals.end()) {
+      out.append("#global").append(std::to_string(global->second));
+    } else {
+      out += token;
+    }
+    out += ' ';
+  }
+}
+
+}  // namespace
+
+PtxModule::PtxModule(std::string_view text) {
+  Lexer lexer(text);
+  for (std::string_view first = lexer.next(); !first.empty(); first = lexer.next()) {
+    Item item;
+    if (first == ".version" || first == ".target" || first == ".address_size" || first == ".file") {
+      item.kind = first == ".file" ? Item::Kind::debug : Item::Kind::setting;
+      lexer.skip_line();
+    } else {
+      item.tokens = read_statement(lexer, first);
+    }
+    const std::size_t begin = first.data() - text.data();
+    item.text = text.substr(begin, lexer.position() - begin);
+    add(std::move(item));
+  }
+}
+
+void PtxModule::add(Item item) {
+  const Tokens& tokens = item.tokens;
+  if (!tokens.empty()) {
+    item.name = declared_name(tokens);
+    item.is_entry = has(tokens, ".entry");
+    if (tokens.front() == ".section") {
+      item.kind = Item::Kind::debug;
+    } else if (item.name.empty()) {
+      item.kind = Item::Kind::setting;
+    } else if (tokens.back() == ";" && (item.is_entry || has(tokens, ".func"))) {
+      const bool external = tokens.front() == ".extern";
+      item.kind = external ? Item::Kind::external_function : Item::Kind::prototype;
+    }
+  }
+  if (item.kind == Item::Kind::definition || item.kind == Item::Kind::external_function) {
+    definitions_[item.name] = items_.size();
+  }
+  items_.push_back(std::move(item));
+}
+
+std::string PtxModule::entry_in(std::string_view part) const {
+  for (const Item& item : items_) {
+    if (item.name.find(part) == std::string_view::npos || item.tokens.size() < 2) {
+      continue;
+    }
+    const auto target = definitions_.find(item.tokens[item.tokens.size() - 2]);
+    if (target != definitions_.end() && items_[target->second].is_entry) {
+      return std::string(target->first);
+    }
+  }
+  return "";
+}
+
+// In order of first use, which does not depend on what else the batch held.
+std::vector<const PtxModule::Item*> PtxModule::reached_from(
+    const std::vector<std::string>& entries) const {
+  std::vector<const Item*> reached;
+  std::unordered_set<const Item*> seen;
+  const auto visit = [&](std::string_view name) {
+    const auto found = definitions_.find(name);
+    if (found != definitions_.end() && seen.insert(&items_[found->second]).second) {
+      reached.push_back(&items_[found->second]);
+    }
+  };
+  std::ranges::for_each(entries, visit);
+  for (std::size_t next = 0; next < reached.size();) {
+    std::ranges::for_each(reached[next++]->tokens, visit);
+  }
+  return reached;
+}
+
+std::string PtxModule::extract(const std::vector<std::string>& entries) const {
+  std::unordered_set<std::string_view> names;
+  for (const Item* item : reached_from(entries)) {
+    names.insert(item->name);
+  }
+  std::string text;
+  for (const Item& item : items_) {
+    const bool shared = item.kind == Item::Kind::setting || item.kind == Item::Kind::debug;
+    const bool needless = item.is_entry && item.kind == Item::Kind::prototype;
+    if (shared || (names.contains(item.name) && !needless)) {
+      text.append(item.text).append("\n");
+    }
+  }
+  return text;
+}
+
+std::string PtxModule::fingerprint(const std::vector<std::string>& entries) const {
+  const std::vector<const Item*> reached = reached_from(entries);
+  Numbering globals;
+  for (const Item* item : reached) {
+    if (item->kind != Item::Kind::external_function) {
+      number_of(globals, item->name);
+    }
+  }
+  std::string text;
+  for (const std::string& entry : entries) {
+    text += number_of(globals, entry) + " ";
+  }
+  for (const Item* item : reached) {
+    append_normalised(text, item->tokens, globals);
+  }
+  return digest(text);
+}
+
+}  // namespace numoracle::compile

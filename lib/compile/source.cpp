@@ -1,0 +1,237 @@
+#include "compile/source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace numoracle::compile {
+namespace {
+
+constexpr std::string_view tag_prefix = "numoracle-copy-";
+constexpr const char* launch_file = "<launch>";
+
+// A failed assertion is a crash either way. The real macro would put the name of the copy's
+// namespace into the module's data, and so into its fingerprint.
+constexpr std::string_view assertion = R"(
+#undef assert
+#ifdef NDEBUG
+#define assert(...) ((void)0)
+#else
+#define assert(...) ((__VA_ARGS__) ? (void)0 : __trap())
+#endif
+)";
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+// A header that is missing was needed by host code alone, or the compiler will say what it lacks.
+std::string system_include(const std::string& header) {
+  if (!starts_with_any(header, {"<", "\""})) {
+    return fmt::format("#include {}\n", header);
+  }
+  const std::string_view name = std::string_view(header).substr(1, header.size() - 2);
+  if (starts_with_any(name, {"torch/", "ATen/", "c10/"})) {
+    return "#include <torch/all.h>\n";
+  }
+  if (starts_with_any(name, {"cublas", "cudnn", "cufft", "cusolver", "cusparse", "nccl", "nvtx",
+                             "cuda_profiler", "cuda_runtime", "curand.h"})) {
+    return "";
+  }
+  return fmt::format("#if __has_include(<{0}>)\n#include <{0}>\n#endif\n", name);
+}
+
+void blank(std::string& text, std::size_t begin, std::size_t end) {
+  const auto is_visible = [](char c) { return c != '\n'; };
+  std::replace_if(text.begin() + begin, text.begin() + end, is_visible, ' ');
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+}  // namespace
+
+std::optional<Tag> find_tag(std::string_view text, std::size_t from) {
+  const char* const last = text.data() + text.size();
+  for (auto at = text.find(tag_prefix, from); at != std::string_view::npos;
+       at = text.find(tag_prefix, at + 1)) {
+    Tag tag{.begin = at};
+    const auto copy = std::from_chars(text.data() + at + tag_prefix.size(), last, tag.copy);
+    if (copy.ec != std::errc() || copy.ptr == last) {
+      continue;
+    }
+    const auto file = std::from_chars(copy.ptr + 1, last, tag.file);
+    if (file.ec == std::errc()) {
+      tag.end = file.ptr - text.data();
+      return tag;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string entry_variable(std::size_t copy, std::size_t kernel) {
+  return fmt::format("numoracle_entry_{}_{}_", copy, kernel);
+}
+
+// Pastes files into one another, as the preprocessor would.
+struct Source::Writer {
+  enum class Part { header, copy };
+
+  const Source& source;
+  const edit::Sources& texts;
+  Part part;
+  std::size_t copy = 0;
+  std::string out;
+  std::set<std::string> closed;  // Files being written, and guarded ones already written.
+
+  void write_file(const std::string& file, bool with_code) {
+    if (!closed.insert(file).second) {
+      return;
+    }
+    const std::string_view text = texts.at(file);
+    const std::vector<Directive> directives = find_directives(text);
+    mark_line(file, 1);
+    std::size_t written = 0;
+    for (const Directive& directive : directives) {
+      if (with_code) {
+        out += text.substr(written, directive.begin - written);
+      }
+      written = directive.end;
+      if (directive.name == "include") {
+        write_include(file, directive, with_code);
+      } else if (directive.name != "pragma" || (with_code && directive.word != "once")) {
+        write_directive(directive, text.substr(directive.begin, written - directive.begin));
+        out += with_code ? "" : "\n";
+      }
+    }
+    if (with_code) {
+      out += text.substr(written);
+    }
+    out += "\n\n";
+    if (!is_guarded(directives)) {
+      closed.erase(file);
+    }
+  }
+
+  void write_include(const std::string& file, const Directive& directive, bool with_code) {
+    const Inclusion& inclusion = source.inclusions_.at({file, directive.first_line});
+    if (!inclusion.included.empty()) {
+      out += '\n';
+      write_file(inclusion.included, with_code && inclusion.reached);
+      mark_line(file, directive.last_line);
+    } else if (part == Part::header && inclusion.reached) {
+      out += system_include(directive.word);
+    } else if (with_code) {
+      out.append(directive.last_line - directive.first_line, '\n');
+    }
+  }
+
+  void write_directive(const Directive& directive, std::string_view text) {
+    if (part == Part::header && (directive.name == "error" || directive.name == "line")) {
+      return;
+    }
+    if (part == Part::header && directive.name == "define") {
+      out += fmt::format("#ifndef {0}\n#define numoracle_owns_{0}\n#endif\n", directive.word);
+    }
+    out += text;
+  }
+
+  void mark_line(const std::string& file, int line) {
+    if (part == Part::copy) {
+      out += source.line_directive(copy, file, line);
+    }
+  }
+};
+
+Source::Source(const Unit& unit) : unit_(unit), reached_(unit.sources) {
+  for (const auto& [file, text] : unit.sources) {
+    files_.push_back(file);
+    blank_unreached(file);
+  }
+  files_.emplace_back(launch_file);
+}
+
+// Directives stay, since a condition or a macro may reach beyond the code around it.
+void Source::blank_unreached(const std::string& file) {
+  std::string& text = reached_.at(file);
+  if (text.starts_with("\xEF\xBB\xBF")) {
+    blank(text, 0, 3);
+  }
+  const std::string whole = text;
+  for (const Unreached& range : unit_.unreached) {
+    if (range.file == file) {
+      blank(text, range.begin, range.end);
+    }
+  }
+  for (const Directive& directive : find_directives(whole)) {
+    if (directive.name == "define") {
+      macros_.insert(directive.word);
+    } else if (directive.name == "include") {
+      Inclusion& inclusion = inclusions_[{file, directive.first_line}];
+      inclusion.reached = text[directive.begin] == '#';
+      for (const compile::Inclusion& project : unit_.inclusions) {
+        if (project.file == file && project.begin < directive.end &&
+            directive.begin < project.end) {
+          inclusion.included = project.included;
+        }
+      }
+    }
+    const std::size_t length = directive.end - directive.begin;
+    text.replace(directive.begin, length, whole, directive.begin, length);
+  }
+}
+
+std::string Source::line_directive(std::size_t copy, const std::string& file, int line) const {
+  const auto index = std::ranges::find(files_, file) - files_.begin();
+  return fmt::format("#line {} \"{}{}-{}\"\n", line, tag_prefix, copy, index);
+}
+
+// Puts the macros back as they were before the sources, as NVRTC has no `#pragma push_macro`. The
+// header marks those that the sources were first to define.
+std::string Source::forget_macros() const {
+  std::string text;
+  for (const std::string& macro : macros_) {
+    text += fmt::format("#ifdef numoracle_owns_{0}\n#undef {0}\n#endif\n", macro);
+  }
+  for (const std::string& define : unit_.defines) {
+    const std::size_t equals = define.find('=');
+    const std::string name = define.substr(0, equals);
+    if (macros_.contains(name)) {
+      const std::string value = equals == std::string::npos ? "1" : define.substr(equals + 1);
+      text += fmt::format("#undef {0}\n#define {0} {1}\n", name, value);
+    }
+  }
+  return text;
+}
+
+std::string Source::header(bool stand_ins) const {
+  Writer writer{.source = *this, .texts = reached_, .part = Writer::Part::header};
+  writer.out = stand_ins ? "#include <cmath>\n" : "#include <cassert>\n#include <cstdint>\n";
+  writer.write_file(unit_.main_file, false);
+  return fmt::format("{}{}{}\n{}", writer.out, forget_macros(), unit_.prelude, assertion);
+}
+
+std::string Source::copy(const edit::Edit& edit, std::size_t index, Scope scope) const {
+  const edit::Sources edited = edit::apply(reached_, edit);
+  Writer writer{.source = *this, .texts = edited, .part = Writer::Part::copy, .copy = index};
+  writer.write_file(unit_.main_file, true);
+  std::string text = std::move(writer.out);
+  // Here the macro would give the tag, which differs between copies.
+  replace_all(text, "__FILE__", "\"kernel\"");
+  for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
+    text += line_directive(index, launch_file, static_cast<int>(kernel) + 1);
+    text += fmt::format("__device__ auto {} = &{};\n", entry_variable(index, kernel),
+                        unit_.kernels[kernel]);
+  }
+  if (scope == Scope::global) {
+    return text;
+  }
+  replace_all(text, "extern \"C\"", "extern \"C++\"");
+  return fmt::format("namespace numoracle_copy_{} {{\n{}}}\n{}", index, text, forget_macros());
+}
+
+}  // namespace numoracle::compile

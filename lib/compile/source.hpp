@@ -1,0 +1,65 @@
+// The text that the compiler is given: a header that all builds share, then a copy of the sources
+// for each edit.
+//
+// A copy is the main file with the project's headers pasted in. System headers cannot stand in a
+// copy's namespace, so they go to the shared header, inside the conditions that they had.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compile/directives.hpp"
+#include "compile/unit.hpp"
+
+namespace numoracle::compile {
+
+enum class Scope { global, own_namespace };
+
+// The `#line` name of a file in one copy, by which logs and line information are traced back.
+struct Tag {
+  std::size_t begin = 0;  // Where it stands in the text that was searched.
+  std::size_t end = 0;
+  std::size_t copy = 0;
+  std::size_t file = 0;  // An index into Source::files().
+};
+
+std::optional<Tag> find_tag(std::string_view text, std::size_t from = 0);
+
+// The variable that holds the address of a kernel. Its PTX name contains this one.
+std::string entry_variable(std::size_t copy, std::size_t kernel);
+
+class Source {
+ public:
+  explicit Source(const Unit& unit);
+
+  // With `stand_ins`, it is for a compiler that has no standard library.
+  std::string header(bool stand_ins) const;
+
+  std::string copy(const edit::Edit& edit, std::size_t index, Scope scope) const;
+
+  // The keys of Unit::sources, then a name for the place where the kernels are instantiated.
+  const std::vector<std::string>& files() const { return files_; }
+
+ private:
+  struct Inclusion {
+    std::string included;  // Empty for a system header.
+    bool reached = true;
+  };
+  struct Writer;
+
+  void blank_unreached(const std::string& file);
+  std::string line_directive(std::size_t copy, const std::string& file, int line) const;
+  std::string forget_macros() const;
+
+  const Unit& unit_;
+  edit::Sources reached_;
+  std::vector<std::string> files_;
+  std::map<std::pair<std::string, int>, Inclusion> inclusions_;  // By file and line.
+  std::set<std::string> macros_;                                 // All that the sources define.
+};
+
+}  // namespace numoracle::compile
