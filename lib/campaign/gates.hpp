@@ -21,8 +21,9 @@ struct Gates {
 Gates read_gates(const json::Value& value);
 json::Value to_json(const Gates& gates);
 
-// One result for each gate that is set. None passes while work is pending, so the gates are for a
-// whole campaign and not for a shard. An earlier report that cannot be read fails its gates.
+// One result for each gate that is set, and one for the changes that have an expected result. None
+// passes while work is pending, so the gates are for a whole campaign and not for a shard. An
+// earlier report that cannot be read fails its gates.
 std::vector<GateResult> check_gates(const Gates& gates, const Score& score);
 
 }  // namespace numoracle::campaign

@@ -41,6 +41,7 @@ const std::vector<std::string>& status_names();
 const std::vector<std::string>& effect_names();
 const std::string& name_of(Status status);
 const std::string& name_of(Effect effect);
+const std::string& name_of(ChangeResult result);
 
 // A stored value beside its region.
 struct Element {
@@ -80,7 +81,8 @@ struct ScoredBuild {
 struct ScoredMutant : ScoredBuild {
   std::string family;
   std::string function;
-  std::optional<Effect> effect;  // Present if it is effective.
+  std::optional<std::string> replacement;  // For the text from begin to end, if that is all of it.
+  std::optional<Effect> effect;            // Present if it is effective.
   std::vector<std::string> killed_by;
   std::optional<bool> reached;
   bool screened = false;
@@ -117,7 +119,7 @@ struct Tally {
   std::int64_t latent_mutants = 0;
   std::vector<OracleTally> oracles;  // The same oracles, in the same order, in every tally.
 
-  const OracleTally* find(std::string_view name) const;
+  const OracleTally* find(std::string_view oracle) const;
   const OracleTally& of(std::string_view oracle) const;  // Throws InputError if there is none.
 };
 
@@ -131,10 +133,16 @@ struct SweepPair {
   bool quiet = false;  // At most 1% false alarms in every input group.
 };
 
+struct Kills {
+  std::int64_t killed = 0;
+  std::int64_t subtle_killed = 0;
+  std::int64_t false_alarms = 0;
+};
+
 struct Sweep {
   std::vector<SweepPair> pairs;
   std::optional<SweepPair> best;  // The quiet pair with the most kills.
-  OracleTally per_subject;        // The sum, if each subject may have its own best pair.
+  Kills per_subject;              // The sum, if each subject may have its own best pair.
 };
 
 struct SubjectScore : Tally {
@@ -153,15 +161,33 @@ struct Contribution {
   std::int64_t subtle_killed_without = 0;
 };
 
+// One subject before and after a change. The kernel after it is the subject's original.
+struct ScoredChange {
+  std::string subject;
+  std::string label;
+  std::optional<ChangeResult> expected;
+  std::optional<ChangeResult> result;  // Absent while pending.
+  bool differs = false;                // Whether any output does.
+  // The input groups on which numoracle rejects the earlier kernel or, for fix_rejected, the later.
+  std::vector<std::string> exposed_by;
+  // The oracles that reject the earlier kernel on an input where they accept the later one.
+  std::vector<std::string> noticed_by;
+  std::vector<std::string> noticed_on_normal;
+  std::vector<std::string> fix_rejected_by;  // The oracles that reject the later one somewhere.
+  std::optional<std::string> crash;
+  std::optional<Evidence> rejection;
+};
+
 struct GateResult {
   std::string name;
   bool passed = false;
   std::string message;
-  std::vector<std::string> offenders;  // Ids of builds.
+  std::vector<std::string> offenders;  // Ids of builds, or names of subjects.
 };
 
 // It stands alone: no view needs the facts, and report.json holds all of it.
 struct Score {
+  std::string version;  // Of the numoracle that scored it.
   std::string campaign;
   std::string backend;
   std::string device;
@@ -179,12 +205,13 @@ struct Score {
   std::vector<std::string> warnings;
   std::vector<GateResult> gates;  // Left empty by score(); see gates.hpp.
 
+  std::vector<ScoredChange> changes;
   std::vector<CorrectBuild> correct_builds;
   std::vector<ScoredMutant> mutants;
   edit::Sources sources;
 
   std::int64_t count(Status status) const;  // Of mutants.
-  std::int64_t pending() const;             // Mutants and correct builds.
+  std::int64_t pending() const;             // Mutants, correct builds and changes.
   std::int64_t false_alarms() const;        // Of numoracle in fixed-input mode.
   bool gates_pass() const;
   std::vector<const CorrectBuild*> correct_builds_with(Status status) const;

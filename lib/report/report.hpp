@@ -22,7 +22,7 @@ std::string agreement(const campaign::Score& first, const campaign::Score& secon
 
 // The names that render() takes.
 std::vector<std::string> format_names();
-std::string render(const campaign::Score& score, std::string_view format);
+std::string render(const campaign::Score& score, std::string_view name);
 
 // Writes report.json and the other views that have a file.
 void write_all(const campaign::Score& score, const std::string& folder);

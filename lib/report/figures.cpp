@@ -1,0 +1,378 @@
+#include "report/figures.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "support/text.hpp"
+
+namespace numoracle::report {
+namespace {
+
+using campaign::ChangeResult;
+using campaign::CorrectBuild;
+using campaign::main_oracle;
+using campaign::OracleTally;
+using campaign::Score;
+using campaign::ScoredMutant;
+using campaign::Status;
+using campaign::SubjectScore;
+using campaign::Tally;
+
+// The ablations are not rivals, so they appear in contribution_table() alone.
+std::vector<std::string> shown_oracles(const Score& score) {
+  std::vector<std::string> names;
+  for (const OracleTally& oracle : score.total.oracles) {
+    if (oracle.name != campaign::symmetric_oracle && oracle.name != campaign::unshared_oracle) {
+      names.push_back(oracle.name);
+    }
+  }
+  return names;
+}
+
+// The first few names, and how many more there are.
+std::string some_of(std::vector<std::string> names) {
+  constexpr std::size_t most = 6;
+  if (names.size() <= most) {
+    return join(names, ", ");
+  }
+  const std::size_t more = names.size() - most;
+  names.resize(most);
+  return fmt::format("{} and {} more", join(names, ", "), more);
+}
+
+std::string build_name(const CorrectBuild& build) {
+  return build.original ? "the original" : "variant " + build.id;
+}
+
+std::string fault_text(const CorrectBuild& build) {
+  std::string text = build.subject + ", " + build_name(build);
+  if (!build.original && !build.description.empty()) {
+    text += " (" + build.description + ")";
+  }
+  if (build.status == Status::crashed) {
+    text = wrapped(text + ", crashed:") + indented(build.detail.value_or(""), 2);
+  } else {
+    text = wrapped(fmt::format("{}: rejected in {} of {}, on {}", text, build.false_alarms_of(),
+                               counted(build.runs, "run"), join(build.exposed_by, ", ")));
+    text += build.rejection ? indented(explanation(build.rejection), 2) : "";
+  }
+  return build.diff.empty() ? text : text + indented(place(build) + "\n" + build.diff, 2);
+}
+
+std::string baselines_among(std::vector<std::string> oracles) {
+  std::erase_if(oracles, [](const std::string& name) { return name.starts_with(main_oracle); });
+  return oracles.empty() ? "none" : join(oracles, ", ");
+}
+
+std::vector<std::string> unreached_places(const Score& score) {
+  std::vector<std::string> places;
+  std::set<std::string> seen;
+  for (const ScoredMutant& mutant : score.mutants) {
+    const bool unreached = mutant.status == Status::no_effect && !mutant.reached.value_or(true);
+    if (unreached && seen.insert(place(mutant)).second) {
+      places.push_back(place(mutant));
+    }
+  }
+  return places;
+}
+
+}  // namespace
+
+std::string title(const Score& score) {
+  return fmt::format("{}: {} on {} ({}), {}, seed {}", score.campaign,
+                     counted(std::ssize(score.subjects), "subject"), score.backend, score.device,
+                     score.compiler, score.seed);
+}
+
+std::string conclusion(const Score& score) {
+  const Tally& total = score.total;
+  std::vector<std::string> deeds;
+  if (scores_mutants(score)) {
+    deeds.push_back(fmt::format("killed {} effective mutants",
+                                ratio(total.of(main_oracle).killed, total.effective_mutants)));
+  }
+  if (!score.changes.empty()) {
+    const auto exposed = std::count_if(
+        score.changes.begin(), score.changes.end(),
+        [](const auto& change) { return change.result == ChangeResult::fault_exposed; });
+    deeds.push_back(fmt::format("exposed a fault before {} of {}", exposed,
+                                counted(std::ssize(score.changes), "change")));
+  }
+  std::string text = fmt::format("numoracle {}, with {} in {}", join(deeds, " and "),
+                                 counted(score.false_alarms(), "false alarm"),
+                                 counted(total.correct_runs, "correct run"));
+  if (const auto crashed = score.correct_builds_with(Status::crashed); !crashed.empty()) {
+    text += fmt::format("; {} crashed", counted(std::ssize(crashed), "correct build"));
+  }
+  if (score.pending() > 0) {
+    text += fmt::format("; {} pending", counted(score.pending(), "build"));
+  }
+  return text + (score.gates_pass() ? "." : "; a gate failed.");
+}
+
+std::string census(const Score& score) {
+  const Tally& total = score.total;
+  std::string text = fmt::format(
+      "{}: {} effective ({} subtle, {} latent, {} gross)",
+      counted(std::ssize(score.mutants), "mutant"), with_commas(total.effective_mutants),
+      with_commas(total.subtle_mutants), with_commas(total.latent_mutants),
+      with_commas(total.effective_mutants - total.subtle_mutants - total.latent_mutants));
+  for (const Status status :
+       {Status::no_effect, Status::crashed, Status::equivalent, Status::duplicate,
+        Status::not_compiled, Status::suppressed, Status::pending}) {
+    if (score.count(status) > 0) {
+      text += fmt::format(", {} {}", with_commas(score.count(status)), name_of(status));
+    }
+  }
+  return fmt::format("{}. {} of {} originals and variants ran, in {}; {} had another's code.", text,
+                     with_commas(std::ssize(score.correct_builds_with(Status::ran))),
+                     with_commas(std::ssize(score.correct_builds)),
+                     counted(total.correct_runs, "run"),
+                     with_commas(std::ssize(score.correct_builds_with(Status::equivalent)) +
+                                 std::ssize(score.correct_builds_with(Status::duplicate))));
+}
+
+Table oracle_table(const Score& score) {
+  const Tally& total = score.total;
+  Table table{.header = {"oracle", "killed", "subtle killed", "false alarms"}};
+  const auto add = [&](const std::string& name, const auto& counts) {
+    table.rows.push_back({name, ratio(counts.killed, total.effective_mutants),
+                          ratio(counts.subtle_killed, total.subtle_mutants),
+                          ratio(counts.false_alarms, total.correct_runs)});
+  };
+  for (const std::string& oracle : shown_oracles(score)) {
+    add(oracle, total.of(oracle));
+  }
+  if (score.sweep.best) {
+    add("best pair", *score.sweep.best);
+  }
+  if (score.subjects.size() > 1) {
+    add("best pair per subject", score.sweep.per_subject);
+  }
+  return table;
+}
+
+Table false_alarm_table(const Score& score) {
+  const std::vector<std::string> oracles = shown_oracles(score);
+  Table table{.header = {"input group", "runs"}};
+  table.header.insert(table.header.end(), oracles.begin(), oracles.end());
+  for (const Tally& group : score.groups) {
+    Table::Row& row = table.rows.emplace_back();
+    row = {group.name, with_commas(group.correct_runs)};
+    for (const std::string& oracle : oracles) {
+      row.push_back(with_commas(group.of(oracle).false_alarms));
+    }
+  }
+  return table;
+}
+
+Table contribution_table(const Score& score) {
+  const OracleTally& whole = score.total.of(main_oracle);
+  Table table{.header = {"part", "killed without it", "adds", "subtle without it", "adds"}};
+  for (const campaign::Contribution& part : score.contributions) {
+    table.rows.push_back({part.name, ratio(part.killed_without, score.total.effective_mutants),
+                          with_commas(whole.killed - part.killed_without),
+                          ratio(part.subtle_killed_without, score.total.subtle_mutants),
+                          with_commas(whole.subtle_killed - part.subtle_killed_without)});
+  }
+  return table;
+}
+
+Table kill_table(const Score& score, const std::vector<Tally>& parts, const std::string& heading) {
+  const std::vector<std::string> oracles = shown_oracles(score);
+  Table table{.header = {heading, "effective"}};
+  table.header.insert(table.header.end(), oracles.begin(), oracles.end());
+  for (const Tally& part : parts) {
+    Table::Row& row = table.rows.emplace_back();
+    row = {part.name, with_commas(part.effective_mutants)};
+    for (const std::string& oracle : oracles) {
+      row.push_back(with_commas(part.of(oracle).killed));
+    }
+  }
+  return table;
+}
+
+bool scores_mutants(const Score& score) {
+  return !score.mutants.empty() || score.changes.empty();
+}
+
+Table change_table(const Score& score) {
+  Table table{.header = {"subject", "change", "result", "rejected on", "baselines that notice",
+                         "on normal", "baselines that reject the fix"},
+              .label_columns = 7};
+  for (const campaign::ScoredChange& change : score.changes) {
+    table.rows.push_back({change.subject, change.label, change_outcome(change),
+                          change.crash ? "a crash" : some_of(change.exposed_by),
+                          change.crash ? "all" : baselines_among(change.noticed_by),
+                          change.crash ? "" : baselines_among(change.noticed_on_normal),
+                          baselines_among(change.fix_rejected_by)});
+  }
+  return table;
+}
+
+std::string change_outcome(const campaign::ScoredChange& change) {
+  static const std::vector<std::string> outcomes = {"fault exposed, fix accepted", "parity only",
+                                                    "no difference seen", "fix rejected"};
+  if (!change.result) {
+    return "pending";
+  }
+  const std::string& text = outcomes.at(static_cast<std::size_t>(*change.result));
+  if (change.expected && change.expected != change.result) {
+    return fmt::format("{} (EXPECTED {})", text, name_of(*change.expected));
+  }
+  return text;
+}
+
+std::string change_text(const campaign::ScoredChange& change) {
+  std::string text = wrapped(change.subject + ": " + change_outcome(change));
+  text += change.label.empty() ? "" : wrapped(change.label, 2);
+  if (!change.result) {
+    return text;
+  }
+  const char* side = change.result == ChangeResult::fix_rejected ? "After" : "Before";
+  if (change.crash) {
+    return text + wrapped(fmt::format("{} the change it crashes: {}", side, *change.crash), 2);
+  }
+  if (change.exposed_by.empty()) {
+    text += wrapped(change.differs ? "The outputs differ, and numoracle rejects neither."
+                                   : "The outputs are the same.",
+                    2);
+  } else {
+    text += wrapped(fmt::format("{} the change, numoracle rejects it on {}.", side,
+                                join(change.exposed_by, ", ")),
+                    2);
+  }
+  return text + wrapped(fmt::format("Baselines that notice the change: {}; on normal inputs: {}. "
+                                    "Baselines that reject the fix: {}.",
+                                    baselines_among(change.noticed_by),
+                                    baselines_among(change.noticed_on_normal),
+                                    baselines_among(change.fix_rejected_by)),
+                        2);
+}
+
+std::vector<std::string> oracle_notes(const Score& score) {
+  std::vector<std::string> notes;
+  if (const auto& best = score.sweep.best) {
+    notes.push_back(fmt::format(
+        "The best pair is atol {:.2g}, rtol {:.2g}: of {} pairs, it kills the most with at most 1% "
+        "false alarms in every input group.",
+        best->atol, best->rtol, score.sweep.pairs.size()));
+  } else if (score.total.correct_runs > 0) {
+    notes.push_back(
+        fmt::format("None of {} atol/rtol pairs has at most 1% false alarms in every input group.",
+                    score.sweep.pairs.size()));
+  }
+  const auto stand_ins = std::count_if(score.subjects.begin(), score.subjects.end(),
+                                       [](const auto& subject) { return subject.liger_stands_in; });
+  if (stand_ins > 0 && score.total.find("liger") != nullptr) {
+    notes.push_back(fmt::format("liger has no tolerance for {} of {}; a stand-in is used there.",
+                                stand_ins, counted(std::ssize(score.subjects), "subject")));
+  }
+  return notes;
+}
+
+std::vector<std::string> warnings(const Score& score) {
+  std::vector<std::string> warnings;
+  if (score.pending() > 0) {
+    const std::int64_t builds =
+        std::ssize(score.mutants) + std::ssize(score.correct_builds) + std::ssize(score.changes);
+    warnings.push_back(fmt::format("{} of {} builds are pending, so every figure is partial.",
+                                   with_commas(score.pending()), with_commas(builds)));
+  }
+  if (const auto subjects = score.uncertified_subjects(); !subjects.empty()) {
+    warnings.push_back(fmt::format("No run of {} is certified.", some_of(subjects)));
+  }
+  std::vector<std::string> groups;
+  for (const Tally& group : score.groups) {
+    if (group.uncertified_runs > 0) {
+      groups.push_back(fmt::format("{} {}/{}", group.name, with_commas(group.uncertified_runs),
+                                   with_commas(group.correct_runs)));
+    }
+  }
+  if (!groups.empty()) {
+    warnings.push_back(
+        fmt::format("Correct runs with an element that is not certified: {}.", join(groups, ", ")));
+  }
+  if (const auto failed = score.correct_builds_with(Status::not_compiled); !failed.empty()) {
+    warnings.push_back(fmt::format("{} of {} correct builds did not compile. The first is {}: {}",
+                                   failed.size(), score.correct_builds.size(), failed[0]->id,
+                                   failed[0]->detail.value_or("")));
+  }
+  if (const auto places = unreached_places(score); !places.empty()) {
+    warnings.push_back(fmt::format("No input reaches {} with mutants: {}.",
+                                   counted(std::ssize(places), "line"), some_of(places)));
+  }
+  warnings.insert(warnings.end(), score.warnings.begin(), score.warnings.end());
+  return warnings;
+}
+
+std::vector<std::string> faults(const Score& score) {
+  std::vector<std::string> texts;
+  for (const SubjectScore& subject : score.subjects) {
+    std::string text;
+    std::vector<std::string> others;
+    for (const CorrectBuild& build : score.correct_builds) {
+      const bool faulty = build.false_alarms_of() > 0 || build.status == Status::crashed;
+      if (!faulty || build.subject != subject.name) {
+        continue;
+      }
+      if (text.empty()) {
+        text = fault_text(build);
+      } else {
+        others.push_back(build.id + (build.status == Status::crashed ? " (crashed)" : ""));
+      }
+    }
+    if (!text.empty()) {
+      texts.push_back(others.empty() ? text : text + wrapped("Also: " + some_of(others), 2));
+    }
+  }
+  return texts;
+}
+
+std::string place(const campaign::ScoredBuild& build) {
+  return build.file.empty() ? build.subject : fmt::format("{}:{}", build.file, build.begin.line);
+}
+
+std::string explanation(const std::optional<campaign::Evidence>& rejection) {
+  if (!rejection) {
+    return "";
+  }
+  return fmt::format("On {}, {}:\n{}", rejection->group, rejection->shape, rejection->text);
+}
+
+std::vector<Survivor> survivors(const Score& score) {
+  std::set<std::string> offenders;
+  for (const campaign::GateResult& gate : score.gates) {
+    offenders.insert(gate.offenders.begin(), gate.offenders.end());
+  }
+  std::vector<Survivor> found;
+  std::map<std::string, std::size_t> index_of;
+  for (const bool offending : {true, false}) {
+    for (const ScoredMutant& mutant : score.mutants) {
+      if (mutant.survives() && offenders.contains(mutant.id) == offending) {
+        const std::string key = place(mutant) + mutant.description + mutant.diff;
+        const std::size_t index = index_of.try_emplace(key, found.size()).first->second;
+        found.resize(index_of.size());
+        found[index].push_back(&mutant);
+      }
+    }
+  }
+  return found;
+}
+
+std::string survivor_text(const Survivor& survivor, std::size_t diff_lines) {
+  const ScoredMutant& first = *survivor.front();
+  std::string text = wrapped(excerpt(place(first) + ": " + first.description, 1));
+  for (const ScoredMutant* mutant : survivor) {
+    std::string line = mutant->id + (mutant->effect ? ": " + name_of(*mutant->effect) : "");
+    line += mutant->killed_by.empty() ? "" : "; killed by " + join(mutant->killed_by, ", ");
+    line += mutant->detail ? "; " + *mutant->detail : "";
+    text += wrapped(line, 2);
+  }
+  return text + indented(excerpt(first.diff, diff_lines), 0);
+}
+
+}  // namespace numoracle::report

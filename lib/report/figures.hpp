@@ -1,0 +1,53 @@
+// The tables and sentences that several views share, as plain text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "campaign/score.hpp"
+#include "report/layout.hpp"
+
+namespace numoracle::report {
+
+std::string title(const campaign::Score& score);       // What ran, and where.
+std::string conclusion(const campaign::Score& score);  // The result in one sentence.
+std::string census(const campaign::Score& score);      // Mutants by status, and correct builds.
+
+Table oracle_table(const campaign::Score& score);
+Table false_alarm_table(const campaign::Score& score);
+Table contribution_table(const campaign::Score& score);
+Table kill_table(const campaign::Score& score, const std::vector<campaign::Tally>& parts,
+                 const std::string& heading);
+
+// Whether the campaign is more than change pairs without mutants.
+bool scores_mutants(const campaign::Score& score);
+
+Table change_table(const campaign::Score& score);
+std::string change_outcome(const campaign::ScoredChange& change);  // "fault exposed, fix accepted"
+std::string change_text(const campaign::ScoredChange& change);     // The outcome and its evidence.
+
+// What a reader of oracle_table() needs to know.
+std::vector<std::string> oracle_notes(const campaign::Score& score);
+
+// The score's own warnings, and those that follow from its figures.
+std::vector<std::string> warnings(const campaign::Score& score);
+
+// For each subject that has one: which builds numoracle rejected or crashed, and the explanation.
+std::vector<std::string> faults(const campaign::Score& score);
+
+// "rms_norm.cu:41", or the subject for a build that edits no file.
+std::string place(const campaign::ScoredBuild& build);
+
+// Where and why numoracle rejected a run; empty if there is no evidence.
+std::string explanation(const std::optional<campaign::Evidence>& rejection);
+
+// One edit that survives numoracle, in every subject where it does.
+using Survivor = std::vector<const campaign::ScoredMutant*>;
+
+// Those that a gate names come first.
+std::vector<Survivor> survivors(const campaign::Score& score);
+
+// The place and the description; then a line for each subject; then the diff.
+std::string survivor_text(const Survivor& survivor, std::size_t diff_lines);
+
+}  // namespace numoracle::report

@@ -1,0 +1,58 @@
+#include "report/report.hpp"
+
+#include <array>
+
+#include "campaign/score_json.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::report {
+namespace {
+
+struct Format {
+  std::string_view name;
+  std::string_view file;  // Empty if write_all() leaves it out.
+  std::string (*render)(const campaign::Score&);
+};
+
+// report.json is the last to be written, so that once it is there the others are too.
+constexpr std::array formats = {
+    Format{"terminal", "", terminal},
+    Format{"csv", "report.csv", csv},
+    Format{"markdown", "report.md", markdown},
+    Format{"tables", "", tables},
+    Format{"junit", "junit.xml", junit},
+    Format{"stryker", "stryker.json", stryker},
+    Format{"json", "report.json", campaign::report_json},
+};
+
+}  // namespace
+
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  names.reserve(formats.size());
+  for (const Format& format : formats) {
+    names.emplace_back(format.name);
+  }
+  return names;
+}
+
+std::string render(const campaign::Score& score, std::string_view name) {
+  for (const Format& format : formats) {
+    if (format.name == name) {
+      return format.render(score);
+    }
+  }
+  throw InputError("unknown report format '{}'{}", name, suggestion(name, format_names()));
+}
+
+void write_all(const campaign::Score& score, const std::string& folder) {
+  for (const Format& format : formats) {
+    if (!format.file.empty()) {
+      write_file(folder + "/" + std::string(format.file), format.render(score));
+    }
+  }
+}
+
+}  // namespace numoracle::report

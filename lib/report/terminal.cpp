@@ -1,0 +1,113 @@
+// The view that `numoracle run` prints.
+#include <fmt/core.h>
+
+#include "report/figures.hpp"
+#include "report/report.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::report {
+namespace {
+
+using campaign::Score;
+
+constexpr std::size_t most_survivors = 100;
+constexpr std::size_t most_diff_lines = 8;
+constexpr std::size_t most_offenders = 10;
+
+std::string paragraphs(const std::vector<std::string>& texts) {
+  std::string text;
+  for (const std::string& paragraph : texts) {
+    text += wrapped(paragraph, 2);
+  }
+  return text;
+}
+
+std::string fault_section(const Score& score) {
+  const std::vector<std::string> texts = faults(score);
+  if (texts.empty()) {
+    return "";
+  }
+  const std::string heading =
+      score.false_alarms() == 0
+          ? "A build that should be correct crashed."
+          : fmt::format(
+                "FALSE ALARMS: numoracle rejected {} runs of builds that should be correct. Either "
+                "the kernel has a fault, or its reference does not describe it.",
+                ratio(score.false_alarms(), score.total.correct_runs));
+  return wrapped(heading) + "\n" + join(texts, "\n");
+}
+
+std::string survivor_section(const Score& score) {
+  const std::vector<Survivor> all = survivors(score);
+  if (all.empty()) {
+    return "";
+  }
+  const std::int64_t effective = score.total.effective_mutants;
+  const std::int64_t alive = effective - score.total.of(campaign::main_oracle).killed;
+  std::string text = fmt::format("Mutants that survive numoracle: {}\n", ratio(alive, effective));
+  for (std::size_t index = 0; index < all.size() && index < most_survivors; ++index) {
+    text += "\n" + survivor_text(all[index], most_diff_lines);
+  }
+  if (all.size() > most_survivors) {
+    text += fmt::format("\n{} more edits survive; report.html and report.csv list them all.\n",
+                        all.size() - most_survivors);
+  }
+  return text;
+}
+
+std::string change_section(const Score& score) {
+  std::vector<std::string> texts;
+  for (const campaign::ScoredChange& change : score.changes) {
+    texts.push_back(change_text(change));
+    // Someone who reviews one change wants the whole explanation; a list of many would drown.
+    if (score.kernels.size() == 1 && change.result != campaign::ChangeResult::fix_rejected &&
+        change.rejection) {
+      texts.back() += indented(explanation(change.rejection), 2);
+    }
+  }
+  return texts.empty() ? "" : "Changes\n\n" + join(texts, "\n");
+}
+
+std::string kill_section(const Score& score) {
+  return "Kills and false alarms\n" + text_table(oracle_table(score)) +
+         paragraphs(oracle_notes(score));
+}
+
+std::string warning_section(const Score& score) {
+  const std::vector<std::string> all = warnings(score);
+  return all.empty() ? "" : "Warnings\n" + paragraphs(all);
+}
+
+std::string gate_section(const Score& score) {
+  std::string text;
+  for (const campaign::GateResult& gate : score.gates) {
+    text += wrapped(
+        fmt::format("{} {}: {}", gate.passed ? "passed" : "FAILED", gate.name, gate.message), 2);
+    text += gate.offenders.empty()
+                ? ""
+                : indented(excerpt(join(gate.offenders, "\n"), most_offenders), 6);
+  }
+  return text.empty() ? "" : "Gates\n" + text;
+}
+
+}  // namespace
+
+std::string terminal(const Score& score) {
+  const bool mutants = scores_mutants(score);
+  std::vector<std::string> sections = {
+      fault_section(score),
+      wrapped(title(score)) + (mutants ? wrapped(census(score)) : ""),
+      mutants ? kill_section(score) : "",
+      "False alarms by input group\n" + text_table(false_alarm_table(score)),
+      mutants ? "What each part of numoracle adds\n" + text_table(contribution_table(score)) : "",
+      change_section(score),
+      survivor_section(score),
+      warning_section(score),
+      gate_section(score),
+      wrapped(conclusion(score)),
+  };
+  std::erase(sections, "");
+  return printable(join(sections, "\n"));
+}
+
+}  // namespace numoracle::report
