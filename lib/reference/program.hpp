@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "numeric/rounding.hpp"
@@ -43,11 +44,13 @@ enum class Op {
   where,  // Condition, then, otherwise.
   // Precision.
   cast,    // Must round by Node::conversion.
-  allow,   // May round to Node::conversion.format.
+  allow,   // May round by Node::conversion.
   shared,  // Computed once: every reader sees the same value.
   // Operand 0 as the kernel had it, given that it stored that value, converted and in the same
   // order, in output Node::port. Quantizer codes read their scale through this.
   stored,
+  // Anything within Node::value·|v| + Node::absolute of the operand v, chosen for each element.
+  approximate,
   // Along Node::axis. Reductions keep it with size 1.
   sum,
   mean,
@@ -58,11 +61,16 @@ enum class Op {
   softmax,
   log_softmax,
   cumsum,
+  cummax,
+  // The indices of the k largest, where k is the extent of Node::shape on the axis, which is the
+  // last. Equal values may come in any order, and all of them may unless Node::sorted.
+  top_k,
   matmul,  // a, b and an optional starting value; leading axes broadcast.
   // Movement.
   reshape,
   view,    // Element [i, j, ...] is the operand's row-major element offset + i·strides[0] + ...
   concat,  // Along Node::axis.
+  // An index outside its axis, negative ones included, has no value.
   gather,  // Values and indices, as NumPy's take_along_axis on Node::axis.
   take,    // Table and indices: rows of the table, as table[indices].
 };
@@ -106,18 +114,26 @@ struct Node {
 
   int port = 0;
   double value = 0;
+  double absolute = 0;
   Function function = Function::exp;
   Conversion conversion;
+  // Of a cast that is part of the formula and not of its precision plan: a store, a step of a
+  // quantizer, or a conversion to an integer.
+  bool structural = false;
 
   int axis = 0;                       // Never negative.
   Format accumulator = Format::f32;   // Of a reduction or matmul.
   std::optional<std::int64_t> depth;  // Absent: any order at all.
   Unit unit = Unit::scalar;
   Order order = Order::any;
+  bool sorted = true;  // Largest first.
 
   std::int64_t offset = 0;
   Shape strides;
 };
+
+// What the language calls the node's operation, such as "mean" or "rsqrt".
+std::string_view name_of(const Node& node);
 
 // How two 4-bit codes share a byte. A packed output is a u8 tensor whose last axis is half as long
 // as its node's.

@@ -24,8 +24,10 @@ struct Bindings {
 struct Declaration {
   std::string name;
   bool is_output = false;
-  bool is_scalar = false;
+  bool is_scalar = false;  // An input declared without a shape.
   bool has_default = false;
+  std::string type;  // As written: a format, or a type name such as "T".
+  std::size_t rank = 0;
 };
 
 struct TensorType {
@@ -59,11 +61,15 @@ class Reference {
   std::shared_ptr<const Syntax> syntax_;
 };
 
+// The NAME of each "std:NAME", sorted.
+std::vector<std::string> standard_names();
+
 // The program with each written `cast` read as `allow`. Stores still round.
 Program accuracy_only(Program program);
 
 // An integer or real expression on named values, for launch sizes and scalar arguments: the
-// language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt.
+// language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt. `sizeof(T)` reads
+// values["sizeof(T)"].
 double evaluate_scalar(std::string_view expression, const std::map<std::string, double>& values);
 
 }  // namespace numoracle::reference

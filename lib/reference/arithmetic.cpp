@@ -1,0 +1,213 @@
+// The built-in functions that compute: elementwise ones, precision marks, reductions and matmul.
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "reference/builtins.hpp"
+
+namespace numoracle::reference {
+namespace {
+
+void add_elementwise(Builtins& table, const std::string& name, Op op,
+                     const std::vector<std::string>& parameters) {
+  table[name] = {{parameters, parameters.size()}, [=](Call& call) {
+                   std::vector<Term> operands;
+                   operands.reserve(parameters.size());
+                   for (const std::string& parameter : parameters) {
+                     operands.push_back(call.term(parameter));
+                   }
+                   return call.graph.apply(op, operands);
+                 }};
+}
+
+// Python's min and max, of two values or more.
+Value extreme(Call& call, Op op) {
+  const std::vector<Value> values = call.values("values");
+  if (values.size() < 2) {
+    call.graph.fail("min and max take two values or more; amin and amax reduce along an axis");
+  }
+  Term result = values.front().as_term(call.graph.source());
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    result = call.graph.apply(op, {result, values[i].as_term(call.graph.source())});
+  }
+  return result;
+}
+
+Value clamp(Call& call) {
+  Term result = call.term("x");
+  if (call.has("min")) {
+    result = call.graph.apply(Op::maximum, {result, call.term("min")});
+  }
+  if (call.has("max")) {
+    result = call.graph.apply(Op::minimum, {result, call.term("max")});
+  }
+  return result;
+}
+
+Value relu(Call& call) {
+  return call.graph.apply(Op::maximum, {call.term("x"), Term::integer(0)});
+}
+
+Value silu(Call& call) {
+  const Term x = call.term("x");
+  return call.graph.apply(Op::multiply, {x, call.graph.apply(Function::sigmoid, x)});
+}
+
+Value gelu(Call& call) {
+  Graph& graph = call.graph;
+  const auto times = [&](const Term& a, const Term& b) {
+    return graph.apply(Op::multiply, {a, b});
+  };
+  const Term x = call.term("x");
+  Term gate;
+  if (call.word("approximate") == "tanh") {
+    constexpr double sqrt_2_over_pi = 0.7978845608028654;
+    const Term cubic = times(times(times(Term::real(0.044715), x), x), x);
+    const Term inner = times(Term::real(sqrt_2_over_pi), graph.apply(Op::add, {x, cubic}));
+    gate = graph.apply(Function::tanh, inner);
+  } else {
+    gate =
+        graph.apply(Function::erf, graph.apply(Op::divide, {x, Term::real(std::numbers::sqrt2)}));
+  }
+  return times(times(Term::real(0.5), x), graph.apply(Op::add, {Term::real(1), gate}));
+}
+
+Value ceil_div(Call& call) {
+  Graph& graph = call.graph;
+  const Term negated = graph.apply(Op::negate, {call.term("a")});
+  return graph.apply(Op::negate, {graph.floor_divide(negated, call.term("b"))});
+}
+
+Value next_pow2(Call& call) {
+  const std::int64_t n = call.value("n").as_integer(call.graph.source());
+  return Term::integer(n < 1 ? 1 : std::bit_ceil(static_cast<std::uint64_t>(n)));
+}
+
+Value cast(Call& call) {
+  return call.graph.cast(call.term("x"), call.conversion(call.format("format"), "round"), false);
+}
+
+Value allow(Call& call) {
+  const Conversion conversion = call.conversion(call.format("format"), "round");
+  if (!info(conversion.format).is_float) {
+    call.graph.fail("allow takes a floating-point format, not {}", name_of(conversion.format));
+  }
+  const Term x = call.term("x");
+  return call.graph.add({.op = Op::allow, .shape = call.graph.shape(x), .conversion = conversion},
+                        {x}, Domain::real);
+}
+
+Value shared(Call& call) {
+  return call.graph.wrap({.op = Op::shared}, call.term("x"));
+}
+
+Value stored(Call& call) {
+  return mark_stored(call.graph, call.term("x"), false);
+}
+
+Value approximate(Call& call) {
+  const Term x = call.term("x");
+  const Node node{.op = Op::approximate,
+                  .shape = call.graph.shape(x),
+                  .value = call.number("relative", 0),
+                  .absolute = call.number("absolute", 0)};
+  if (!(node.value >= 0 && node.value < 1 && node.absolute >= 0 && std::isfinite(node.absolute))) {
+    call.graph.fail("'relative' must be from 0 to below 1, and 'absolute' finite and at least 0");
+  }
+  return call.graph.add(node, {x}, Domain::real);
+}
+
+// The values are those at the indices that the kernel stored, so that both tell of one choice.
+Value topk(Call& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  Node node{.op = Op::top_k,
+            .shape = graph.shape(x),
+            .axis = graph.axis(-1, graph.rank(x)),
+            .sorted = call.number("sorted", 1) != 0};
+  const std::int64_t k = call.positive("k");
+  if (k > node.shape.back()) {
+    graph.fail("cannot take the largest {} of {}", k, node.shape.back());
+  }
+  node.shape.back() = k;
+  const Term indices = mark_stored(graph, graph.add(node, {x}, Domain::integer), true);
+  return Value::of_items({graph.gather(x, indices, node.axis), indices});
+}
+
+Node accumulation(const Call& call, Op op) {
+  Node node{.op = op, .accumulator = call.graph.plan.precision};
+  if (call.has("acc")) {
+    node.accumulator = call.value("acc").as_working_format(call.graph.source());
+  }
+  if (call.has("depth")) {
+    node.depth = call.positive("depth");
+  }
+  return node;
+}
+
+Value along_axis(Call& call, Op op) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  Node node = accumulation(call, op);
+  if (!call.is_none("axis")) {
+    node.axis = graph.axis(call.integer("axis", -1), graph.rank(x));
+    return graph.along_axis(node, x);
+  }
+  const Shape shape = graph.shape(x);
+  const Shape flat{graph.size(shape)};
+  const Term result = graph.along_axis(node, graph.reshape(x, flat));
+  return graph.reshape(result, graph.shape(result) == flat ? shape : Shape(shape.size(), 1));
+}
+
+Value matmul(Call& call) {
+  Node node = accumulation(call, Op::matmul);
+  node.unit = call.word("unit") == "tensor_core" ? Unit::tensor_core : Unit::scalar;
+  node.order = call.word("order") == "contiguous" ? Order::contiguous : Order::any;
+  std::vector<Term> operands{call.term("a"), call.term("b")};
+  if (call.has("init")) {
+    operands.push_back(call.term("init"));
+  }
+  return call.graph.matmul(node, operands);
+}
+
+}  // namespace
+
+void add_arithmetic(Builtins& table) {
+  add_elementwise(table, "abs", Op::abs, {"x"});
+  add_elementwise(table, "floor", Op::floor, {"x"});
+  add_elementwise(table, "ceil", Op::ceil, {"x"});
+  add_elementwise(table, "minimum", Op::minimum, {"a", "b"});
+  add_elementwise(table, "maximum", Op::maximum, {"a", "b"});
+  add_elementwise(table, "fma", Op::fma, {"a", "b", "c"});
+  add_elementwise(table, "where", Op::where, {"condition", "a", "b"});
+  table["min"] = {{{"values"}, 1, true}, [](Call& call) { return extreme(call, Op::minimum); }};
+  table["max"] = {{{"values"}, 1, true}, [](Call& call) { return extreme(call, Op::maximum); }};
+  table["clamp"] = {{{"x", "min", "max"}, 1}, clamp};
+  table["relu"] = {{{"x"}, 1}, relu};
+  table["silu"] = {{{"x"}, 1}, silu};
+  table["gelu"] = {{{"x", "approximate"}, 1}, gelu};
+  table["ceil_div"] = {{{"a", "b"}, 2}, ceil_div};
+  table["next_pow2"] = {{{"n"}, 1}, next_pow2};
+  for (int index = 0; index <= static_cast<int>(Function::softplus); ++index) {
+    const auto function = static_cast<Function>(index);
+    table[std::string(name_of({.op = Op::function, .function = function}))] = {
+        {{"x"}, 1}, [=](Call& call) { return call.graph.apply(function, call.term("x")); }};
+  }
+
+  table["cast"] = {{{"x", "format", "round", "saturate"}, 2}, cast};
+  table["allow"] = {{{"x", "format", "round"}, 2}, allow};
+  table["approximate"] = {{{"x", "relative", "absolute"}, 1}, approximate};
+  table["shared"] = {{{"x"}, 1}, shared};
+  table["stored"] = {{{"x"}, 1}, stored};
+
+  for (const Op op : {Op::sum, Op::mean, Op::var, Op::amax, Op::amin, Op::logsumexp, Op::softmax,
+                      Op::log_softmax, Op::cumsum, Op::cummax}) {
+    table[std::string(name_of({.op = op}))] = {{{"x", "axis", "acc", "depth"}, 1},
+                                               [=](Call& call) { return along_axis(call, op); }};
+  }
+  table["topk"] = {{{"x", "k", "sorted"}, 2}, topk};
+  table["matmul"] = {{{"a", "b", "acc", "init", "unit", "order", "depth"}, 2}, matmul};
+}
+
+}  // namespace numoracle::reference

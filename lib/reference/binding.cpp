@@ -1,0 +1,289 @@
+// From a parsed reference and its bindings to a program.
+
+#include "reference/binding.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace numoracle::reference {
+namespace {
+
+Term scalar_term(const Source& source, const Statement& input, Format format, double value) {
+  const double rounded = round_to(value, format);
+  const bool overflows = std::isfinite(value) && !std::isfinite(rounded);
+  if (info(format).is_float ? overflows : rounded != value) {
+    source.fail(input.where, "'{}' is {}, which cannot hold {}", input.name, name_of(format),
+                value);
+  }
+  return {std::nullopt, domain_of(format), rounded};
+}
+
+// Defines a scalar input if it has a value, given or by default.
+void define_scalar(Interpreter& interpreter, const Syntax& syntax, const Statement& input,
+                   const Bindings& bindings) {
+  const std::optional<Format> format = declared_format(input, bindings);
+  if (!format) {
+    return;
+  }
+  if (const auto given = bindings.scalars.find(input.name); given != bindings.scalars.end()) {
+    interpreter.define(input.name, scalar_term(syntax.source, input, *format, given->second));
+  } else if (input.value.kind != Expression::Kind::absent &&
+             can_evaluate(interpreter, syntax, input.value)) {
+    const double value = interpreter.evaluate(input.value).as_number(syntax.source);
+    interpreter.define(input.name, scalar_term(syntax.source, input, *format, value));
+  }
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+bool broadcasts_to(const Shape& from, const Shape& to) {
+  return from.size() <= to.size() &&
+         std::equal(from.rbegin(), from.rend(), to.rbegin(),
+                    [](std::int64_t have, std::int64_t want) { return have == 1 || have == want; });
+}
+
+// Keeps the inputs, and whatever an output depends on.
+void remove_unused(Program& program) {
+  std::vector<bool> used(program.nodes.size(), false);
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const Port& port : *ports) {
+      used[port.node] = true;
+    }
+  }
+  for (std::size_t id = used.size(); id-- > 0;) {
+    for (const NodeId operand : program.nodes[id].operands) {
+      used[operand] = used[operand] || used[id];
+    }
+  }
+  std::vector<NodeId> new_id(used.size());
+  std::vector<Node> kept;
+  for (std::size_t id = 0; id < used.size(); ++id) {
+    if (used[id]) {
+      new_id[id] = static_cast<NodeId>(kept.size());
+      kept.push_back(std::move(program.nodes[id]));
+      for (NodeId& operand : kept.back().operands) {
+        operand = new_id[operand];
+      }
+    }
+  }
+  program.nodes = std::move(kept);
+  for (auto* ports : {&program.inputs, &program.outputs}) {
+    for (Port& port : *ports) {
+      port.node = new_id[port.node];
+    }
+  }
+}
+
+class Binder {
+ public:
+  Binder(const Syntax& syntax, const Bindings& bindings)
+      : syntax_(syntax),
+        source_(syntax.source),
+        bindings_(bindings),
+        interpreter_(syntax),
+        graph_(interpreter_.graph()) {}
+
+  Program run() {
+    define_bindings(interpreter_, syntax_, bindings_);
+    for (const Statement* declaration : syntax_.declarations) {
+      require_bound(*declaration);
+    }
+    for (const Statement& statement : syntax_.statements) {
+      if (statement.kind == Statement::Kind::input) {
+        add_input(statement);
+      } else if (statement.kind == Statement::Kind::output) {
+        add_output(statement);
+      } else {
+        interpreter_.execute(statement);
+      }
+    }
+    link_stored_values();
+    program_.file = source_.file;
+    program_.nodes = std::move(graph_.nodes());
+    remove_unused(program_);
+    return std::move(program_);
+  }
+
+ private:
+  void require_bound(const Statement& declaration) const {
+    if (!declared_format(declaration, bindings_)) {
+      source_.fail(declaration.type.where, "the type {} has no format", declaration.type.text);
+    }
+    for (const Expression& extent : declaration.shape.parts) {
+      for (const std::string& name : open_names(syntax_, extent)) {
+        if (!interpreter_.defines(name)) {
+          source_.fail(extent.where, "the dimension {} has no value", name);
+        }
+      }
+    }
+  }
+
+  Port port_of(const Statement& declaration) {
+    Port port{.name = declaration.name,
+              .format = *declared_format(declaration, bindings_),
+              .where = declaration.where};
+    for (const Expression& extent : declaration.shape.parts) {
+      port.shape.push_back(interpreter_.evaluate(extent).as_integer(source_));
+    }
+    graph_.where = declaration.where;
+    graph_.size(port.shape);
+    return port;
+  }
+
+  void add_input(const Statement& input) {
+    Port port = port_of(input);
+    if (is_scalar_input(input)) {
+      const auto given = bindings_.scalars.find(input.name);
+      if (given == bindings_.scalars.end() && input.value.kind == Expression::Kind::absent) {
+        source_.fail(input.where, "the scalar input '{}' has no value and no default", input.name);
+      }
+      const double value = given != bindings_.scalars.end()
+                               ? given->second
+                               : interpreter_.evaluate(input.value).as_number(source_);
+      port.value = scalar_term(source_, input, port.format, value).known;
+    }
+    graph_.where = input.where;
+    Term leaf = graph_.add({.op = Op::input,
+                            .shape = port.shape,
+                            .port = static_cast<int>(program_.inputs.size()),
+                            .value = port.value.value_or(0)},
+                           {}, domain_of(port.format));
+    leaf.known = port.value;
+    port.node = *leaf.node;
+    graph_.nodes()[port.node].precision = port.format;
+    interpreter_.define(input.name, leaf);
+    program_.inputs.push_back(std::move(port));
+  }
+
+  void add_output(const Statement& output) {
+    const Value value = interpreter_.evaluate(output.value);
+    Port port = port_of(output);
+    const bool is_packed = value.kind == Value::Kind::packed;
+    Term term = is_packed ? value.term : value.as_term(source_);
+    Shape shape = graph_.shape(term);
+    if (is_packed) {
+      if (port.format != Format::u8) {
+        source_.fail(output.type.where, "packed codes are stored as u8");
+      }
+      port.packing = value.packing_block == 2 ? Packing::pairs : Packing::halves;
+      port.packing_block = value.packing_block == 2 ? 0 : value.packing_block;
+      shape.back() /= 2;
+    }
+    if (without_ones(shape) != without_ones(port.shape)) {
+      if (is_packed || !broadcasts_to(shape, port.shape)) {
+        source_.fail(output.where, "'{}' is declared with the shape {}, but its value has {}",
+                     output.name, to_string(port.shape), to_string(shape));
+      }
+      term = graph_.broadcast(term, port.shape);
+    }
+    port.node = store(output.name, unmarked(term), is_packed ? Format::e2m1 : port.format);
+    program_.outputs.push_back(std::move(port));
+  }
+
+  // The indices of topk are marked as stored before any output has stored them.
+  Term unmarked(const Term& value) {
+    const Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : Node{};
+    if (last.op != Op::stored || !last.structural) {
+      return value;
+    }
+    return graph_.reshape({last.operands.front(), value.domain, std::nullopt}, graph_.shape(value));
+  }
+
+  // Adds the cast that stores a value, and gives the output's name to the value as stored. A value
+  // that was just cast to the output's format rounds only once, in the way that cast says.
+  NodeId store(const std::string& name, const Term& value, Format format) {
+    Term unrounded = value;
+    Term rounded = value;
+    Conversion conversion = default_conversion(format);
+    const Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : Node{};
+    if (last.op == Op::cast && last.conversion.format == format) {
+      const NodeId operand = last.operands.front();
+      unrounded = {operand, domain_of(graph_.nodes()[operand].precision), std::nullopt};
+      unrounded = graph_.reshape(unrounded, graph_.shape(value));
+      conversion = last.conversion;
+    } else {
+      rounded = graph_.cast(value, conversion, info(format).bytes == 1);
+    }
+    const NodeId stored = *graph_.cast(unrounded, conversion, true).node;
+    graph_.nodes()[stored].name = name;
+    for (const Term& term : {unrounded, rounded}) {
+      if (term.node) {
+        ports_.emplace(graph_.unreshaped(*term.node), program_.outputs.size());
+      }
+    }
+    interpreter_.define(name, rounded);
+    return stored;
+  }
+
+  // See mark_stored.
+  void link_stored_values() {
+    for (Node& node : graph_.nodes()) {
+      if (node.op != Op::stored) {
+        continue;
+      }
+      const bool optional = std::exchange(node.structural, false);
+      if (const auto port = ports_.find(graph_.unreshaped(node.operands[0]));
+          port != ports_.end()) {
+        node.port = port->second;
+      } else if (optional) {
+        node.op = Op::shared;
+      } else {
+        source_.fail(node.where, "no output stores this value");
+      }
+    }
+  }
+
+  const Syntax& syntax_;
+  const Source& source_;
+  const Bindings& bindings_;
+  Interpreter interpreter_;
+  Graph& graph_;
+  Program program_;
+  std::map<NodeId, int> ports_;  // The output that stores each of these nodes.
+};
+
+}  // namespace
+
+std::optional<Format> declared_format(const Statement& declaration, const Bindings& bindings) {
+  if (const std::optional<Format> format = parse_format(declaration.type.text)) {
+    return format;
+  }
+  const auto bound = bindings.types.find(declaration.type.text);
+  return bound == bindings.types.end() ? std::nullopt : std::optional(bound->second);
+}
+
+bool can_evaluate(const Interpreter& interpreter, const Syntax& syntax,
+                  const Expression& expression) {
+  return std::ranges::all_of(open_names(syntax, expression),
+                             [&](const std::string& name) { return interpreter.defines(name); });
+}
+
+void define_bindings(Interpreter& interpreter, const Syntax& syntax, const Bindings& bindings) {
+  for (const std::string& name : syntax.type_names) {
+    if (bindings.types.contains(name)) {
+      interpreter.define(name, Value(bindings.types.at(name)));
+    }
+  }
+  for (const std::string& name : syntax.dimension_names) {
+    if (bindings.dimensions.contains(name)) {
+      interpreter.define(name, Term::integer(bindings.dimensions.at(name)));
+    }
+  }
+  for (const Statement& statement : syntax.statements) {
+    if (is_scalar_input(statement)) {
+      define_scalar(interpreter, syntax, statement, bindings);
+    } else if (std::ranges::binary_search(syntax.derived, &statement) &&
+               can_evaluate(interpreter, syntax, statement.value)) {
+      interpreter.execute(statement);
+    }
+  }
+}
+
+Program Reference::bind(const Bindings& bindings) const {
+  return Binder(*syntax_, bindings).run();
+}
+
+}  // namespace numoracle::reference

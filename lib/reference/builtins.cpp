@@ -1,0 +1,207 @@
+#include "reference/builtins.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+
+#include "support/text.hpp"
+
+namespace numoracle::reference {
+namespace {
+
+bool holds(const std::vector<Argument>& arguments, const std::string& parameter) {
+  return std::ranges::any_of(arguments,
+                             [&](const Argument& given) { return given.parameter == parameter; });
+}
+
+}  // namespace
+
+Parameters parameters_of(const Statement& helper) {
+  Parameters parameters;
+  for (const Expression& parameter : helper.targets) {
+    parameters.names.push_back(parameter.text);
+    if (parameter.kind == Expression::Kind::name) {
+      parameters.required = parameters.names.size();
+    }
+  }
+  return parameters;
+}
+
+std::vector<Argument> match_arguments(const Source& source, const Expression& call,
+                                      const Parameters& parameters) {
+  const std::vector<std::string>& names = parameters.names;
+  std::vector<Argument> arguments;
+  bool after_keyword = false;
+  for (const Expression& part : call.parts) {
+    if (part.kind == Expression::Kind::keyword) {
+      if (std::ranges::find(names, part.text) == names.end()) {
+        source.fail(part.where, "'{}' has no argument '{}'{}", call.text, part.text,
+                    suggestion(part.text, names));
+      }
+      if (holds(arguments, part.text)) {
+        source.fail(part.where, "'{}' is given twice", part.text);
+      }
+      arguments.push_back({part.text, &part.parts.front()});
+      after_keyword = true;
+      continue;
+    }
+    if (after_keyword) {
+      source.fail(part.where, "an argument without a name cannot follow one with a name");
+    }
+    const std::size_t place = parameters.variadic
+                                  ? std::min(arguments.size(), parameters.required - 1)
+                                  : arguments.size();
+    if (place >= names.size()) {
+      source.fail(part.where, "too many arguments for {}({})", call.text, join(names, ", "));
+    }
+    arguments.push_back({names[place], &part});
+  }
+  for (std::size_t place = 0; place < parameters.required; ++place) {
+    if (!holds(arguments, names[place])) {
+      source.fail(call.where, "{}({}) needs its argument '{}'", call.text, join(names, ", "),
+                  names[place]);
+    }
+  }
+  return arguments;
+}
+
+std::vector<std::string> words_of(const std::string& parameter) {
+  static const std::vector<std::string> roundings{"nearest", "zero",       "away",        "up",
+                                                  "down",    "stochastic", "nearest_zero"};
+  static const std::map<std::string, std::vector<std::string>> words{
+      {"round", roundings},
+      {"scale_round", roundings},
+      {"unit", {"scalar", "tensor_core"}},
+      {"order", {"any", "contiguous"}},
+      {"approximate", {"none", "tanh"}},
+      {"apply", {"divide", "multiply", "unrounded", "inverse"}},
+      {"block", {"row", "tensor"}},
+  };
+  const auto found = words.find(parameter);
+  return found == words.end() ? std::vector<std::string>{} : found->second;
+}
+
+bool is_word(const Expression& argument, const std::string& parameter) {
+  return argument.kind == Expression::Kind::name &&
+         std::ranges::count(words_of(parameter), argument.text) > 0;
+}
+
+void Call::give(const std::string& parameter, Value value) {
+  arguments_[parameter].push_back(std::move(value));
+}
+
+bool Call::has(const std::string& parameter) const {
+  return arguments_.contains(parameter) && !is_none(parameter);
+}
+
+bool Call::is_none(const std::string& parameter) const {
+  return arguments_.contains(parameter) && value(parameter).kind == Value::Kind::none;
+}
+
+const Value& Call::value(const std::string& parameter) const {
+  return arguments_.at(parameter).front();
+}
+
+std::vector<Value> Call::values(const std::string& parameter) const {
+  const std::vector<Value>& given = arguments_.at(parameter);
+  const bool is_tuple = given.size() == 1 && given.front().kind == Value::Kind::tuple;
+  return is_tuple ? given.front().items : given;
+}
+
+Term Call::term(const std::string& parameter) const {
+  return value(parameter).as_term(graph.source());
+}
+
+Format Call::format(const std::string& parameter) const {
+  return value(parameter).as_format(graph.source());
+}
+
+double Call::number(const std::string& parameter, double otherwise) const {
+  return has(parameter) ? value(parameter).as_number(graph.source()) : otherwise;
+}
+
+std::int64_t Call::integer(const std::string& parameter, std::int64_t otherwise) const {
+  return has(parameter) ? value(parameter).as_integer(graph.source()) : otherwise;
+}
+
+std::int64_t Call::positive(const std::string& parameter) const {
+  const std::int64_t number = value(parameter).as_integer(graph.source());
+  if (number < 1) {
+    graph.source().fail(value(parameter).where, "'{}' must be at least 1, but is {}", parameter,
+                        number);
+  }
+  return number;
+}
+
+Shape Call::integers(const std::string& parameter) const {
+  Shape numbers;
+  for (const Value& item : values(parameter)) {
+    numbers.push_back(item.as_integer(graph.source()));
+  }
+  return numbers;
+}
+
+std::string Call::word(const std::string& parameter) const {
+  const std::vector<std::string> choices = words_of(parameter);
+  if (!has(parameter)) {
+    return choices.front();
+  }
+  const Value& given = value(parameter);
+  if (std::ranges::find(choices, given.word) == choices.end()) {
+    graph.source().fail(given.where, "'{}' must be one of: {}", parameter, join(choices, ", "));
+  }
+  return given.word;
+}
+
+Conversion Call::conversion(Format format, const std::string& parameter) const {
+  return {.format = format,
+          .rounding = *parse_rounding(word(parameter)),
+          .saturate = number("saturate", info(format).saturates) != 0};
+}
+
+const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
+  static const Builtins table = [] {
+    Builtins all;
+    add_arithmetic(all);
+    add_shaping(all);
+    add_quantizers(all);
+    return all;
+  }();
+  if (const auto found = table.find(call.text); found != table.end()) {
+    return found->second;
+  }
+  std::vector<std::string> choices;
+  for (const auto& [name, helper] : syntax.helpers) {
+    choices.push_back(name);
+  }
+  for (const auto& [name, builtin] : table) {
+    choices.push_back(name);
+  }
+  syntax.source.fail(call.where, "unknown function '{}'{}", call.text,
+                     suggestion(call.text, choices));
+}
+
+Term mark_stored(Graph& graph, const Term& term, bool optional) {
+  return graph.wrap({.op = Op::stored, .structural = optional}, term);
+}
+
+std::optional<Value> predefined(const std::string& name) {
+  if (name == "None") {
+    return Value{};
+  }
+  if (name == "True" || name == "False") {
+    return Term::boolean(name == "True");
+  }
+  if (name == "inf") {
+    return Term::real(std::numeric_limits<double>::infinity());
+  }
+  if (name == "pi") {
+    return Term::real(std::numbers::pi);
+  }
+  if (const std::optional<Format> format = parse_format(name)) {
+    return Value(*format);
+  }
+  return std::nullopt;
+}
+
+}  // namespace numoracle::reference

@@ -1,0 +1,88 @@
+// The functions of the language, and how arguments meet their parameters.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "reference/syntax.hpp"
+#include "reference/value.hpp"
+
+namespace numoracle::reference {
+
+struct Parameters {
+  std::vector<std::string> names;
+  std::size_t required = 0;  // The first so many.
+  // The last required one takes all further positional arguments.
+  bool variadic = false;
+};
+
+Parameters parameters_of(const Statement& helper);
+
+struct Argument {
+  std::string parameter;
+  const Expression* value;
+};
+
+std::vector<Argument> match_arguments(const Source& source, const Expression& call,
+                                      const Parameters& parameters);
+
+// The bare words that a built-in parameter of this name takes, as in `round=zero`.
+std::vector<std::string> words_of(const std::string& parameter);
+bool is_word(const Expression& argument, const std::string& parameter);
+
+// The evaluated arguments of one call. An argument that is None counts as left out.
+class Call {
+ public:
+  explicit Call(Graph& into) : graph(into) {}
+
+  Graph& graph;
+
+  void give(const std::string& parameter, Value value);
+
+  bool has(const std::string& parameter) const;
+  bool is_none(const std::string& parameter) const;
+  const Value& value(const std::string& parameter) const;
+  // All the values of a variadic parameter, or the items of a tuple.
+  std::vector<Value> values(const std::string& parameter) const;
+
+  Term term(const std::string& parameter) const;
+  Format format(const std::string& parameter) const;
+  double number(const std::string& parameter, double otherwise) const;
+  std::int64_t integer(const std::string& parameter, std::int64_t otherwise) const;
+  std::int64_t positive(const std::string& parameter) const;
+  Shape integers(const std::string& parameter) const;
+  // One of words_of(parameter); the first, if it was left out.
+  std::string word(const std::string& parameter) const;
+  // To `format`, by the rounding in `parameter` and by `saturate`.
+  Conversion conversion(Format format, const std::string& parameter) const;
+
+ private:
+  std::map<std::string, std::vector<Value>> arguments_;
+};
+
+struct Builtin {
+  Parameters parameters;
+  std::function<Value(Call&)> lower;
+};
+
+using Builtins = std::map<std::string, Builtin>;
+
+// Fails at the call if there is no such function.
+const Builtin& find_builtin(const Syntax& syntax, const Expression& call);
+
+// The parts of the table, a file for each.
+void add_arithmetic(Builtins& table);
+void add_shaping(Builtins& table);
+void add_quantizers(Builtins& table);
+
+// Marks a value that the kernel stores in some output, which is found when all are known. If none
+// stores it, that is an error or, where it is `optional`, the value is only shared.
+Term mark_stored(Graph& graph, const Term& term, bool optional);
+
+// True, False, None, inf, pi and the formats.
+std::optional<Value> predefined(const std::string& name);
+
+}  // namespace numoracle::reference

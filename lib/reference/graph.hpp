@@ -1,0 +1,97 @@
+// Builds the nodes of a program, and checks their shapes and kinds as it goes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "reference/source.hpp"
+
+namespace numoracle::reference {
+
+// Each holds the ones before it.
+enum class Domain { boolean, integer, real };
+
+Domain domain_of(Format format);
+
+// A tensor or a number. A literal has no node until it is used, since it takes the working format
+// of each use.
+struct Term {
+  std::optional<NodeId> node;
+  Domain domain = Domain::real;
+  // The value of a scalar that depends on no tensor. Shapes, options and `if` need one.
+  std::optional<double> known;
+
+  static Term real(double value) { return {std::nullopt, Domain::real, value}; }
+  static Term integer(double value) { return {std::nullopt, Domain::integer, value}; }
+  static Term boolean(bool value) { return {std::nullopt, Domain::boolean, value ? 1 : 0}; }
+};
+
+// What the lines above have said of the arithmetic.
+struct Plan {
+  Format precision = Format::f32;
+  Math math = Math::precise;
+};
+
+class Graph {
+ public:
+  explicit Graph(const Source& source) : source_(source) {}
+
+  // New nodes take these, and errors point at `where`.
+  Location where;
+  Plan plan;
+
+  template <typename... Args>
+  [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) const {
+    source_.fail(where, message, std::forward<Args>(args)...);
+  }
+
+  const Source& source() const { return source_; }
+  std::vector<Node>& nodes() { return nodes_; }
+  Shape shape(const Term& term) const;
+  int rank(const Term& term) const { return static_cast<int>(shape(term).size()); }
+  std::int64_t size(const Shape& shape) const;
+
+  // An axis counted from either end, as one counted from the front.
+  int axis(std::int64_t axis, int rank) const;
+
+  // Completes a node with its operands, place and plan.
+  Term add(Node node, const std::vector<Term>& operands, Domain domain);
+  // The same for a node with the shape and domain of its one operand.
+  Term wrap(Node node, const Term& operand);
+  // The node that a term is a reshape of, or else its own.
+  NodeId unreshaped(NodeId id) const;
+
+  // Arithmetic (graph.cpp).
+  Term apply(Op op, const std::vector<Term>& operands);
+  Term apply(Function function, const Term& operand);
+  Term floor_divide(const Term& dividend, const Term& divisor);
+  Term cast(const Term& operand, Conversion conversion, bool structural);
+  // `node` gives the operation, its axis and its options.
+  Term along_axis(Node node, const Term& operand);
+  Term matmul(Node node, const std::vector<Term>& operands);
+
+  // Whether a division of known integers has left a remainder.
+  bool saw_remainder() const { return saw_remainder_; }
+
+  // Movement (movement.cpp).
+  Shape broadcast_shape(const Shape& left, const Shape& right) const;
+  Term broadcast(const Term& operand, const Shape& shape);
+  Term reshape(const Term& operand, const Shape& shape);
+  Term view(const Term& operand, const Shape& shape, const Shape& strides, std::int64_t offset);
+  Term transpose(const Term& operand, const std::vector<int>& axes);
+  Term insert_axis(const Term& operand, int axis);
+  Term concat(const std::vector<Term>& operands, int axis);
+  Term gather(const Term& values, const Term& indices, int axis);
+  Term take(const Term& table, const Term& indices);
+
+ private:
+  NodeId push(Node node, Domain domain);
+
+  const Source& source_;
+  std::vector<Node> nodes_;
+  bool saw_remainder_ = false;
+};
+
+}  // namespace numoracle::reference

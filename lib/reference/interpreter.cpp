@@ -1,0 +1,346 @@
+#include "reference/interpreter.hpp"
+
+#include <algorithm>
+
+#include "reference/builtins.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::reference {
+
+using Kind = Expression::Kind;
+
+// Charges one step of work, and one level of the stack while it lives.
+class Interpreter::Step {
+ public:
+  Step(Interpreter& interpreter, Location where) : height_(interpreter.height_) {
+    const Source& source = interpreter.syntax_.source;
+    if (++interpreter.steps_ > limits::steps) {
+      source.fail(where, "helpers and loops expand past the limit of {} steps", limits::steps);
+    }
+    if (++height_ > limits::height + limits::nesting) {
+      source.fail(where, "with helpers inlined, this chains more than the limit of {} operations",
+                  limits::height);
+    }
+  }
+  ~Step() { --height_; }
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+
+ private:
+  int& height_;
+};
+
+void Interpreter::define(const std::string& name, Value value) {
+  if (value.kind == Value::Kind::term && value.term.node) {
+    std::string& label = graph_.nodes()[*value.term.node].name;
+    if (label.empty()) {
+      label = name;
+    }
+  }
+  (frames_.empty() ? globals_ : frames_.back().locals)[name] = std::move(value);
+}
+
+std::optional<Value> Interpreter::execute(const Statement& statement) {
+  const Step step(*this, statement.where);
+  switch (statement.kind) {
+    case Statement::Kind::assignment:
+      assign(statement);
+      break;
+    case Statement::Kind::precision:
+      graph_.plan.precision = evaluate(statement.value).as_working_format(syntax_.source);
+      break;
+    case Statement::Kind::math:
+      graph_.plan.math = statement.value.text == "fast" ? Math::fast : Math::precise;
+      break;
+    case Statement::Kind::result:
+      return evaluate(statement.value);
+    case Statement::Kind::branch:
+      return execute(truth(statement.value) ? statement.body : statement.otherwise);
+    case Statement::Kind::loop:
+      return unroll(statement);
+    case Statement::Kind::input:
+    case Statement::Kind::output:
+    case Statement::Kind::helper:
+      break;
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> Interpreter::execute(const std::vector<Statement>& block) {
+  for (const Statement& statement : block) {
+    if (std::optional<Value> result = execute(statement)) {
+      return result;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> Interpreter::unroll(const Statement& loop) {
+  Shape bounds;
+  for (const Expression& bound : loop.value.parts) {
+    bounds.push_back(evaluate(bound).as_integer(syntax_.source));
+  }
+  graph_.where = loop.value.where;
+  const Range range = range_of(graph_, bounds);
+  for (std::int64_t turn = 0; turn < range.count; ++turn) {
+    define(loop.targets.front().text, Term::integer(range.start + turn * range.step));
+    if (std::optional<Value> result = execute(loop.body)) {
+      return result;
+    }
+  }
+  return std::nullopt;
+}
+
+void Interpreter::assign(const Statement& assignment) {
+  const std::vector<Expression>& targets = assignment.targets;
+  Value value = evaluate(assignment.value);
+  if (targets.size() == 1) {
+    define(targets.front().text, std::move(value));
+    return;
+  }
+  const std::size_t count = value.kind == Value::Kind::tuple ? value.items.size() : 1;
+  if (count != targets.size()) {
+    syntax_.source.fail(value.where, "{} names are assigned, but this gives {}", targets.size(),
+                        count);
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    define(targets[i].text, std::move(value.items[i]));
+  }
+}
+
+bool Interpreter::truth(const Expression& expression) {
+  const Term condition = term(expression);
+  if (!condition.known) {
+    syntax_.source.fail(expression.where,
+                        "a condition can depend only on dimensions and scalar inputs; "
+                        "on tensors use where, &, | and ~");
+  }
+  return *condition.known != 0;
+}
+
+Value Interpreter::evaluate(const Expression& expression) {
+  const Step step(*this, expression.where);
+  Value value = dispatch(expression);
+  value.where = expression.where;
+  for (Value& item : value.items) {
+    item.where = expression.kind == Kind::tuple ? item.where : expression.where;
+  }
+  steps_ += static_cast<int>(value.items.size());
+  return value;
+}
+
+Value Interpreter::dispatch(const Expression& expression) {
+  switch (expression.kind) {
+    case Kind::integer:
+      return Term::integer(expression.number);
+    case Kind::real:
+      return Term::real(expression.number);
+    case Kind::name:
+      return look_up(expression);
+    case Kind::string:
+      return Value::of_word(expression.text);
+    case Kind::unary:
+      return unary(expression);
+    case Kind::binary:
+      return binary(expression);
+    case Kind::conditional:
+      return evaluate(expression.parts[truth(expression.parts[0]) ? 1 : 2]);
+    case Kind::subscript:
+      return subscripted(expression);
+    case Kind::tuple:
+      return tuple(expression);
+    case Kind::call:
+      if (const auto helper = syntax_.helpers.find(expression.text);
+          helper != syntax_.helpers.end()) {
+        return call_helper(expression, *helper->second);
+      }
+      return expression.text == "sizeof" ? size_of(expression) : call_builtin(expression);
+    default:
+      return {};
+  }
+}
+
+Value Interpreter::look_up(const Expression& name) const {
+  if (!frames_.empty() && frames_.back().locals.contains(name.text)) {
+    return frames_.back().locals.at(name.text);
+  }
+  if (globals_.contains(name.text)) {
+    return globals_.at(name.text);
+  }
+  if (std::optional<Value> value = predefined(name.text)) {
+    return *value;
+  }
+  if (!syntax_.statements.empty()) {
+    syntax_.source.fail(name.where, "'{}' has no value yet at this point", name.text);
+  }
+  std::vector<std::string> choices;
+  for (const auto& [choice, value] : globals_) {
+    choices.push_back(choice);
+  }
+  syntax_.source.fail(name.where, "unknown name '{}'{}", name.text, suggestion(name.text, choices));
+}
+
+Value Interpreter::unary(const Expression& expression) {
+  if (expression.text == "not") {
+    return Term::boolean(!truth(expression.parts[0]));
+  }
+  const Term operand = term(expression.parts[0]);
+  if (expression.text == "+") {
+    return operand;
+  }
+  graph_.where = expression.where;
+  return graph_.apply(expression.text == "-" ? Op::negate : Op::logical_not, {operand});
+}
+
+Value Interpreter::binary(const Expression& expression) {
+  static const std::map<std::string, Op> operators{
+      {"+", Op::add},         {"-", Op::subtract}, {"*", Op::multiply},    {"/", Op::divide},
+      {"**", Op::power},      {"<", Op::less},     {"<=", Op::less_equal}, {">", Op::less},
+      {">=", Op::less_equal}, {"==", Op::equal},   {"!=", Op::not_equal},  {"&", Op::logical_and},
+      {"|", Op::logical_or}};
+  const std::string& symbol = expression.text;
+  if (symbol == "and") {
+    return Term::boolean(truth(expression.parts[0]) && truth(expression.parts[1]));
+  }
+  if (symbol == "or") {
+    return Term::boolean(truth(expression.parts[0]) || truth(expression.parts[1]));
+  }
+  const Value first = evaluate(expression.parts[0]);
+  const Value second = evaluate(expression.parts[1]);
+  if (first.kind == Value::Kind::format && (symbol == "==" || symbol == "!=")) {
+    return Term::boolean((first.format == second.as_format(syntax_.source)) == (symbol == "=="));
+  }
+  const Term left = first.as_term(syntax_.source);
+  const Term right = second.as_term(syntax_.source);
+  graph_.where = expression.where;
+  if (symbol == "@") {
+    return graph_.matmul({.op = Op::matmul, .accumulator = graph_.plan.precision}, {left, right});
+  }
+  if (symbol == "//") {
+    return graph_.floor_divide(left, right);
+  }
+  if (symbol == "%") {
+    const Term whole = graph_.apply(Op::multiply, {graph_.floor_divide(left, right), right});
+    return graph_.apply(Op::subtract, {left, whole});
+  }
+  if (symbol.starts_with('>')) {
+    return graph_.apply(operators.at(symbol), {right, left});
+  }
+  return graph_.apply(operators.at(symbol), {left, right});
+}
+
+Value Interpreter::tuple(const Expression& expression) {
+  std::vector<Value> items;
+  for (const Expression& part : expression.parts) {
+    items.push_back(evaluate(part));
+    if (items.back().kind == Value::Kind::tuple) {
+      syntax_.source.fail(part.where, "a tuple cannot hold another");
+    }
+  }
+  return Value::of_items(std::move(items));
+}
+
+Value Interpreter::subscripted(const Expression& expression) {
+  const Value whole = evaluate(expression.parts.front());
+  std::vector<Index> indices;
+  for (std::size_t i = 1; i < expression.parts.size(); ++i) {
+    indices.push_back(index(expression.parts[i]));
+  }
+  graph_.where = expression.where;
+  if (whole.kind == Value::Kind::tuple && indices.size() == 1 &&
+      indices[0].kind == Index::Kind::position) {
+    const std::int64_t position = *indices[0].start;
+    const std::int64_t count = std::ssize(whole.items);
+    if (position < -count || position >= count) {
+      graph_.fail("index {} is outside a tuple of {}", position, count);
+    }
+    return whole.items[(position + count) % count];
+  }
+  return subscript(graph_, whole.as_term(syntax_.source), indices);
+}
+
+Index Interpreter::index(const Expression& expression) {
+  const auto bound = [&](const Expression& part) -> std::optional<std::int64_t> {
+    const Value value = evaluate(part);
+    if (value.kind == Value::Kind::none) {
+      return std::nullopt;
+    }
+    if (value.kind == Value::Kind::term && !value.term.known) {
+      syntax_.source.fail(part.where, "a tensor cannot be a subscript; use take or gather");
+    }
+    return value.as_integer(syntax_.source);
+  };
+  if (expression.kind == Kind::ellipsis) {
+    return {Index::Kind::ellipsis};
+  }
+  if (expression.kind == Kind::slice) {
+    const std::vector<Expression>& parts = expression.parts;
+    return {Index::Kind::slice, bound(parts[0]), bound(parts[1]), bound(parts[2])};
+  }
+  const std::optional<std::int64_t> position = bound(expression);
+  return {position ? Index::Kind::position : Index::Kind::new_axis, position};
+}
+
+Value Interpreter::size_of(const Expression& call) const {
+  if (call.parts.size() != 1 || call.parts[0].kind != Kind::name) {
+    syntax_.source.fail(call.where, "sizeof takes a format or a type name");
+  }
+  const auto given = globals_.find(fmt::format("sizeof({})", call.parts[0].text));
+  if (given != globals_.end()) {
+    return given->second;
+  }
+  Value type = look_up(call.parts[0]);
+  type.where = call.parts[0].where;
+  return Term::integer(info(type.as_format(syntax_.source)).bytes);
+}
+
+Value Interpreter::call_builtin(const Expression& call) {
+  const Builtin& builtin = find_builtin(syntax_, call);
+  Call arguments(graph_);
+  for (const auto& [parameter, value] : match_arguments(syntax_.source, call, builtin.parameters)) {
+    if (is_word(*value, parameter)) {
+      Value word = Value::of_word(value->text);
+      word.where = value->where;
+      arguments.give(parameter, std::move(word));
+    } else {
+      arguments.give(parameter, evaluate(*value));
+    }
+  }
+  graph_.where = call.where;
+  return builtin.lower(arguments);
+}
+
+// A helper starts with its caller's plan, and what it says of the plan ends with it.
+Value Interpreter::call_helper(const Expression& call, const Statement& helper) {
+  if (std::ranges::count(frames_, &helper, &Frame::helper) > 0) {
+    syntax_.source.fail(call.where, "'{}' calls itself, but helpers are inlined", helper.name);
+  }
+  Frame frame{&helper, {}};
+  for (const auto& [parameter, value] :
+       match_arguments(syntax_.source, call, parameters_of(helper))) {
+    frame.locals[parameter] = evaluate(*value);
+  }
+  frames_.push_back(std::move(frame));
+  const Plan plan = graph_.plan;
+  std::optional<Value> result;
+  try {
+    for (const Expression& parameter : helper.targets) {
+      if (!frames_.back().locals.contains(parameter.text)) {
+        define(parameter.text, evaluate(parameter.parts.front()));
+      }
+    }
+    result = execute(helper.body);
+  } catch (const InputError& error) {
+    throw InputError("{}\nin '{}', called from line {}", error.what(), helper.name,
+                     call.where.line);
+  }
+  graph_.plan = plan;
+  frames_.pop_back();
+  if (!result) {
+    syntax_.source.fail(call.where, "'{}' ends without a return", helper.name);
+  }
+  return *result;
+}
+
+}  // namespace numoracle::reference

@@ -1,0 +1,146 @@
+// The operations of a Graph that move elements and compute nothing.
+
+#include <algorithm>
+
+#include "reference/graph.hpp"
+
+namespace numoracle::reference {
+namespace {
+
+Shape without_axis(Shape shape, int axis) {
+  shape.erase(shape.begin() + axis);
+  return shape;
+}
+
+bool keeps_order(const Shape& shape, const Shape& strides) {
+  const Shape dense = row_major_strides(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && strides[axis] != dense[axis]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Shape Graph::broadcast_shape(const Shape& left, const Shape& right) const {
+  Shape result = left.size() >= right.size() ? left : right;
+  const Shape& shorter = left.size() >= right.size() ? right : left;
+  const std::size_t lead = result.size() - shorter.size();
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    std::int64_t& extent = result[lead + axis];
+    if (extent == 1) {
+      extent = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != extent) {
+      fail("the shapes {} and {} do not broadcast", to_string(left), to_string(right));
+    }
+  }
+  return result;
+}
+
+Term Graph::broadcast(const Term& operand, const Shape& target) {
+  const Shape from = shape(operand);
+  if (broadcast_shape(from, target) != target) {
+    fail("the shape {} does not broadcast to {}", to_string(from), to_string(target));
+  }
+  const Shape dense = row_major_strides(from);
+  const std::size_t lead = target.size() - from.size();
+  Shape strides(target.size(), 0);
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    strides[lead + axis] = from[axis] == 1 ? 0 : dense[axis];
+  }
+  return view(operand, target, strides, 0);
+}
+
+Term Graph::reshape(const Term& operand, const Shape& target) {
+  const Shape from = shape(operand);
+  if (size(from) != size(target)) {
+    fail("cannot reshape {} to {}", to_string(from), to_string(target));
+  }
+  if (from == target) {
+    return operand;
+  }
+  if (operand.node && nodes_[*operand.node].op == Op::reshape) {
+    return reshape({unreshaped(*operand.node), operand.domain, std::nullopt}, target);
+  }
+  return add({.op = Op::reshape, .shape = target}, {operand}, operand.domain);
+}
+
+Term Graph::view(const Term& operand, const Shape& target, const Shape& strides,
+                 std::int64_t offset) {
+  if (size(target) == size(shape(operand)) && offset == 0 && keeps_order(target, strides)) {
+    return reshape(operand, target);
+  }
+  return add({.op = Op::view, .shape = target, .offset = offset, .strides = strides}, {operand},
+             operand.domain);
+}
+
+Term Graph::transpose(const Term& operand, const std::vector<int>& axes) {
+  const Shape from = shape(operand);
+  const Shape dense = row_major_strides(from);
+  Shape target;
+  Shape strides;
+  for (const int axis : axes) {
+    target.push_back(from[axis]);
+    strides.push_back(dense[axis]);
+  }
+  return view(operand, target, strides, 0);
+}
+
+Term Graph::insert_axis(const Term& operand, int axis) {
+  Shape target = shape(operand);
+  target.insert(target.begin() + axis, 1);
+  return reshape(operand, target);
+}
+
+Term Graph::concat(const std::vector<Term>& operands, int axis) {
+  const Shape first = shape(operands.front());
+  Node node{.op = Op::concat, .shape = first, .axis = axis};
+  node.shape[axis] = 0;
+  Domain domain = Domain::boolean;
+  for (const Term& operand : operands) {
+    const Shape next = shape(operand);
+    if (next.size() != first.size() || without_axis(next, axis) != without_axis(first, axis)) {
+      fail("cannot join {} and {} along axis {}", to_string(first), to_string(next), axis);
+    }
+    node.shape[axis] += next[axis];
+    domain = std::max(domain, operand.domain);
+  }
+  return operands.size() == 1 ? operands.front() : add(std::move(node), operands, domain);
+}
+
+// Both operands are broadcast here, so that they differ only along the axis.
+Term Graph::gather(const Term& values, const Term& indices, int axis) {
+  const Term picks = rank(indices) + 1 == rank(values) ? insert_axis(indices, axis) : indices;
+  if (rank(picks) != rank(values)) {
+    fail("gather from {} needs indices with as many axes, or one fewer, but has {}",
+         to_string(shape(values)), to_string(shape(indices)));
+  }
+  const Shape others =
+      broadcast_shape(without_axis(shape(values), axis), without_axis(shape(picks), axis));
+  const auto widened = [&](const Term& term) {
+    Shape target = others;
+    target.insert(target.begin() + axis, shape(term)[axis]);
+    return broadcast(term, target);
+  };
+  const std::vector<Term> operands{widened(values), widened(picks)};
+  return add({.op = Op::gather, .shape = shape(operands[1]), .axis = axis}, operands,
+             values.domain);
+}
+
+Term Graph::take(const Term& table, const Term& indices) {
+  const Shape rows = shape(table);
+  if (rows.empty()) {
+    fail("take needs a table with at least one axis");
+  }
+  Shape target = shape(indices);
+  target.insert(target.end(), rows.begin() + 1, rows.end());
+  // A literal index must not become a constant in the table's working format.
+  const Term picks = indices.node
+                         ? indices
+                         : add({.op = Op::constant, .value = *indices.known}, {}, indices.domain);
+  return add({.op = Op::take, .shape = target}, {table, picks}, table.domain);
+}
+
+}  // namespace numoracle::reference

@@ -1,0 +1,100 @@
+// A parsed reference, before its types and dimensions are known.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "reference/source.hpp"
+
+namespace numoracle::reference {
+
+struct Expression {
+  enum class Kind {
+    absent,       // A part that was left out, such as the step of a slice.
+    integer,      // `number`
+    real,         // `number`
+    name,         // `text`
+    string,       // `text`
+    unary,        // `text` is the operator.
+    binary,       // `text` is the operator.
+    conditional,  // Condition, then, otherwise.
+    call,         // `text` is the function, and the parts are the arguments.
+    keyword,      // An argument or a parameter called `text`, and its value.
+    subscript,    // The tensor, then an item for each axis.
+    slice,        // Start, stop and step.
+    ellipsis,
+    tuple,
+  };
+
+  Kind kind = Kind::absent;
+  Location where;
+  std::string text;
+  double number = 0;
+  std::vector<Expression> parts;
+  int height = 1;
+};
+
+struct Statement {
+  enum class Kind {
+    input,       // name: type[shape] = value
+    output,      // name: type[shape] = value
+    assignment,  // targets = value
+    precision,   // precision value
+    math,        // math value
+    helper,      // def name(targets): body
+    result,      // return value
+    branch,      // if value: body, else: otherwise
+    loop,        // for targets in value: body
+  };
+
+  Kind kind = Kind::assignment;
+  Location where;
+  std::string name;
+  Expression type;
+  Expression shape;  // A tuple, or absent for a scalar.
+  Expression value;
+  std::vector<Expression> targets;
+  std::vector<Statement> body;
+  std::vector<Statement> otherwise;
+};
+
+using Names = std::set<std::string>;
+
+// Points into its own statements, so it stays where it was made.
+struct Syntax {
+  Syntax() = default;
+  Syntax(const Syntax&) = delete;
+  Syntax& operator=(const Syntax&) = delete;
+
+  Source source;
+  std::vector<Statement> statements;
+
+  // The rest is filled in by resolve_names.
+  std::vector<const Statement*> declarations;
+  std::map<std::string, const Statement*> helpers;
+  std::vector<std::string> type_names;
+  std::vector<std::string> dimension_names;
+  // Assignments that declarations read, such as `HALF = N // 2`, in order.
+  std::vector<const Statement*> derived;
+  // For each of those, the dimensions and scalar inputs that it comes from.
+  std::map<std::string, Names> derived_from;
+};
+
+std::vector<Statement> parse_statements(const Source& source);
+Expression parse_expression(const Source& source);
+
+// Finds what the declarations leave open, and refuses unknown names, functions and arguments, in
+// branches and helpers that never run too.
+void resolve_names(Syntax& syntax);
+
+// The dimensions and scalar inputs that an expression in a declaration depends on.
+Names open_names(const Syntax& syntax, const Expression& expression);
+
+inline bool is_scalar_input(const Statement& statement) {
+  return statement.kind == Statement::Kind::input &&
+         statement.shape.kind == Expression::Kind::absent;
+}
+
+}  // namespace numoracle::reference

@@ -1,0 +1,83 @@
+#include "reference/value.hpp"
+
+#include <cmath>
+
+namespace numoracle::reference {
+namespace {
+
+[[noreturn]] void refuse(const Source& source, const Value& value, std::string_view wanted) {
+  std::string found = "None";
+  if (value.kind == Value::Kind::term) {
+    found = value.term.known ? fmt::format("{}", *value.term.known) : "a tensor";
+  } else if (value.kind == Value::Kind::format) {
+    found = fmt::format("the format {}", name_of(value.format));
+  } else if (value.kind == Value::Kind::word) {
+    found = fmt::format("the word '{}'", value.word);
+  } else if (value.kind == Value::Kind::tuple) {
+    found = fmt::format("{} values", value.items.size());
+  } else if (value.kind == Value::Kind::packed) {
+    found = "packed codes, which only an output can take";
+  }
+  source.fail(value.where, "expected {}, but found {}", wanted, found);
+}
+
+}  // namespace
+
+Value Value::of_word(std::string word) {
+  Value value;
+  value.kind = Kind::word;
+  value.word = std::move(word);
+  return value;
+}
+
+Value Value::of_items(std::vector<Value> items) {
+  Value value;
+  value.kind = Kind::tuple;
+  value.items = std::move(items);
+  return value;
+}
+
+Term Value::as_term(const Source& source) const {
+  if (kind != Kind::term) {
+    refuse(source, *this, "a tensor or a number");
+  }
+  return term;
+}
+
+Term Value::as_indices(const Source& source) const {
+  if (as_term(source).domain != Domain::integer) {
+    source.fail(where, "indices must be integers; cast(x, i32) makes them");
+  }
+  return term;
+}
+
+Format Value::as_format(const Source& source) const {
+  if (kind != Kind::format) {
+    refuse(source, *this, "a format");
+  }
+  return format;
+}
+
+double Value::as_number(const Source& source) const {
+  if (kind != Kind::term || !term.known) {
+    refuse(source, *this, "a number made of literals, dimensions and scalar inputs");
+  }
+  return *term.known;
+}
+
+std::int64_t Value::as_integer(const Source& source) const {
+  const double number = as_number(source);
+  if (number != std::floor(number) || std::abs(number) > 0x1p53) {
+    refuse(source, *this, "an integer of at most 2 ** 53 (// divides integers)");
+  }
+  return static_cast<std::int64_t>(number);
+}
+
+Format Value::as_working_format(const Source& source) const {
+  if (!info(as_format(source)).is_float || info(format).bytes < 2) {
+    refuse(source, *this, "f64, f32, tf32, bf16 or f16");
+  }
+  return format;
+}
+
+}  // namespace numoracle::reference
