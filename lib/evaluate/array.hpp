@@ -1,0 +1,71 @@
+// The f64 value of one node, and the operations that make one from others.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "reference/program.hpp"
+
+namespace numoracle::evaluate {
+
+// Row-major. Copies share their elements, which start out unset.
+class Array {
+ public:
+  Array() = default;
+  explicit Array(Shape shape)
+      : shape_(std::move(shape)), size_(element_count(shape_)), elements_(new double[size_]) {}
+
+  const Shape& shape() const { return shape_; }
+  std::int64_t size() const { return size_; }
+  double* data() const { return elements_.get(); }
+  std::span<double> part(std::int64_t first, std::int64_t last) const {
+    return {data() + first, data() + last};
+  }
+
+  Array reshaped(Shape shape) const {
+    Array result = *this;
+    result.shape_ = std::move(shape);
+    return result;
+  }
+
+ private:
+  Shape shape_;
+  std::int64_t size_ = 0;
+  std::shared_ptr<double[]> elements_;
+};
+
+using Arrays = std::vector<Array>;
+
+// Calls body(first, last) on parts of [0, count), on several threads if there is enough to do.
+// `cost` is the work of one item, in elements.
+void in_parts(std::int64_t count, std::int64_t cost,
+              const std::function<void(std::int64_t, std::int64_t)>& body);
+
+// An array seen as [outer, length, inner], where `length` is the extent of one axis.
+struct Lines {
+  std::int64_t outer = 1;
+  std::int64_t length = 1;
+  std::int64_t inner = 1;
+
+  Lines(const Shape& shape, int axis);
+};
+
+// The strides at which an array of shape `from` is read when it is broadcast to `to`.
+Shape broadcast_strides(const Shape& from, const Shape& to);
+
+// Reads the elements from `first` on of a strided view of `source` with the shape `shape`.
+void read_strided(const double* source, const Shape& shape, const Shape& strides,
+                  std::int64_t first, std::span<double> values);
+
+Array elementwise(const reference::Node& node, const Arrays& operands);
+Array along_axis(const reference::Node& node, const Array& operand);
+Array matmul(const reference::Node& node, const Arrays& operands);
+Array view(const reference::Node& node, const Array& operand);
+Array concat(const reference::Node& node, const Arrays& operands);
+Array gather(const reference::Node& node, const Array& values, const Array& indices);
+Array take(const reference::Node& node, const Array& table, const Array& indices);
+
+}  // namespace numoracle::evaluate

@@ -1,0 +1,245 @@
+#include "evaluate/evaluate.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "evaluate/array.hpp"
+#include "numeric/encoding.hpp"
+#include "support/error.hpp"
+
+namespace numoracle::evaluate {
+namespace {
+
+using reference::Node;
+using reference::NodeId;
+using reference::Op;
+using reference::Port;
+using reference::Program;
+
+// The format that PyTorch would hold each node in. Numbers and integers have none, and leave the
+// choice to what they meet.
+using EagerFormat = std::optional<Format>;
+
+EagerFormat promoted(EagerFormat left, EagerFormat right) {
+  if (!left || !right || left == right) {
+    return left ? left : right;
+  }
+  return left == Format::f64 || right == Format::f64 ? Format::f64 : Format::f32;
+}
+
+// PyTorch has no arithmetic in 8 bits: such tensors are widened first.
+EagerFormat eager_format_of(Format stored) {
+  if (!info(stored).is_float) {
+    return std::nullopt;
+  }
+  return info(stored).bytes < 2 || stored == Format::tf32 ? Format::f32 : stored;
+}
+
+std::vector<EagerFormat> eager_formats(const Program& program) {
+  std::vector<EagerFormat> formats;
+  for (const Node& node : program.nodes) {
+    EagerFormat format;
+    if (node.op == Op::input && !program.inputs[node.port].value) {
+      format = eager_format_of(program.inputs[node.port].format);
+    } else if (node.op == Op::cast) {
+      format = eager_format_of(node.conversion.format);
+    } else if (info(node.precision).is_float) {
+      for (const NodeId operand : node.operands) {
+        format = promoted(format, formats[operand]);
+      }
+    }
+    formats.push_back(format);
+  }
+  return formats;
+}
+
+Array rounded(const Array& values, Conversion conversion) {
+  const Array result(values.shape());
+  in_parts(values.size(), 1, [&](std::int64_t first, std::int64_t last) {
+    round_to(values.part(first, last), result.part(first, last), conversion);
+  });
+  return result;
+}
+
+Array load(const Port& port, const Tensors& inputs) {
+  const Array result(port.shape);
+  if (port.value) {
+    *result.data() = *port.value;
+    return result;
+  }
+  const auto found = inputs.find(port.name);
+  if (found == inputs.end()) {
+    throw InputError("the input '{}' is missing", port.name);
+  }
+  const Tensor& tensor = found->second;
+  if (tensor.size() != result.size()) {
+    throw InputError("the input '{}' has the shape {}, but is declared with {}", port.name,
+                     to_string(tensor.shape()), to_string(port.shape));
+  }
+  in_parts(result.size(), 1, [&](std::int64_t first, std::int64_t last) {
+    tensor.read(first, result.part(first, last));
+  });
+  return result;
+}
+
+Array generate(const Node& node) {
+  const Array result(node.shape);
+  std::iota(result.data(), result.data() + result.size(), node.op == Op::constant ? node.value : 0);
+  return result;
+}
+
+// The result of an operation that only moves or marks values, or else nothing.
+std::optional<Array> moved(const Node& node, const Arrays& operands) {
+  switch (node.op) {
+    case Op::allow:
+    case Op::shared:
+    case Op::stored:
+    case Op::approximate:
+    case Op::reshape:
+      return operands[0].reshaped(node.shape);
+    case Op::view:
+      return view(node, operands[0]);
+    case Op::concat:
+      return concat(node, operands);
+    case Op::gather:
+      return gather(node, operands[0], operands[1]);
+    case Op::take:
+      return take(node, operands[0], operands[1]);
+    default:
+      return std::nullopt;
+  }
+}
+
+Array computed(const Node& node, const Arrays& operands) {
+  switch (node.op) {
+    case Op::constant:
+    case Op::arange:
+      return generate(node);
+    case Op::sum:
+    case Op::mean:
+    case Op::var:
+    case Op::amax:
+    case Op::amin:
+    case Op::logsumexp:
+    case Op::softmax:
+    case Op::log_softmax:
+    case Op::cumsum:
+    case Op::cummax:
+    case Op::top_k:
+      return along_axis(node, operands[0]);
+    case Op::matmul:
+      return matmul(node, operands);
+    default:
+      return elementwise(node, operands);
+  }
+}
+
+// Where the two codes of a packed byte lie among all the codes: the low one, and the distance on.
+struct Nibbles {
+  std::int64_t distance;
+
+  explicit Nibbles(const Port& port)
+      : distance(port.packing == reference::Packing::halves ? port.packing_block / 2 : 1) {}
+
+  std::int64_t low(std::int64_t byte) const { return byte + byte / distance * distance; }
+};
+
+Tensor store(const Port& port, const Array& values, Format format, const Shape& shape) {
+  const std::size_t width = info(format).bytes;
+  std::vector<std::byte> bytes(values.size() * width);
+  in_parts(values.size(), 1, [&](std::int64_t first, std::int64_t last) {
+    encode(values.part(first, last), format, bytes.data() + first * width);
+  });
+  if (port.packing == reference::Packing::none || format == Format::f64) {
+    return {format, shape, std::move(bytes)};
+  }
+  const Nibbles nibbles(port);
+  std::vector<std::byte> packed(bytes.size() / 2);
+  for (std::int64_t i = 0; i < std::ssize(packed); ++i) {
+    packed[i] = bytes[nibbles.low(i)] | bytes[nibbles.low(i) + nibbles.distance] << 4;
+  }
+  return {port.format, port.shape, std::move(packed)};
+}
+
+// The last node that reads each one. Outputs are read after all of them.
+std::vector<std::size_t> last_readers(const Program& program) {
+  std::vector<std::size_t> last(program.nodes.size(), 0);
+  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
+    for (const NodeId operand : program.nodes[id].operands) {
+      last[operand] = id;
+    }
+  }
+  for (const Port& output : program.outputs) {
+    last[output.node] = program.nodes.size();
+  }
+  return last;
+}
+
+// In exact arithmetic only the roundings that are part of the formula remain: the scales and codes
+// that later lines read, and conversions to integers.
+bool rounds(const Program& program, NodeId id, Arithmetic arithmetic) {
+  const bool is_store = std::ranges::count(program.outputs, id, &Port::node) > 0;
+  return arithmetic != Arithmetic::exact || (program.nodes[id].structural && !is_store);
+}
+
+}  // namespace
+
+Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic) {
+  const std::vector<EagerFormat> formats = eager_formats(program);
+  const std::vector<std::size_t> last_reader = last_readers(program);
+  Arrays values(program.nodes.size());
+  for (std::size_t id = 0; id < values.size(); ++id) {
+    const Node& node = program.nodes[id];
+    Arrays operands;
+    for (const NodeId operand : node.operands) {
+      operands.push_back(values[operand]);
+    }
+    if (node.op == Op::input) {
+      values[id] = load(program.inputs[node.port], inputs);
+    } else if (node.op == Op::cast) {
+      const bool converts = rounds(program, static_cast<NodeId>(id), arithmetic);
+      values[id] = converts ? rounded(operands[0], node.conversion) : operands[0];
+    } else if (std::optional<Array> result = moved(node, operands)) {
+      values[id] = std::move(*result);
+    } else {
+      values[id] = computed(node, operands);
+      if (arithmetic == Arithmetic::eager && formats[id]) {
+        values[id] = rounded(values[id], default_conversion(*formats[id]));
+      }
+    }
+    for (const NodeId operand : node.operands) {
+      if (last_reader[operand] == id) {
+        values[operand] = {};
+      }
+    }
+  }
+  Tensors outputs;
+  for (const Port& port : program.outputs) {
+    const Node& node = program.nodes[port.node];
+    const Format format = arithmetic == Arithmetic::exact ? Format::f64 : node.conversion.format;
+    const Shape& shape = port.packing == reference::Packing::none ? port.shape : node.shape;
+    outputs[port.name] = store(port, values[port.node], format, shape);
+  }
+  return outputs;
+}
+
+Tensor unpacked(const Program& program, const Port& output, const Tensor& stored) {
+  const Node& node = program.nodes[output.node];
+  if (output.packing == reference::Packing::none) {
+    return stored.viewed_as(node.conversion.format, node.shape);
+  }
+  const Nibbles nibbles(output);
+  const std::span<const std::byte> packed = stored.bytes();
+  std::vector<std::byte> codes(2 * packed.size());
+  if (stored.size() != element_count(output.shape) || std::ssize(packed) != stored.size()) {
+    throw InputError("the output '{}' must be u8{}", output.name, to_string(output.shape));
+  }
+  for (std::int64_t i = 0; i < std::ssize(packed); ++i) {
+    codes[nibbles.low(i)] = packed[i] & std::byte{0x0F};
+    codes[nibbles.low(i) + nibbles.distance] = packed[i] >> 4;
+  }
+  return {node.conversion.format, node.shape, std::move(codes)};
+}
+
+}  // namespace numoracle::evaluate
