@@ -8,6 +8,7 @@ include(scripts/cmake/Targets.cmake)
 add_subdirectory(lib)
 add_subdirectory(mutators)
 add_subdirectory(apps/numoracle)
+include(scripts/cmake/Install.cmake)
 
 if(NUMORACLE_TESTS)
   enable_testing()

@@ -1,1 +1,1 @@
-numoracle_library(cuda PUBLIC numoracle::device)
+numoracle_library(cuda PUBLIC numoracle::device PRIVATE numoracle::support)

@@ -7,10 +7,16 @@
 
 namespace numoracle::device {
 
-// The GPUs that CUDA_VISIBLE_DEVICES leaves; none without a driver. Makes no context.
+// The GPUs that CUDA_VISIBLE_DEVICES leaves; none without a driver. Makes no context, but a
+// process forked after it cannot use a GPU until it calls exec.
 std::vector<Description> list_gpus();
 
-// A call of run() whose kernels take longer than `timeout_seconds` is a hang.
+// The driver's CUDA version, or why it cannot be used.
+std::string describe_driver();
+
+// A launch that takes longer than `timeout_seconds` is a hang. Loading the module and waiting for
+// a turn on the card do not count. After a crash, the contents of writable buffers mean nothing.
+// A failure of the machine, here or in run(), is an EnvironmentError.
 std::unique_ptr<Device> open_gpu(int index, double timeout_seconds);
 
 }  // namespace numoracle::device

@@ -1,0 +1,50 @@
+// The buffers of many jobs in one block of memory, each between guard bands.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "device/device.hpp"
+
+namespace numoracle::device::cuda {
+
+class Arena {
+ public:
+  // Takes jobs from the front while they fit in `wanted_bytes`, and always the first.
+  Arena(std::span<const Job> jobs, std::size_t wanted_bytes);
+
+  std::span<const Job> jobs() const { return jobs_; }
+  std::size_t size() const { return size_; }
+
+  std::size_t buffer_offset(std::size_t job, std::size_t buffer) const;
+
+  // A fill is a copy from here, where its result is laid out in advance.
+  std::size_t fill_offset(std::size_t job, std::size_t step) const;
+
+  // Writes the size() bytes that the device starts with.
+  void pack(std::byte* image) const;
+
+  // Hands back the writable buffers, up to the first job that wrote where it may not.
+  std::optional<Crash> unpack(const std::byte* image) const;
+
+ private:
+  struct Slot {
+    std::size_t begin = 0;  // Of the leading guard band.
+    std::size_t data = 0;
+    std::size_t end = 0;  // Of the trailing one.
+  };
+  struct Placement {
+    std::vector<Slot> buffers;
+    std::vector<std::size_t> fills;  // By step.
+  };
+
+  Placement place(const Job& job);
+
+  std::span<const Job> jobs_;
+  std::vector<Placement> placements_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace numoracle::device::cuda

@@ -1,0 +1,104 @@
+#include "device/cuda/driver.hpp"
+
+#include <cstdlib>
+
+#include "support/error.hpp"
+#include "support/shared_library.hpp"
+
+namespace numoracle::device::cuda {
+namespace {
+
+void bind_functions(const SharedLibrary& library, Driver& api) {
+  library.bind(api.init, "cuInit");
+  library.bind(api.error_string, "cuGetErrorString");
+  library.bind(api.version, "cuDriverGetVersion");
+  library.bind(api.device_count, "cuDeviceGetCount");
+  library.bind(api.device_at, "cuDeviceGet");
+  library.bind(api.device_name, "cuDeviceGetName");
+  library.bind(api.device_attribute, "cuDeviceGetAttribute");
+  library.bind(api.retain_context, "cuDevicePrimaryCtxRetain");
+  library.bind(api.release_context, "cuDevicePrimaryCtxRelease_v2");
+  library.bind(api.set_context, "cuCtxSetCurrent");
+  library.bind(api.allocate, "cuMemAlloc_v2");
+  library.bind(api.free, "cuMemFree_v2");
+  library.bind(api.allocate_pinned, "cuMemAllocHost_v2");
+  library.bind(api.free_pinned, "cuMemFreeHost");
+  library.bind(api.upload, "cuMemcpyHtoDAsync_v2");
+  library.bind(api.download, "cuMemcpyDtoHAsync_v2");
+  library.bind(api.copy, "cuMemcpyDtoDAsync_v2");
+  library.bind(api.load_module, "cuModuleLoadDataEx");
+  library.bind(api.unload_module, "cuModuleUnload");
+  library.bind(api.find_function, "cuModuleGetFunction");
+  library.bind(api.set_function_attribute, "cuFuncSetAttribute");
+  library.bind(api.launch, "cuLaunchKernel");
+  library.bind(api.create_event, "cuEventCreate");
+  library.bind(api.destroy_event, "cuEventDestroy_v2");
+  library.bind(api.record_event, "cuEventRecord");
+  library.bind(api.query_event, "cuEventQuery");
+  int version = 0;
+  if (api.version(&version) == Status::success && version >= 12040) {
+    library.bind(api.parameter_info, "cuFuncGetParamInfo");
+  }
+}
+
+Driver load_driver() {
+  // Each mutant is compiled once, and thousands would push all else out of the user's cache.
+  setenv("CUDA_CACHE_DISABLE", "1", 0);
+  const auto library = SharedLibrary::open({"libcuda.so.1"});
+  if (!library) {
+    return {.problem = "no NVIDIA driver (libcuda.so.1)"};
+  }
+  Driver api{};
+  try {
+    bind_functions(*library, api);
+  } catch (const EnvironmentError& error) {
+    return {.problem = error.what()};
+  }
+  if (const Status status = api.init(0); status != Status::success) {
+    return {.problem = "the NVIDIA driver does not start: " + api.explain(status)};
+  }
+  return api;
+}
+
+}  // namespace
+
+std::string Driver::explain(Status status) const {
+  const char* text = nullptr;
+  error_string(status, &text);
+  return fmt::format("{} (CUDA error {})", text != nullptr ? text : "unknown error",
+                     static_cast<int>(status));
+}
+
+void Driver::check(Status status, std::string_view action) const {
+  switch (status) {
+    case Status::success:
+      return;
+    case Status::illegal_address:
+    case Status::assertion:
+    case Status::hardware_stack_error:
+    case Status::illegal_instruction:
+    case Status::misaligned_address:
+    case Status::invalid_address_space:
+    case Status::invalid_program_counter:
+    case Status::launch_failed:
+      throw KernelFailure(Crash::Kind::fault, explain(status));
+    case Status::launch_timeout:
+      throw KernelFailure(Crash::Kind::hang, explain(status));
+    case Status::out_of_memory:
+      throw EnvironmentError("cannot {}: {}; use fewer --jobs or smaller shapes", action,
+                             explain(status));
+    case Status::unsupported_ptx_version:
+      throw EnvironmentError(
+          "the NVIDIA driver is older than the CUDA Toolkit; update the driver, or set CUDA_HOME "
+          "to an older toolkit");
+    default:
+      throw EnvironmentError("cannot {}: {}", action, explain(status));
+  }
+}
+
+const Driver& driver() {
+  static const Driver loaded = load_driver();
+  return loaded;
+}
+
+}  // namespace numoracle::device::cuda

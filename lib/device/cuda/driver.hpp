@@ -1,0 +1,100 @@
+// The part of the CUDA driver API that is used, declared here and loaded at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "device/device.hpp"
+
+namespace numoracle::device::cuda {
+
+// The numbers are those of cuda.h.
+enum class Status : int {
+  success = 0,
+  invalid_value = 1,
+  out_of_memory = 2,
+  invalid_ptx = 218,
+  unsupported_ptx_version = 222,
+  not_found = 500,
+  not_ready = 600,
+  illegal_address = 700,
+  launch_out_of_resources = 701,
+  launch_timeout = 702,
+  assertion = 710,
+  hardware_stack_error = 714,
+  illegal_instruction = 715,
+  misaligned_address = 716,
+  invalid_address_space = 717,
+  invalid_program_counter = 718,
+  launch_failed = 719,
+  invalid_cluster_size = 912,
+};
+
+enum class DeviceAttribute : int { multiprocessors = 16, major = 75, minor = 76 };
+enum class FunctionAttribute : int { max_dynamic_shared_bytes = 8 };
+enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
+enum class EventFlags : unsigned { without_timing = 2 };
+
+using Address = std::uint64_t;
+using Context = struct ContextState*;
+using Module = struct ModuleState*;
+using Function = struct FunctionState*;
+using Stream = struct StreamState*;
+using Event = struct EventState*;
+
+// Thrown where the kernel under test is to blame, and caught before run() returns.
+class KernelFailure : public std::runtime_error {
+ public:
+  KernelFailure(Crash::Kind crash_kind, const std::string& message)
+      : std::runtime_error(message), kind(crash_kind) {}
+
+  Crash::Kind kind;
+};
+
+struct Driver {
+  std::string problem;  // Why there is no driver. The functions are then null.
+
+  Status (*init)(unsigned flags);
+  Status (*error_string)(Status, const char**);
+  Status (*version)(int*);
+  Status (*device_count)(int*);
+  Status (*device_at)(int* device, int index);
+  Status (*device_name)(char*, int length, int device);
+  Status (*device_attribute)(int*, DeviceAttribute, int device);
+  Status (*retain_context)(Context*, int device);
+  Status (*release_context)(int device);
+  Status (*set_context)(Context);
+  Status (*allocate)(Address*, std::size_t);
+  Status (*free)(Address);
+  Status (*allocate_pinned)(void**, std::size_t);
+  Status (*free_pinned)(void*);
+  Status (*upload)(Address to, const void* from, std::size_t, Stream);
+  Status (*download)(void* to, Address from, std::size_t, Stream);
+  Status (*copy)(Address to, Address from, std::size_t, Stream);
+  Status (*load_module)(Module*, const void* image, unsigned options, JitOption*, void** values);
+  Status (*unload_module)(Module);
+  Status (*find_function)(Function*, Module, const char* name);
+  Status (*set_function_attribute)(Function, FunctionAttribute, int);
+  // Null before CUDA 12.4.
+  Status (*parameter_info)(Function, std::size_t index, std::size_t* offset, std::size_t* size);
+  Status (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream,
+                   void** arguments, void** extra);
+  Status (*create_event)(Event*, EventFlags);
+  Status (*destroy_event)(Event);
+  Status (*record_event)(Event, Stream);
+  Status (*query_event)(Event);
+
+  std::string explain(Status status) const;
+
+  // Any call may report the fault of an earlier launch, which is a KernelFailure. Every other
+  // error is an EnvironmentError.
+  void check(Status status, std::string_view action) const;
+};
+
+const Driver& driver();
+
+}  // namespace numoracle::device::cuda
