@@ -62,6 +62,17 @@ Array rounded(const Array& values, Conversion conversion) {
   return result;
 }
 
+Array saturated(const Array& values, Conversion conversion) {
+  if (!conversion.saturate) {
+    return values;
+  }
+  const FormatInfo& format = info(conversion.format);
+  const Array result(values.shape());
+  std::transform(values.data(), values.data() + values.size(), result.data(),
+                 [&](double x) { return std::clamp(x, format.lowest, format.max); });
+  return result;
+}
+
 Array load(const Port& port, const Tensors& inputs) {
   const Array result(port.shape);
   if (port.value) {
@@ -199,7 +210,8 @@ Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic
       values[id] = load(program.inputs[node.port], inputs);
     } else if (node.op == Op::cast) {
       const bool converts = rounds(program, static_cast<NodeId>(id), arithmetic);
-      values[id] = converts ? rounded(operands[0], node.conversion) : operands[0];
+      values[id] = converts ? rounded(operands[0], node.conversion)
+                            : saturated(operands[0], node.conversion);
     } else if (std::optional<Array> result = moved(node, operands)) {
       values[id] = std::move(*result);
     } else {

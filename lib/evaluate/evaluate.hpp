@@ -7,7 +7,7 @@
 namespace numoracle::evaluate {
 
 enum class Arithmetic {
-  exact,    // In f64; only quantizers and integers round, and no store. Outputs are f64, unpacked.
+  exact,    // In f64. Scales round, but stores only saturate. Outputs are f64 and unpacked.
   planned,  // In f64, rounding at each `cast` and store. Outputs are as declared.
   eager,    // As plain PyTorch would: each operation rounds to the tensors' own format.
 };

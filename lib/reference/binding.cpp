@@ -179,7 +179,7 @@ class Binder {
       }
       term = graph_.broadcast(term, port.shape);
     }
-    port.node = store(output.name, unmarked(term), is_packed ? Format::e2m1 : port.format);
+    port.node = store(port, unmarked(term));
     program_.outputs.push_back(std::move(port));
   }
 
@@ -194,7 +194,9 @@ class Binder {
 
   // Adds the cast that stores a value, and gives the output's name to the value as stored. A value
   // that was just cast to the output's format rounds only once, in the way that cast says.
-  NodeId store(const std::string& name, const Term& value, Format format) {
+  NodeId store(const Port& port, const Term& value) {
+    const bool is_packed = port.packing != Packing::none;
+    const Format format = is_packed ? Format::e2m1 : port.format;
     Term unrounded = value;
     Term rounded = value;
     Conversion conversion = default_conversion(format);
@@ -208,13 +210,13 @@ class Binder {
       rounded = graph_.cast(value, conversion, info(format).bytes == 1);
     }
     const NodeId stored = *graph_.cast(unrounded, conversion, true).node;
-    graph_.nodes()[stored].name = name;
+    graph_.nodes()[stored].name = port.name;
     for (const Term& term : {unrounded, rounded}) {
       if (term.node) {
         ports_.emplace(graph_.unreshaped(*term.node), program_.outputs.size());
       }
     }
-    interpreter_.define(name, rounded);
+    interpreter_.define(port.name, is_packed ? rounded : graph_.reshape(rounded, port.shape));
     return stored;
   }
 

@@ -141,7 +141,7 @@ class Solver {
       const auto excess = [&](std::int64_t value) {
         return sign * (extent(value) - equation.extent);
       };
-      if (equation.extent == 0 && sign > 0 && excess(1) > 0) {
+      if (equation.extent == 0 && sign > 0 && excess(1) >= 0 && low == 1) {
         low = high = 0;
         break;
       }

@@ -332,6 +332,10 @@ Value Interpreter::call_helper(const Expression& call, const Statement& helper) 
     }
     result = execute(helper.body);
   } catch (const InputError& error) {
+    if (frames_.front().helper != &helper) {
+      throw;
+    }
+    // The place inside a helper says little without the line that led there.
     throw InputError("{}\nin '{}', called from line {}", error.what(), helper.name,
                      call.where.line);
   }

@@ -149,6 +149,14 @@ TEST_CASE("each kind of arithmetic rounds where it says") {
   CHECK(run_text(text, inputs, Arithmetic::eager).at("y").at(0) == 1);
 }
 
+TEST_CASE("exact codes use the rounded scale, and saturate without rounding") {
+  const std::string text = R"(
+    input x: f32[2]
+    output q: e2m1[2] = quantize(x, e2m1, scale=e8m0, scale_round=down, limit=4)[0])";
+  const Tensors outputs = run_text(text, {{"x", f32({2}, {15, 2.5})}}, Arithmetic::exact);
+  CHECK(outputs.at("q").values() == Values{6, 1.25});
+}
+
 TEST_CASE("large arrays give the same values in every part") {
   const std::int64_t rows = 77;
   const std::int64_t columns = 1100;

@@ -1,0 +1,1 @@
+numoracle_test(reference numoracle::reference)
