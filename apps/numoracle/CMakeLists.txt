@@ -4,6 +4,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(numoracle ${sources})
 target_include_directories(numoracle PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(numoracle PRIVATE CLI11::CLI11
+  numoracle::calibrate
+  numoracle::cuda
   numoracle::report
   numoracle::mutators
 )

@@ -1,0 +1,27 @@
+// Compiling and launching the kernels in probes/.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compile/compiler.hpp"
+#include "device/device.hpp"
+
+namespace numoracle::calibrate {
+
+struct ProbeSource {
+  std::string file;  // In probes/.
+  std::string appended;
+  std::vector<std::string> kernels;
+  std::vector<std::string> flags;
+};
+
+// These two throw EnvironmentError, since a probe that fails is no fault of the user's.
+compile::Build build_probes(const ProbeSource& source, int architecture);
+void run_probes(device::Device& device, const compile::Build& build,
+                std::span<const device::Job> jobs);
+
+device::Argument pointer_to(std::size_t buffer);
+
+}  // namespace numoracle::calibrate
