@@ -18,13 +18,10 @@ struct Format {
 
 // report.json is the last to be written, so that once it is there the others are too.
 constexpr std::array formats = {
-    Format{"terminal", "", terminal},
-    Format{"csv", "report.csv", csv},
-    Format{"markdown", "report.md", markdown},
-    Format{"tables", "", tables},
-    Format{"junit", "junit.xml", junit},
-    Format{"stryker", "stryker.json", stryker},
-    Format{"json", "report.json", campaign::report_json},
+    Format{"terminal", "", terminal},          Format{"csv", "report.csv", csv},
+    Format{"markdown", "report.md", markdown}, Format{"tables", "", tables},
+    Format{"junit", "junit.xml", junit},       Format{"stryker", "stryker.json", stryker},
+    Format{"html", "report.html", html},       Format{"json", "report.json", campaign::report_json},
 };
 
 }  // namespace

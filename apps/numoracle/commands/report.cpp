@@ -1,0 +1,82 @@
+// numoracle report: any view of a result, made again from its report.json.
+#include "report/report.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "campaign/gates.hpp"
+#include "campaign/score_json.hpp"
+#include "command.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/log.hpp"
+
+namespace numoracle::app {
+namespace {
+
+std::string report_file(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored) ? path + "/report.json" : path;
+}
+
+campaign::Score load(const std::string& path) {
+  return campaign::read_report(report_file(path));
+}
+
+// Absent unless the command line sets a gate.
+std::optional<campaign::Gates> gates_of(const Arguments& arguments) {
+  campaign::Gates gates{.oracle = arguments.text("--oracle", campaign::main_oracle),
+                        .min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
+                        .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
+  if (arguments.has("--compare-with")) {
+    gates.compare_with = report_file(arguments.text("--compare-with"));
+  }
+  if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.compare_with) {
+    return gates;
+  }
+  if (arguments.has("--oracle")) {
+    throw InputError("--oracle needs a gate, such as --min-kill-rate or --compare-with");
+  }
+  return std::nullopt;
+}
+
+Exit run(const Arguments& arguments) {
+  if (arguments.has("--against") && arguments.has("--format")) {
+    throw InputError("--against prints a comparison in Markdown, and takes no --format");
+  }
+  const std::optional<campaign::Gates> gates = gates_of(arguments);
+  campaign::Score score = load(arguments.text("RESULT"));
+  if (gates) {
+    score.gates = campaign::check_gates(*gates, score);
+  }
+  const std::string text = arguments.has("--against")
+                               ? report::agreement(score, load(arguments.text("--against")))
+                               : report::render(score, arguments.text("--format", "terminal"));
+  fmt::print("{}", text);
+  if (gates && !score.gates_pass()) {
+    log::error("a gate failed");
+    return Exit::rejected;
+  }
+  return Exit::success;
+}
+
+const Registration registration({
+    .name = "report",
+    .help = "Show a result in another format, apply gates to it, or compare two results",
+    .options =
+        {
+            {"RESULT", "An output folder, or its report.json", Option::Count::required},
+            {"--format", "The view to print; terminal by default", Option::Count::optional,
+             report::format_names()},
+            {"--against", "Another result: print how far statuses and verdicts agree"},
+            {"--min-kill-rate", "Gate: the least share of effective mutants killed, from 0 to 1"},
+            {"--min-subtle-kill-rate", "Gate: the same for subtle mutants"},
+            {"--compare-with", "Gate: no survivor or false alarm that this earlier result lacks"},
+            {"--oracle", "The oracle that the gates judge; numoracle by default"},
+        },
+    .run = run,
+});
+
+}  // namespace
+}  // namespace numoracle::app
