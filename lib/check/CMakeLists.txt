@@ -1,0 +1,1 @@
+numoracle_library(check PUBLIC numoracle::oracle numoracle::baseline)

@@ -1,0 +1,19 @@
+// Common faults of kernels, seeded into a program instead of into source text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reference/program.hpp"
+
+namespace numoracle::check {
+
+struct Fault {
+  std::string kind;  // zeros, truncating_store, lost_tail or narrow_intermediate.
+  std::string description;
+  reference::Program program;  // Its plain value is what the faulty kernel stores.
+};
+
+std::vector<Fault> seed_faults(const reference::Program& program);
+
+}  // namespace numoracle::check

@@ -1,0 +1,27 @@
+// A request with everything settled: formats, shapes, scalars and the program.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "check/request.hpp"
+
+namespace numoracle::check {
+
+struct Problem {
+  reference::Bindings bindings;
+  reference::Program program;
+  Tensors inputs;
+  Tensors outputs;
+  oracle::Options options;
+  std::vector<std::string> notes;  // Whatever was assumed about the tensors.
+};
+
+enum class Outputs { required, optional };
+
+Problem resolve(const Request& request, Outputs outputs);
+
+// The types, dimensions and scalars that the request's settings fix.
+reference::Bindings read_settings(const Request& request);
+
+}  // namespace numoracle::check

@@ -1,0 +1,39 @@
+// What a user hands over for one check: a reference, tensors as they were saved, and settings.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/oracle.hpp"
+#include "reference/reference.hpp"
+#include "tensor/file.hpp"
+
+namespace numoracle::check {
+
+struct Request {
+  reference::Reference reference;
+  std::map<std::string, StoredTensor> tensors;  // By declared name; scalar inputs too.
+  // Types, dimensions and scalar inputs, as the user wrote them. They outrank `tensors`.
+  std::map<std::string, std::string> settings;
+  oracle::Mode mode = oracle::Mode::fixed_input;
+  bool accuracy = false;
+  std::optional<json::Value> profile;
+};
+
+// "fixed-input" or "statistical".
+oracle::Mode parse_mode(const std::string& name);
+
+// `reference` is a path, "std:NAME" or a file made by replay_file, which brings its own tensors and
+// settings. Each argument is FILE or NAME=FILE[:KEY], and each setting NAME=VALUE.
+Request read_request(const std::string& reference, const std::vector<std::string>& arguments,
+                     const std::vector<std::string>& settings);
+
+// Fails on a tensor whose name the reference does not declare.
+void require_declared(const Request& request);
+
+// The contents of one safetensors file from which read_request makes the same request again.
+std::string replay_file(const Request& request);
+
+}  // namespace numoracle::check
