@@ -1,0 +1,82 @@
+// libFuzzer target: any text is a well-formed program or an InputError.
+#include "reference/reference.hpp"
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace {
+
+using namespace numoracle;
+using namespace numoracle::reference;
+
+// Most dimensions are 32, so that shapes often agree and divide.
+Bindings choose_bindings(const Reference& reference, std::uint64_t choice) {
+  constexpr std::array<Format, 4> formats{Format::bf16, Format::f32, Format::e4m3, Format::i32};
+  constexpr std::array<std::int64_t, 8> extents{32, 32, 32, 128, 0, 1, 3, std::int64_t{1} << 31};
+  Bindings bindings;
+  for (const std::string& name : reference.type_names()) {
+    bindings.types[name] = formats[hash64(name, choice) % formats.size()];
+  }
+  for (const std::string& name : reference.dimension_names()) {
+    bindings.dimensions[name] = extents[hash64(name, choice) % extents.size()];
+  }
+  for (const Declaration& declaration : reference.declarations()) {
+    if (declaration.is_scalar && !declaration.is_output && !declaration.has_default) {
+      bindings.scalars[declaration.name] =
+          static_cast<double>(hash64(declaration.name, choice) % 3);
+    }
+  }
+  return bindings;
+}
+
+// The evaluator reads a view's elements with no checks of its own.
+bool stays_inside(const Node& view, const Shape& operand) {
+  std::int64_t lowest = view.offset;
+  std::int64_t highest = view.offset;
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    const std::int64_t reach = (view.shape[axis] - 1) * view.strides.at(axis);
+    (reach < 0 ? lowest : highest) += reach;
+  }
+  return lowest >= 0 && highest < element_count(operand);
+}
+
+void require_well_formed(const Program& program) {
+  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
+    const Node& node = program.nodes[id];
+    for (const NodeId operand : node.operands) {
+      if (static_cast<std::size_t>(operand) >= id) {
+        std::abort();
+      }
+    }
+    if (element_count(node.shape) > 0 && node.op == Op::view &&
+        !stays_inside(node, program.nodes[node.operands.at(0)].shape)) {
+      std::abort();
+    }
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string text(data, data + size);
+  Program program;
+  try {
+    const Reference reference = Reference::parse(decode_text(text, "fuzzed"), "fuzzed");
+    program = reference.bind(choose_bindings(reference, hash64(text)));
+    std::map<std::string, TensorType> tensors;
+    for (const Port& input : program.inputs) {
+      if (!input.value) {
+        tensors[input.name] = {input.format, input.shape};
+      }
+    }
+    reference.infer(tensors, {});
+  } catch (const InputError&) {
+  }
+  require_well_formed(accuracy_only(program));
+  return 0;
+}
