@@ -18,12 +18,12 @@ struct LineRange {
 
 // What the reference says of precision, which decides whether an edit is a variant or a mutant.
 struct PlanFacts {
-  Format narrowest_precision = Format::f32;
-  bool fast_math = false;       // Every operation is under `math fast`.
-  bool any_sum_order = false;   // No reduction states a depth or an order.
-  std::vector<Format> casts;    // Those that the plan requires, besides stores.
-  std::vector<Format> allowed;  // Those that it permits.
-  std::vector<Format> stored;   // The outputs' formats.
+  Format widest_precision = Format::f32;
+  bool fast_math = false;      // Every operation is under `math fast`.
+  bool any_fast_math = false;  // Some operation is.
+  bool quantizes = false;      // Something is cast to a format of 8 bits or fewer.
+  bool product_chain = false;  // Some product has three factors or more.
+  std::vector<Format> casts;   // Those that the plan requires, besides stores.
 };
 
 struct AnalysisRequest {

@@ -1,0 +1,15 @@
+// From clang's syntax tree of a function to the operators' own.
+#pragma once
+
+#include <deque>
+#include <span>
+
+#include "mutators/clang/parse.hpp"
+
+namespace numoracle::mutators::clang {
+
+// Adds one tree for each definition. A function must come before the lambdas in it.
+void build_trees(const Parse& parse, std::span<const Cursor> definitions,
+                 std::deque<Function>& functions);
+
+}  // namespace numoracle::mutators::clang

@@ -1,0 +1,373 @@
+#include "mutators/clang/parse.hpp"
+
+#include <algorithm>
+
+#include "compile/flags.hpp"
+#include "compile/toolkit.hpp"
+#include "mutators/headers.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::mutators::clang {
+namespace {
+
+// Files that exist only in memory.
+const std::string virtual_folder = "/numoracle-headers";
+constexpr std::string_view address_prefix = "numoracle_kernel_";
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+struct Place {
+  CXFile file = nullptr;
+  unsigned line = 0;
+  unsigned column = 0;
+  unsigned offset = 0;
+};
+
+Place file_place(CXSourceLocation location) {
+  Place place;
+  api().getFileLocation(location, &place.file, &place.line, &place.column, &place.offset);
+  return place;
+}
+
+Place expansion_place(CXSourceLocation location) {
+  Place place;
+  api().getExpansionLocation(location, &place.file, &place.line, &place.column, &place.offset);
+  return place;
+}
+
+// The length of the UTF-8 character that starts the text; 0 if none does.
+std::size_t character_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) -> unsigned {
+    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
+  };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) {
+    return 1;
+  }
+  const std::size_t length = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  // These ranges shut out overlong forms, surrogates and code points past U+10FFFF.
+  const unsigned lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const unsigned highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  bool valid = byte(1) >= lowest && byte(1) <= highest;
+  for (std::size_t i = 2; i < length; ++i) {
+    valid = valid && (byte(i) & 0xC0) == 0x80;
+  }
+  return valid ? length : 0;
+}
+
+// Comments in an old code page would change length in a bundle's JSON, and move every edit.
+std::string as_utf8(std::string text) {
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t length = character_length(std::string_view(text).substr(at));
+    if (length == 0) {
+      text[at] = '?';
+    }
+    at += std::max<std::size_t>(length, 1);
+  }
+  return text;
+}
+
+std::string read_main_file(const std::string& path) {
+  const std::string bytes = read_file(path);
+  const bool utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  return as_utf8(utf16 ? decode_text(bytes, path) : bytes);
+}
+
+std::vector<std::string> arguments_for(const compile::AnalysisRequest& request) {
+  const compile::Toolkit& toolkit = compile::toolkit();
+  std::vector<std::string> arguments = {
+      "-xcuda",
+      "--cuda-device-only",
+      "--cuda-path=" + toolkit.root,
+      "-nocudalib",
+      "-resource-dir=" + api().resource_folder,
+      "-ferror-limit=0",
+      "-w",
+      "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
+      "-fno-spell-checking",
+      fmt::format("-D__CUDA_ARCH_LIST__={}0", request.architecture),
+      "-isystem" + virtual_folder,
+      "-include" + virtual_folder + "/clang_compatibility.cuh",
+  };
+  for (const std::string& folder : toolkit.include_folders) {
+    arguments.push_back("-isystem" + folder);
+  }
+  for (const std::string& folder : request.include_folders) {
+    // PyTorch's own headers would hide the stand-ins.
+    if (!file_exists(folder + "/c10/util/Half.h") && !file_exists(folder + "/torch/all.h")) {
+      arguments.push_back("-I" + absolute_path(folder));
+    }
+  }
+  const compile::Unit settings{
+      .defines = request.defines, .flags = request.flags, .architecture = request.architecture};
+  for (const std::string& option : compile::device_options(settings, {})) {
+    if (option.starts_with("-arch=compute")) {
+      arguments.push_back("--cuda-gpu-arch=sm" + option.substr(option.find('_')));
+    } else if (option.starts_with("-D") || option.starts_with("-U") ||
+               option.starts_with("--std")) {
+      arguments.push_back(option);
+    }
+  }
+  return arguments;
+}
+
+// Whether a line ends between two tokens, other than by a splice.
+bool ends_line(std::string_view gap) {
+  for (std::size_t at = gap.find('\n'); at != gap.npos; at = gap.find('\n', at + 1)) {
+    const std::string_view line = gap.substr(0, at);
+    if (!line.ends_with('\\') && !line.ends_with("\\\r")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string includes_for_types(std::string_view text) {
+  constexpr std::pair<std::string_view, std::string_view> headers[] = {
+      {"__half", "cuda_fp16.h"},
+      {"__nv_bfloat16", "cuda_bf16.h"},
+      {"__nv_fp8", "cuda_fp8.h"},
+      {"__nv_fp4", "cuda_fp4.h"},
+  };
+  std::string lines;
+  for (const auto& [type, header] : headers) {
+    if (text.find(type) != text.npos) {
+      lines += fmt::format("#include <{}>\n", header);
+    }
+  }
+  return lines;
+}
+
+Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files)
+    : root_(request.root.empty() ? path_beside(absolute_path(request.source), ".") : request.root),
+      files_(files) {
+  run_clang(request);
+  add_file(main_file_);
+  walk(api().getTranslationUnitCursor(unit_.get()), [&](Cursor cursor) {
+    read_top_level(cursor);
+    return false;
+  });
+  read_errors();
+}
+
+void Parse::run_clang(const compile::AnalysisRequest& request) {
+  const std::string path = absolute_path(request.source);
+  std::string text = read_main_file(request.source);
+  main_size_ = text.size();
+  text += "\n\n" + includes_for_types(join(request.kernels, " "));
+  for (const std::string& kernel : request.kernels) {
+    kernel_offsets_.push_back(text.size());
+    text += fmt::format("auto {}{} = &{};\n", address_prefix, kernel_offsets_.size(), kernel);
+  }
+
+  const std::string compatibility = includes_for_types(join(request.defines, " "));
+  std::map<std::string, std::string> texts = {
+      {path, text},
+      {virtual_folder + "/clang_compatibility.cuh",
+       std::string(header_text("clang_compatibility.cuh")) + compatibility},
+      {virtual_folder + "/texture_fetch_functions.h", ""},  // Version 19 asks for it.
+  };
+  for (const EmbeddedFile& header : compile::torch_stand_ins()) {
+    texts[fmt::format("{}/{}", virtual_folder, header.name)] = header.contents;
+  }
+  std::vector<CXUnsavedFile> unsaved;
+  unsaved.reserve(texts.size());
+  for (const auto& [name, contents] : texts) {
+    unsaved.push_back({name.c_str(), contents.data(), contents.size()});
+  }
+  const std::vector<std::string> arguments = arguments_for(request);
+  std::vector<const char*> pointers;
+  pointers.reserve(arguments.size());
+  for (const std::string& argument : arguments) {
+    pointers.push_back(argument.c_str());
+  }
+
+  index_ = std::shared_ptr<void>(api().createIndex(0, 0), api().disposeIndex);
+  CXTranslationUnit unit = nullptr;
+  const CXErrorCode status = api().parseTranslationUnit2(
+      index_.get(), path.c_str(), pointers.data(), static_cast<int>(pointers.size()),
+      unsaved.data(), unsaved.size(),
+      CXTranslationUnit_KeepGoing | CXTranslationUnit_DetailedPreprocessingRecord, &unit);
+  if (status != CXError_Success) {
+    throw EnvironmentError("libclang could not read {} (error {}) with: {}", request.source,
+                           static_cast<int>(status), join(arguments, " "));
+  }
+  unit_ = std::shared_ptr<CXTranslationUnitImpl>(unit, api().disposeTranslationUnit);
+  main_file_ = api().getFile(unit, path.c_str());
+}
+
+void Parse::read_top_level(Cursor cursor) {
+  if (cursor.kind == CXCursor_InclusionDirective) {
+    const Include include{file_of(cursor), api().getIncludedFile(cursor), span_of(cursor),
+                          name_of(cursor)};
+    if (include.span.file != nullptr && include.included != nullptr &&
+        !project_.contains(include.included) &&
+        api().Location_isInSystemHeader(
+            api().getLocationForOffset(unit_.get(), include.included, 0)) == 0) {
+      add_file(include.included);
+    }
+    includes.push_back(include);
+  } else if (cursor.kind == CXCursor_MacroDefinition) {
+    macros.emplace(name_of(cursor), Macro{file_of(cursor), span_of(cursor)});
+  } else if (cursor.kind == CXCursor_MacroExpansion) {
+    if (const Span span = span_of(cursor); span.file != nullptr) {
+      const bool of_project = in_project(api().getCursorReferenced(cursor));
+      project_.at(file_of(cursor))
+          ->expansions.push_back({name_of(cursor), span.begin, span.end, of_project});
+    }
+  } else if (cursor.kind == CXCursor_VarDecl && name_of(cursor).starts_with(address_prefix)) {
+    kernel_addresses.push_back(cursor);
+  } else if (in_project(cursor)) {
+    declarations.push_back(cursor);
+  }
+}
+
+void Parse::add_file(CXFile file) {
+  std::size_t size = 0;
+  const char* contents = api().getFileContents(unit_.get(), file, &size);
+  const std::string path = take(api().getFileName(file));
+  if (contents == nullptr) {
+    throw InputError("{}: cannot be read as source; save it as UTF-8", path);
+  }
+  SourceFile& source = files_.emplace_back();
+  source.name = relative_path(absolute_path(path), absolute_path(root_));
+  source.text = as_utf8(std::string(contents, file == main_file_ ? main_size_ : size));
+  project_[file] = &source;
+  read_tokens(file, source);
+}
+
+void Parse::read_tokens(CXFile file, SourceFile& source) const {
+  const std::string_view text = source.text;
+  std::size_t done = text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+  const CXSourceRange whole =
+      api().getRange(api().getLocationForOffset(unit_.get(), file, done),
+                     api().getLocationForOffset(unit_.get(), file, text.size()));
+  CXToken* tokens = nullptr;
+  unsigned count = 0;
+  api().tokenize(unit_.get(), whole, &tokens, &count);
+  bool starts_line = true;
+  bool in_directive = false;
+  for (unsigned i = 0; i < count; ++i) {
+    const CXSourceRange extent = api().getTokenExtent(unit_.get(), tokens[i]);
+    Token token{file_place(api().getRangeStart(extent)).offset,
+                file_place(api().getRangeEnd(extent)).offset};
+    if (token.begin < done || token.end > text.size()) {
+      continue;
+    }
+    token.text = text.substr(token.begin, token.end - token.begin);
+    starts_line = starts_line || ends_line(text.substr(done, token.begin - done));
+    done = token.end;
+    const CXTokenKind kind = api().getTokenKind(tokens[i]);
+    if (kind == CXToken_Comment) {
+      source.comments.push_back(token);
+      continue;
+    }
+    in_directive = starts_line ? token.text == "#" : in_directive;
+    starts_line = false;
+    token.in_directive = in_directive;
+    token.is_word = kind == CXToken_Identifier || kind == CXToken_Keyword;
+    source.tokens.push_back(token);
+  }
+  api().disposeTokens(unit_.get(), tokens, count);
+
+  // These are the ranges skipped at the file's first inclusion.
+  CXSourceRangeList* skipped = api().getSkippedRanges(unit_.get(), file);
+  for (unsigned i = 0; i < skipped->count; ++i) {
+    const std::size_t begin = file_place(api().getRangeStart(skipped->ranges[i])).offset;
+    const std::size_t end = file_place(api().getRangeEnd(skipped->ranges[i])).offset;
+    for (std::vector<Token>* list : {&source.tokens, &source.comments}) {
+      for (Token& token : *list) {
+        token.skipped = token.skipped || (begin <= token.begin && token.begin < end);
+      }
+    }
+  }
+  api().disposeSourceRangeList(skipped);
+}
+
+void Parse::read_errors() {
+  for (unsigned i = 0; i < api().getNumDiagnostics(unit_.get()); ++i) {
+    const std::unique_ptr<void, void (*)(void*)> diagnostic(api().getDiagnostic(unit_.get(), i),
+                                                            api().disposeDiagnostic);
+    if (api().getDiagnosticSeverity(diagnostic.get()) < CXDiagnostic_Error) {
+      continue;
+    }
+    const Place place = file_place(api().getDiagnosticLocation(diagnostic.get()));
+    Error error{.message = take(api().getDiagnosticSpelling(diagnostic.get()))};
+    if (place.file == main_file_ && place.offset >= main_size_) {
+      const auto next =
+          std::upper_bound(kernel_offsets_.begin(), kernel_offsets_.end(), place.offset);
+      error.kernel = static_cast<int>(next - kernel_offsets_.begin()) - 1;
+      error.place = files_.front().name;
+    } else if (const SourceFile* file = project_file(place.file)) {
+      error.where = {file, place.offset, place.offset};
+      error.place = error.where.place();
+    } else {
+      error.place = place.file == nullptr
+                        ? "clang"
+                        : fmt::format("{}:{}", take(api().getFileName(place.file)), place.line);
+    }
+    errors.push_back(std::move(error));
+  }
+}
+
+const SourceFile* Parse::project_file(CXFile file) const {
+  const auto found = project_.find(file);
+  return found == project_.end() ? nullptr : found->second;
+}
+
+CXFile Parse::file_of(Cursor cursor) const {
+  return file_place(api().getCursorLocation(cursor)).file;
+}
+
+bool Parse::in_project(Cursor cursor) const {
+  return place_of(cursor).file != nullptr;
+}
+
+Span Parse::place_of(Cursor cursor) const {
+  const Place place = file_place(api().getCursorLocation(cursor));
+  const SourceFile* file = project_file(place.file);
+  return file == nullptr || place.offset >= file->text.size()
+             ? Span{}
+             : Span{file, place.offset, place.offset};
+}
+
+Span Parse::span_of(Cursor cursor) const {
+  const CXSourceRange extent = api().getCursorExtent(cursor);
+  const Place begin = file_place(api().getRangeStart(extent));
+  const Place end = file_place(api().getRangeEnd(extent));
+  const SourceFile* file = project_file(begin.file);
+  if (file == nullptr || begin.file != end.file || end.offset > file->text.size()) {
+    return {};
+  }
+  Span span{file, begin.offset, std::max(begin.offset, end.offset)};
+  // Text that ends with a macro inside another's argument is said to end where that macro starts.
+  for (const Expansion& use : file->expansions) {
+    if (use.begin == end.offset && span.begin <= use.begin && is_expression(cursor)) {
+      span.end = use.end;
+    }
+  }
+  return span;
+}
+
+Span Parse::outer_span_of(Cursor cursor) const {
+  const CXSourceRange extent = api().getCursorExtent(cursor);
+  const Place begin = expansion_place(api().getRangeStart(extent));
+  const Place end = expansion_place(api().getRangeEnd(extent));
+  const SourceFile* file = project_file(begin.file);
+  if (file == nullptr || begin.file != end.file) {
+    return {};
+  }
+  Span span{file, begin.offset, std::min<std::size_t>(end.offset, file->text.size())};
+  for (const Expansion& use : file->expansions) {
+    if (use.begin == begin.offset ||
+        (use.begin == end.offset && use.begin >= span.end && span_of(cursor).end > use.begin)) {
+      span.end = std::max(span.end, use.end);
+    }
+  }
+  return span;
+}
+
+}  // namespace numoracle::mutators::clang

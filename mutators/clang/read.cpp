@@ -1,0 +1,223 @@
+// Puts the parts of this folder together, and turns clang's errors into the user's.
+#include <algorithm>
+
+#include "mutators/analyse.hpp"
+#include "mutators/clang/build_tree.hpp"
+#include "mutators/clang/reach.hpp"
+#include "mutators/clang/signature.hpp"
+#include "mutators/headers.hpp"
+#include "mutators/reading.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::mutators {
+namespace {
+
+using clang::api;
+using clang::Cursor;
+using clang::Parse;
+
+constexpr std::size_t errors_shown = 5;
+
+void add_kernels(Cursor cursor, std::vector<Cursor>& kernels) {
+  if (cursor.kind == CXCursor_Namespace || cursor.kind == CXCursor_LinkageSpec) {
+    for (const Cursor child : clang::children_of(cursor)) {
+      add_kernels(child, kernels);
+    }
+  } else if (clang::is_function(cursor) && clang::has_child(cursor, CXCursor_CUDAGlobalAttr) &&
+             clang::has_child(cursor, CXCursor_CompoundStmt) &&
+             !clang::is_function(api().getSpecializedCursorTemplate(cursor))) {
+    kernels.push_back(cursor);
+  }
+}
+
+std::vector<Cursor> defined_kernels(const Parse& parse) {
+  std::vector<Cursor> kernels;
+  for (const Cursor cursor : parse.declarations) {
+    add_kernels(cursor, kernels);
+  }
+  return kernels;
+}
+
+// Missing headers, then the errors in the kernels of this name; or, if there are none, the first.
+std::string errors_about(const Parse& parse, std::span<const Span> spans) {
+  std::vector<std::string> lines;
+  for (const clang::Error& error : parse.errors) {
+    const auto holds = [&](const Span& span) { return span.contains(error.where); };
+    const bool relevant = error.message.ends_with("file not found") || spans.empty() ||
+                          std::any_of(spans.begin(), spans.end(), holds);
+    if (relevant && error.kernel < 0 && lines.size() < errors_shown) {
+      lines.push_back("\n  " + error.text());
+    }
+  }
+  return join(lines, "");
+}
+
+[[noreturn]] void fail_on_kernel(const Parse& parse, const compile::AnalysisRequest& request,
+                                 int index) {
+  const std::string& wanted = request.kernels[index];
+  const std::string name(trim(std::string_view(wanted).substr(0, wanted.find('<'))));
+  std::vector<std::string> names;
+  std::vector<Span> spans;
+  std::string hint;
+  for (const Cursor kernel : defined_kernels(parse)) {
+    names.push_back(clang::qualified_name(kernel));
+    if (names.back() == name) {
+      spans.push_back(parse.outer_span_of(kernel));
+      const bool is_template = kernel.kind == CXCursor_FunctionTemplate;
+      hint = is_template ? "; check its template arguments" : "";
+    } else if (names.back().ends_with("::" + name)) {
+      hint = fmt::format("; did you mean '{}'?", names.back());
+    }
+  }
+  if (spans.empty()) {
+    const std::string others = names.empty() ? "; it defines none" : suggestion(name, names);
+    throw InputError("{}: there is no kernel '{}'{}{}", request.source, name,
+                     hint.empty() ? others : hint, errors_about(parse, {}));
+  }
+  std::string errors = errors_about(parse, spans);
+  if (errors.empty()) {
+    for (const clang::Error& error : parse.errors) {
+      errors += error.kernel == index ? "\n  " + error.message : "";
+    }
+  } else {
+    hint.clear();
+  }
+  throw InputError("{}: cannot read the kernel '{}'{}{}", spans[0].place(), wanted,
+                   spans.size() > 1 ? "; several kernels have that name" : hint, errors);
+}
+
+std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequest& request) {
+  std::vector<Cursor> kernels;
+  for (std::size_t i = 0; i < request.kernels.size(); ++i) {
+    const auto refused = [&](const clang::Error& error) {
+      return error.kernel == static_cast<int>(i);
+    };
+    if (i < parse.kernel_addresses.size() &&
+        std::none_of(parse.errors.begin(), parse.errors.end(), refused)) {
+      clang::walk(api().Cursor_getVarDeclInitializer(parse.kernel_addresses[i]), [&](Cursor part) {
+        const Cursor target = api().getCursorDefinition(api().getCursorReferenced(part));
+        if (kernels.size() == i && target.kind == CXCursor_FunctionDecl &&
+            clang::has_child(target, CXCursor_CUDAGlobalAttr)) {
+          kernels.push_back(target);
+        }
+        return true;
+      });
+    }
+    if (kernels.size() == i) {
+      fail_on_kernel(parse, request, static_cast<int>(i));
+    }
+  }
+  return kernels;
+}
+
+// Clang drops what it cannot parse, and each site in it.
+std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Function>& functions,
+                                        std::span<const Span> kept) {
+  std::vector<std::string> warnings;
+  std::vector<Span> named;
+  for (const clang::Error& error : parse.errors) {
+    const auto holds = [&](const Span& span) { return span.contains(error.where); };
+    const auto declaration = std::find_if(kept.begin(), kept.end(), holds);
+    if (declaration == kept.end()) {
+      continue;
+    }
+    const auto function = std::find_if(functions.begin(), functions.end(),
+                                       [&](const Function& other) { return holds(other.span); });
+    const Span& owner = function == functions.end() ? *declaration : function->span;
+    if (std::find(named.begin(), named.end(), owner) == named.end()) {
+      named.push_back(owner);
+      const std::string subject = function == functions.end() ? "code that the kernels use"
+                                                              : fmt::format("`{}`", function->name);
+      warnings.push_back(fmt::format("{}: {} lost mutation sites to a parse error: {}", error.place,
+                                     subject, error.message));
+    }
+  }
+  for (const clang::Error& error : parse.errors) {
+    if (!named.empty() && error.message.ends_with("file not found")) {
+      warnings.push_back(error.text() + "; if the kernels need it, add its folder to \"include\"");
+    }
+  }
+  return warnings;
+}
+
+compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& parse,
+                        const std::deque<SourceFile>& files, clang::Reach reach) {
+  compile::Unit unit{.main_file = files.front().name,
+                     .unreached = std::move(reach.unreached),
+                     .defines = request.defines,
+                     .flags = request.flags,
+                     .architecture = request.architecture,
+                     .kernels = request.kernels};
+  unit.prelude = reach.type_includes + std::string(header_text("helpers.cuh"));
+  for (const SourceFile& file : files) {
+    unit.sources[file.name] = file.text;
+  }
+  for (const clang::Include& include : parse.includes) {
+    const SourceFile* included = parse.project_file(include.included);
+    if (include.span.file != nullptr && included != nullptr) {
+      unit.inclusions.push_back(
+          {include.span.file->name, include.span.begin, include.span.end, included->name});
+    }
+  }
+  return unit;
+}
+
+}  // namespace
+
+void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
+  const Parse parse(request, reading.files);
+  const std::vector<Cursor> kernels = find_kernels(parse, request);
+  for (const Cursor kernel : kernels) {
+    reading.signatures.push_back(clang::signature_of(kernel));
+  }
+  const std::vector<Cursor> functions = clang::reached_functions(parse, kernels);
+  clang::build_trees(parse, functions, reading.functions);
+
+  const std::string names = join(request.kernels, " ") + ' ' + join(request.defines, " ");
+  clang::Reach reach = clang::find_reach(parse, reading.files, functions, names);
+  reading.warnings = parse_warnings(parse, reading.functions, reach.kept);
+  if (!reading.warnings.empty()) {
+    // After an error the references are incomplete, so any header may be needed.
+    std::erase_if(reach.unreached, [&](const compile::Unreached& range) {
+      const auto is_directive = [&](const clang::Include& include) {
+        return include.span.file != nullptr && include.span.file->name == range.file &&
+               include.span.begin == range.begin;
+      };
+      return std::any_of(parse.includes.begin(), parse.includes.end(), is_directive);
+    });
+  }
+  reading.unit = make_unit(request, parse, reading.files, std::move(reach));
+}
+
+std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& request) {
+  std::deque<SourceFile> files;
+  const Parse parse(request, files);
+  std::vector<Cursor> kernels = defined_kernels(parse);
+  if (kernels.empty()) {
+    throw InputError("{}: no __global__ function is defined here{}", request.source,
+                     errors_about(parse, {}));
+  }
+  std::stable_partition(kernels.begin(), kernels.end(), [&](Cursor kernel) {
+    return parse.place_of(kernel).file == &files.front();
+  });
+  std::vector<KernelDeclaration> declarations;
+  for (const Cursor kernel : kernels) {
+    KernelDeclaration& declaration = declarations.emplace_back();
+    declaration.name = clang::qualified_name(kernel);
+    for (const Cursor child : clang::children_of(kernel)) {
+      const bool is_value = child.kind == CXCursor_NonTypeTemplateParameter;
+      if (is_value || child.kind == CXCursor_TemplateTypeParameter) {
+        const std::span<const Token> tokens = parse.span_of(child).tokens();
+        declaration.template_parameters.push_back(
+            {clang::name_of(child),
+             is_value ? clang::take(api().getTypeSpelling(api().getCursorType(child))) : "",
+             std::any_of(tokens.begin(), tokens.end(),
+                         [](const Token& token) { return token.text == "="; })});
+      }
+    }
+  }
+  return declarations;
+}
+
+}  // namespace numoracle::mutators

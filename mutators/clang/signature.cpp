@@ -1,0 +1,139 @@
+#include "mutators/clang/signature.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace numoracle::mutators::clang {
+namespace {
+
+using compile::Parameter;
+
+std::size_t size_of(CXType type) {
+  return static_cast<std::size_t>(std::max(api().Type_getSizeOf(type), 0LL));
+}
+
+bool is_unsigned(CXType type) {
+  return type.kind >= CXType_Char_U && type.kind <= CXType_UInt128;
+}
+
+// Plain `char` and vectors often stand for other elements, so they tell nothing.
+std::optional<Format> element_format(CXType type) {
+  const Type element = classify(type);
+  if (element.kind == Type::Class::real) {
+    return element.lanes == 1 ? std::optional(element.format) : std::nullopt;
+  }
+  switch (type.kind) {
+    case CXType_Bool:
+      return Format::boolean;
+    case CXType_SChar:
+      return Format::i8;
+    case CXType_UChar:
+      return Format::u8;
+    case CXType_Int:
+      return Format::i32;
+    case CXType_Long:
+    case CXType_LongLong:
+      return Format::i64;
+    default:
+      return std::nullopt;
+  }
+}
+
+Parameter describe(std::string name, CXType written);
+
+void add_fields(CXType record, Parameter& parameter) {
+  // A base class with fields lies at the start; a kernel's parameter has no virtual table.
+  for (const Cursor child : children_of(api().getTypeDeclaration(record))) {
+    if (child.kind == CXCursor_CXXBaseSpecifier && parameter.fields.empty()) {
+      add_fields(api().getCanonicalType(api().getCursorType(child)), parameter);
+    }
+  }
+  const auto add_field = [](CXCursor field, CXClientData data) {
+    Parameter member = describe(name_of(field), api().getCursorType(field));
+    member.offset = static_cast<std::size_t>(api().Cursor_getOffsetOfField(field) / 8);
+    static_cast<Parameter*>(data)->fields.push_back(std::move(member));
+    return CXVisit_Continue;
+  };
+  api().Type_visitFields(record, add_field, &parameter);
+}
+
+void add_elements(CXType array, Parameter& parameter) {
+  const Parameter element = describe("", api().getArrayElementType(array));
+  for (long long i = 0; i < api().getArraySize(array); ++i) {
+    Parameter& added = parameter.fields.emplace_back(element);
+    added.name = fmt::format("{}", i);
+    added.offset = i * element.size;
+  }
+}
+
+Parameter describe(std::string name, CXType written) {
+  CXType type = api().getCanonicalType(written);
+  Parameter parameter{.name = std::move(name), .type = take(api().getTypeSpelling(type))};
+  parameter.size = size_of(type);
+  if (type.kind == CXType_Enum) {
+    type = api().getCanonicalType(api().getEnumDeclIntegerType(api().getTypeDeclaration(type)));
+  }
+  const Type kind = classify(type);
+  if (kind.kind == Type::Class::pointer) {
+    const CXType element = api().getPointeeType(type);
+    parameter.format = element_format(element);
+    parameter.points_to_const = api().isConstQualifiedType(element) != 0;
+  } else if (kind.kind == Type::Class::boolean) {
+    parameter.kind = Parameter::Kind::boolean;
+  } else if (kind.kind == Type::Class::integer) {
+    parameter.kind =
+        is_unsigned(type) ? Parameter::Kind::unsigned_integer : Parameter::Kind::signed_integer;
+  } else if (kind.kind == Type::Class::real && kind.lanes == 1) {
+    parameter.kind = Parameter::Kind::real;
+    parameter.format = kind.format;
+  } else {
+    parameter.kind = Parameter::Kind::aggregate;
+    (type.kind == CXType_ConstantArray ? add_elements : add_fields)(type, parameter);
+  }
+  return parameter;
+}
+
+std::optional<double> default_value(Cursor declaration, const Parameter& parameter) {
+  const Cursor value = api().Cursor_getVarDeclInitializer(declaration);
+  if (!is_expression(value) || parameter.kind == Parameter::Kind::aggregate) {
+    return std::nullopt;
+  }
+  if (parameter.kind != Parameter::Kind::pointer) {
+    return evaluate(value);
+  }
+  bool names_object = value.kind == CXCursor_DeclRefExpr;
+  walk(value, [&](Cursor part) {
+    names_object = names_object || part.kind == CXCursor_DeclRefExpr;
+    return true;
+  });
+  return names_object ? std::nullopt : std::optional(0.0);
+}
+
+std::vector<Cursor> parameters_of(Cursor function) {
+  std::vector<Cursor> parameters = children_of(function);
+  std::erase_if(parameters, [](Cursor child) { return child.kind != CXCursor_ParmDecl; });
+  return parameters;
+}
+
+}  // namespace
+
+compile::Signature signature_of(Cursor kernel) {
+  // A template's default arguments are instantiated only by a call, so read them where written.
+  const std::vector<Cursor> written = parameters_of(api().getSpecializedCursorTemplate(kernel));
+  compile::Signature signature;
+  for (int i = 0; i < api().Cursor_getNumArguments(kernel); ++i) {
+    const Cursor declaration = api().Cursor_getArgument(kernel, i);
+    // The function's type has the pointer that an array parameter really is.
+    const CXType type = api().getArgType(api().getCanonicalType(api().getCursorType(kernel)), i);
+    Parameter parameter = describe(name_of(declaration), type);
+    parameter.default_value = default_value(declaration, parameter);
+    if (!parameter.default_value && static_cast<std::size_t>(i) < written.size()) {
+      parameter.default_value = default_value(written[i], parameter);
+    }
+    signature.push_back(std::move(parameter));
+  }
+  return signature;
+}
+
+}  // namespace numoracle::mutators::clang

@@ -1,0 +1,167 @@
+// Faults at the edges: an element too many or too few, a mask, a step of a reduction, an index.
+#include <fmt/core.h>
+
+#include "mutators/operators/operator.hpp"
+
+namespace numoracle::mutators {
+namespace {
+
+bool is_bound(const Node& node) {
+  return node.is(Kind::binary, {"<", "<=", ">", ">="}) && node[0].is_integer() && !node.constant;
+}
+
+// A loop whose counter halves or doubles.
+bool is_tree_loop(const Node& node) {
+  const Node* step = node.is(Kind::loop) ? node.child(Part::step) : nullptr;
+  return step != nullptr && step->is(Kind::assignment, {">>=", "/=", "<<=", "*="});
+}
+
+void off_by_one(const Node& node, Proposals& out) {
+  // With `>= 0`, a halving loop never ends.
+  if (!is_bound(node) || (is_tree_loop(*node.parent) && node.name == ">")) {
+    return;
+  }
+  const std::string other = node.name.size() == 1 ? node.name + '=' : node.name.substr(0, 1);
+  out.add(node, fmt::format("use `{}` in {}", other, quote(node)), Change().rename(node, other));
+}
+
+// (n + d - 1) / d.
+bool is_ceiling_division(const Node& node) {
+  if (!node.is(Kind::binary, {"/"}) || !node.is_integer() || node.constant) {
+    return false;
+  }
+  const Node& sum = node[0];
+  return sum.is(Kind::binary, {"-"}) && sum[1].constant == 1.0 && sum[0].is(Kind::binary, {"+"}) &&
+         same_text(sum[0][1], node[1]);
+}
+
+void lose_tail(const Node& node, Proposals& out) {
+  if (is_ceiling_division(node)) {
+    out.add(node, "round " + quote(node) + " down",
+            Change().replace(node[0], "$0", {&node[0][0][0]}));
+  }
+  if (!is_bound(node) || node.name != "<" || is_tree_loop(*node.parent)) {
+    return;
+  }
+  const Node& limit = node[1];
+  out.add(node, "stop one short of " + quote(limit), Change().wrap(limit, "@ - 1"));
+  if (!limit.constant) {
+    out.add(node, "stop at the last multiple of 32 within " + quote(limit),
+            Change().wrap(limit, "@ / 32 * 32"));
+  }
+}
+
+// Whether a branch that is taken leaves its function or its loop's turn at once.
+bool leaves_early(const Node& branch) {
+  const Node* taken = branch.is(Kind::branch) ? branch.child(Part::statement) : nullptr;
+  if (taken != nullptr && taken->is(Kind::block) && !taken->children.empty()) {
+    taken = taken->children.back();
+  }
+  return taken != nullptr && taken->is(Kind::other, {"return", "continue", "break"});
+}
+
+void drop_mask(const Node& node, Proposals& out) {
+  const bool compares = is_bound(node) || (node.is(Kind::binary, {"==", "!="}) &&
+                                           node[0].is_integer() && !node.constant);
+  if (!compares) {
+    return;
+  }
+  const Node* test = &node;
+  while (test->parent->is(Kind::binary, {"&&", "||"})) {
+    test = test->parent;
+  }
+  const Node& owner = *test->parent;
+  if (owner.is(Kind::loop)) {
+    return;
+  }
+  // The mask goes when the outcome is fixed at the one that does the work.
+  const bool fill_first = owner.is(Kind::conditional) && known_value(owner[1]);
+  const bool alternative = node.parent->is(Kind::binary, {"||"});
+  const char* outcome = leaves_early(owner) || fill_first || alternative ? "false" : "true";
+  out.add(node, fmt::format("take {} as {}", quote(node), outcome),
+          Change().replace(node, outcome));
+}
+
+void change_fill(const Node& node, Proposals& out) {
+  if (!node.is(Kind::conditional) || !node.is_wide() || node.constant) {
+    return;
+  }
+  for (const Node* fill : {&node[1], &node[2]}) {
+    const std::optional<double> value = known_value(*fill);
+    if (!value) {
+      continue;
+    }
+    std::vector<double> others = {*value == 0 ? 1.0 : 0.0};
+    if (*value < -1e4) {
+      others.push_back(-1e4);  // The mask of code written for f16.
+    }
+    for (const double other : others) {
+      out.add(*fill, fmt::format("fill with {} in place of {}", other, quote(*fill)),
+              Change().replace(*fill, literal_like(node, other)));
+    }
+  }
+}
+
+// The counter's first value in `for (int i = first; ...)` or `for (i = first; ...)`.
+const Node* first_value(const Node& loop) {
+  const Node* start = loop.child(Part::start);
+  if (start == nullptr || start->children.empty()) {
+    return nullptr;
+  }
+  if (start->is(Kind::assignment)) {
+    return &(*start)[1];
+  }
+  const Node& declaration = (*start)[0];
+  return declaration.is(Kind::declaration) && !declaration.children.empty() ? &declaration[0]
+                                                                            : nullptr;
+}
+
+void skip_reduction_step(const Node& node, Proposals& out) {
+  if (!is_tree_loop(node)) {
+    return;
+  }
+  const bool halves = node.child(Part::step)->is(Kind::assignment, {">>=", "/="});
+  if (const Node* first = first_value(node)) {
+    out.add(*first, "skip the first step of the reduction",
+            Change().wrap(*first, halves ? "@ / 2" : "@ * 2"));
+  }
+  const Node* test = node.child(Part::condition);
+  if (test != nullptr && is_bound(*test)) {
+    out.add(*test, "skip the last step of the reduction",
+            Change().wrap((*test)[1], halves ? "@ + 1" : "@ / 2"));
+  }
+}
+
+void swap_index(const Node& node, Proposals& out) {
+  if (node.is(Kind::subscript) && node.is_real() && !is_assigned(node) &&
+      !node.parent->is(Kind::assembly) && node[1].is_integer()) {
+    out.add(node, "read the neighbour of " + quote(node), Change().wrap(node[1], "@ ^ 1"));
+  }
+  if (!node.is(Kind::member, {"x", "y"}) || node.children.empty() || is_assigned(node)) {
+    return;
+  }
+  const bool of_vector = node[0].is_real() && node[0].type.lanes > 1;
+  const bool of_grid = node.name == "y" && node[0].is(Kind::variable, {"blockIdx", "threadIdx"});
+  if (of_vector || of_grid) {
+    const char* other = node.name == "x" ? "y" : "x";
+    out.add(node, fmt::format("use `.{}` in {}", other, quote(node)), Change().rename(node, other));
+  }
+}
+
+constexpr Operator operators[] = {
+    {"off_by_one", "Confuses `<` and `<=`, or `>` and `>=`, on integers", off_by_one},
+    {"lose_tail", "Stops one short or at a multiple of 32, or rounds a count of tiles down",
+     lose_tail},
+    {"drop_mask", "Leaves out a test on an index", drop_mask},
+    {"change_fill", "Fills masked elements with another value", change_fill},
+    {"skip_reduction_step", "Skips the first or the last step of a tree", skip_reduction_step},
+    {"swap_index", "Reads the neighbouring element, or `.x` for `.y`", swap_index},
+};
+
+}  // namespace
+
+Family bounds_family() {
+  return {"bounds", edit::Role::mutant, operators};
+}
+
+}  // namespace numoracle::mutators

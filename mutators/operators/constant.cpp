@@ -1,0 +1,83 @@
+// Faults in constants: too few digits, a wrong digit, or a count that is off by one.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "mutators/operators/operator.hpp"
+
+namespace numoracle::mutators {
+namespace {
+
+// Zero has no digits to get wrong, and a huge value only stands for infinity.
+bool has_digits(const Node& node) {
+  return is_written_constant(node) && *node.constant != 0 && std::abs(*node.constant) < 1e9;
+}
+
+void use_value(const Node& node, double value, Proposals& out) {
+  const std::string text = literal_like(node, value);
+  out.add(node, fmt::format("use {} for {}", text, quote(node)),
+          Change().replace(node, value < 0 ? '(' + text + ')' : text));
+}
+
+void shorten_constant(const Node& node, Proposals& out) {
+  if (!has_digits(node)) {
+    return;
+  }
+  for (const int digits : {2, 3, 4}) {
+    const double shortened = std::stod(fmt::format("{:.{}g}", *node.constant, digits));
+    // A plan lets a literal round to the working format.
+    const double rounding_error = 2 * unit_roundoff(out.plan.widest_precision);
+    if (std::abs(shortened / *node.constant - 1) > std::max(rounding_error, 0x1p-23)) {
+      use_value(node, shortened, out);
+    }
+  }
+}
+
+void nudge_constant(const Node& node, Proposals& out) {
+  if (!has_digits(node)) {
+    return;
+  }
+  for (const double factor : {1.01, 0.999}) {
+    if (std::abs(factor - 1) > unit_roundoff(out.plan.widest_precision)) {
+      use_value(node, *node.constant * factor, out);
+    }
+  }
+}
+
+// A count is an integer that becomes a real in order to divide by it.
+void miscount(const Node& node, Proposals& out) {
+  if (!node.is(Kind::conversion) || !node.is_wide() || !node[0].is_integer() ||
+      node[0].is(Kind::literal)) {
+    return;
+  }
+  const auto divides = [](const Node* use) {
+    const Node& parent = *use->parent;
+    return (parent.is(Kind::binary, {"/"}) || parent.is(Kind::assignment, {"/="})) &&
+           &parent[1] == use;
+  };
+  const std::vector<const Node*>& uses = node.parent->uses;
+  if (!divides(&node) && std::none_of(uses.begin(), uses.end(), divides)) {
+    return;
+  }
+  const Node& count = node[0];
+  out.add(count, "divide by one less than " + quote(count), Change().wrap(count, "(@ - 1)"));
+  out.add(count, "divide by one more than " + quote(count), Change().wrap(count, "(@ + 1)"));
+  out.add(count, "divide by " + quote(count) + " padded to a multiple of 32",
+          Change().wrap(count, "((@ + 31) / 32 * 32)"));
+}
+
+constexpr Operator operators[] = {
+    {"shorten_constant", "Keeps two, three or four digits of a constant", shorten_constant},
+    {"nudge_constant", "Raises a constant by 1%, or lowers it by 0.1%", nudge_constant},
+    {"miscount", "Divides by n - 1, by n + 1 or by the padded n", miscount},
+};
+
+}  // namespace
+
+Family constant_family() {
+  return {"constant", edit::Role::mutant, operators};
+}
+
+}  // namespace numoracle::mutators

@@ -1,0 +1,51 @@
+#include "mutators/operators/operator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace numoracle::mutators {
+
+void Proposals::add(const Node& site, std::string description, Change change) {
+  list.push_back({&site, std::move(description), std::move(change)});
+}
+
+bool Proposals::has_flag(std::string_view part) const {
+  return std::any_of(flags.begin(), flags.end(),
+                     [&](const std::string& flag) { return flag.find(part) != flag.npos; });
+}
+
+std::span<const Family> families() {
+  static const Family all[] = {
+      scale_family(),     precision_family(), conversion_family(), math_family(),
+      stability_family(), constant_family(),  bounds_family(),     parallel_family(),
+      classic_family(),   variant_family(),
+  };
+  return all;
+}
+
+std::vector<std::string> operator_names(edit::Role role) {
+  std::vector<std::string> names;
+  for (const Family& family : families()) {
+    if (family.role != role) {
+      continue;
+    }
+    names.emplace_back(family.name);
+    for (const Operator& entry : family.operators) {
+      names.emplace_back(entry.name);
+    }
+  }
+  return names;
+}
+
+std::string rounding(Format format, std::string_view direction) {
+  return fmt::format("numoracle::{}::{}(@)", name_of(format), direction);
+}
+
+bool plan_permits(const compile::PlanFacts& plan, Format format) {
+  const FormatInfo& rounded = info(format);
+  const FormatInfo& working = info(plan.widest_precision);
+  return rounded.precision >= working.precision && rounded.max >= working.max;
+}
+
+}  // namespace numoracle::mutators

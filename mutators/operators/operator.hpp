@@ -1,0 +1,67 @@
+// What an operator is, and the registry of them all. Each family is one file in this folder.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compile/analysis.hpp"
+#include "mutators/syntax/change.hpp"
+#include "mutators/syntax/patterns.hpp"
+
+namespace numoracle::mutators {
+
+struct Proposal {
+  const Node* site = nullptr;
+  std::string description;
+  Change change;
+};
+
+// What an operator may know, and where it leaves its edits.
+struct Proposals {
+  const compile::PlanFacts& plan;
+  const std::vector<std::string>& flags;  // The compiler's.
+  bool first_function = false;            // Edits of the whole build are made at its root.
+  std::vector<Proposal> list;
+
+  void add(const Node& site, std::string description, Change change);
+  bool has_flag(std::string_view part) const;
+};
+
+struct Operator {
+  std::string_view name;
+  std::string_view summary;
+  void (*visit)(const Node& node, Proposals& out);  // Called on every node.
+};
+
+struct Family {
+  std::string_view name;
+  edit::Role role;
+  std::span<const Operator> operators;
+};
+
+// Where two operators make the same edit, the earlier one keeps it.
+std::span<const Family> families();
+
+// The names of every family and operator of this role.
+std::vector<std::string> operator_names(edit::Role role);
+
+Family scale_family();
+Family precision_family();
+Family conversion_family();
+Family math_family();
+Family stability_family();
+Family constant_family();
+Family bounds_family();
+Family parallel_family();
+Family classic_family();
+Family variant_family();
+
+// The pattern that rounds @ to a format, by a function of prelude/helpers.cuh.
+std::string rounding(Format format, std::string_view direction = "nearest");
+
+// Whether the plan lets every operation round to this format.
+bool plan_permits(const compile::PlanFacts& plan, Format format);
+
+}  // namespace numoracle::mutators

@@ -1,0 +1,108 @@
+// Device code as the operators see it: a small tree with concrete types and no trace of libclang.
+// Parentheses and casts that change no value have no node.
+#pragma once
+
+#include <deque>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mutators/syntax/source.hpp"
+#include "numeric/format.hpp"
+
+namespace numoracle::mutators {
+
+struct Type {
+  enum class Class { other, boolean, integer, real, pointer };
+
+  Class kind = Class::other;
+  Format format = Format::f32;  // Of a real.
+  int lanes = 1;                // 2 for float2 and __half2.
+
+  bool operator==(const Type&) const = default;
+};
+
+enum class Kind {
+  other,
+  literal,
+  variable,     // A use of a named value.
+  member,       // The object.
+  subscript,    // The array, the index.
+  unary,        // The operand.
+  binary,       // Left, right. Overloaded operators too.
+  assignment,   // Target, value. Compound ones too.
+  conditional,  // Condition, then, otherwise.
+  call,         // The arguments that are written, then the object of a method.
+  conversion,   // The value. Casts, constructors, and functions that only convert.
+  declaration,  // The initial value, if there is one.
+  block,
+  branch,  // An `if`.
+  loop,
+  assembly,  // The operands.
+};
+
+// What a node is to its parent.
+enum class Part { operand, statement, start, condition, step };
+
+enum class Storage { local, parameter, kernel_parameter, shared, global };
+
+struct Node {
+  Kind kind = Kind::other;
+  Part part = Part::operand;
+  Type type;
+  std::string name;  // Of the variable, member or function; the operator; or a jump's keyword.
+  std::optional<double> constant;
+
+  Span span;
+  bool editable = false;  // Whether the span is this node's own text, and not part of a macro's.
+  Span name_span;         // Where `name` is written; it has no file if a macro hides it.
+
+  bool implicit = false;              // A conversion that has no text of its own.
+  bool is_read = false;               // A variable, member or element whose value is loaded.
+  bool is_library = false;            // A call of a function that the project does not define.
+  Storage storage = Storage::global;  // Of a variable or declaration.
+
+  const Node* parent = nullptr;
+  std::vector<const Node*> children;
+  const Node* declaration = nullptr;  // Of a local variable or a parameter.
+  std::vector<const Node*> uses;      // Of a declaration.
+
+  const Node& operator[](std::size_t index) const { return *children.at(index); }
+
+  bool is(Kind wanted) const { return kind == wanted; }
+  bool is(Kind wanted, std::initializer_list<std::string_view> names) const;
+  bool is_integer() const { return type.kind == Type::Class::integer; }
+  bool is_real() const { return type.kind == Type::Class::real; }
+  bool is_f32() const { return type == Type{Type::Class::real, Format::f32}; }
+  bool is_wide() const { return is_f32() || type == Type{Type::Class::real, Format::f64}; }
+
+  // The first child that plays this part; null if there is none.
+  const Node* child(Part wanted) const;
+};
+
+// One instantiation of a function that the kernels reach.
+struct Function {
+  std::string name;  // With its namespaces and classes. A lambda has the name of its function.
+  Span span;
+  std::deque<Node> nodes;  // The first is the root.
+};
+
+// The node and everything under it, each before its children.
+std::vector<const Node*> subtree(const Node& node);
+
+// The nearest node of this kind above; null if there is none.
+const Node* enclosing(const Node& node, Kind kind);
+const Node& root_of(const Node& node);
+
+// The other operand of the node's parent, which has two.
+const Node& sibling(const Node& node);
+
+// Whether two expressions are written alike.
+bool same_text(const Node& a, const Node& b);
+
+// The node's text in backquotes, shortened for a description.
+std::string quote(const Node& node);
+
+}  // namespace numoracle::mutators
