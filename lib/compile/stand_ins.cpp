@@ -34,7 +34,8 @@ EmbeddedFiles torch_stand_ins() {
     add(all, "torch.cuh",
         {"c10/core/ScalarType.h", "c10/cuda/CUDAException.h", "c10/cuda/CUDAGuard.h",
          "c10/cuda/CUDAStream.h", "c10/macros/Macros.h", "c10/util/BFloat16.h",
-         "c10/util/Exception.h", "c10/util/Half.h"});
+         "c10/util/Exception.h", "c10/util/Float8_e4m3fn.h", "c10/util/Float8_e5m2.h",
+         "c10/util/Half.h"});
     return all;
   }();
   return headers;

@@ -185,6 +185,29 @@ TEST_CASE("files as people write them compile in batches") {
   CHECK(Batcher(unit, *open_nvrtc(toolkit())).build_alone({}, false).log.empty());
 }
 
+TEST_CASE("the stand-ins for PyTorch's types round where PyTorch's do") {
+  Unit unit = unit_of({{"k.cu", R"(#include <c10/util/Half.h>
+#define GIVES(expression, Type) static_assert(std::is_same_v<decltype(expression), Type>)
+template <class T> __global__ void k(T a, c10::Float8_e4m3fn b, float* y) {
+  static_assert(sizeof(T) == 2 && alignof(T) == 2 && std::is_trivial_v<T>);
+  GIVES(a * a, T);
+  GIVES(-a, T);
+  GIVES(a + 1, T);
+  GIVES(int64_t{1} - a, T);
+  GIVES(a / 2.0f, float);
+  GIVES(2.0 * a, double);
+  static_assert(std::numeric_limits<decltype(b)>::lowest().x == 0xFE);
+  *y = T(*y) + float(b);
+})"}},
+                      {"k<c10::Half>", "k<at::BFloat16>"});
+  unit.defines = {"__CUDA_NO_HALF_OPERATORS__", "__CUDA_NO_HALF_CONVERSIONS__",
+                  "__CUDA_NO_BFLOAT16_CONVERSIONS__"};
+  const Build build = original_of(unit);
+  INFO(build.log);
+  CHECK_CONTAINS(build.ptx, "cvt.rn.f16.f32");
+  CHECK_CONTAINS(build.ptx, "cvt.rn.bf16.f32");
+}
+
 TEST_CASE("unreached code is left out, but its macros stay") {
   const std::string host =
       "#include <thrust/sort.h>\nint main() {\n#define STEP 7\nk<<<1, 1>>>(); }";
