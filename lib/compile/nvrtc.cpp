@@ -136,7 +136,7 @@ class Nvrtc final : public Backend {
  public:
   explicit Nvrtc(const Toolkit& toolkit) : api_(toolkit.nvrtc) {
     // With -default-device, functions that were written for both sides need no annotation.
-    common_options_ = {"-default-device", "-device-int128", "-w", "-no-source-include"};
+    common_options_ = {"-default-device", "-device-int128", "-w"};
     for (const std::string& folder : toolkit.include_folders) {
       common_options_.push_back("-I" + folder);
     }

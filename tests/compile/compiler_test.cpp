@@ -169,6 +169,10 @@ TEST_CASE("files as people write them compile in batches") {
            "__global__ void k(float* y, std::int64_t n) {\n"
            "  static_assert(std::is_same_v<decltype(std::exp(*y)), float>);\n"
            "  y[n] = std::max(std::exp(*y), low) + 7 / std::numeric_limits<float>::max(); }"},
+      Case{
+          "toolkit headers that include their neighbours",
+          "#include <cooperative_groups.h>\n"
+          "__global__ void k(int* y) { *y = cooperative_groups::this_thread_block().size() + 7; }"},
       Case{"PyTorch's types",
            "#include <torch/extension.h>\n#include <ATen/cuda/Other.cuh>\n"
            "template <class T> __global__ void k(T* y) {\n"
