@@ -1,0 +1,152 @@
+#include "campaign/bundle.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "campaign/git.hpp"
+#include "campaign/python_subject.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+#include "support/version.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+constexpr std::string_view bundle_kind = "numoracle bundle";
+
+// A bundle starts by saying what it is.
+bool is_bundle(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string start(64, ' ');
+  return ::pread(file.get(), start.data(), start.size(), 0) > 0 &&
+         start.find(fmt::format("\"{}\"", bundle_kind)) != start.npos;
+}
+
+Bundle parse_bundle(std::string_view bytes, const std::string& path) {
+  const json::Value document = json::parse(bytes, path);
+  if (const json::Value& format = document.at("format"); format.integer() > bundle_format) {
+    format.fail(
+        fmt::format("the bundle has format {}, which is newer than this numoracle's {}; "
+                    "upgrade numoracle",
+                    format.integer(), bundle_format));
+  }
+  Bundle bundle{.campaign_path = document.at("campaign").string(),
+                .files = ConfigFiles::from_json(document.at("files")),
+                .gates = read_gates(document.at("gates"))};
+  bundle.config = read_config(bundle.campaign_path, bundle.files);
+  for (const SubjectConfig& subject : bundle.config.subjects) {
+    std::vector<Analysed>& analyses = bundle.analyses.emplace_back();
+    for (const Implementation& implementation : subject.implementations) {
+      analyses.push_back(
+          analysed_from_json(document.at("subjects").at(subject.name).at(implementation.name)));
+    }
+  }
+  return bundle;
+}
+
+Gates checked_gates(const Config& config) {
+  if (config.gates.is_null()) {
+    return {};
+  }
+  Gates gates = read_gates(config.gates);
+  std::vector<std::string> oracles = oracle_names(config);
+  oracles.emplace_back(tuned_oracle);
+  if (std::ranges::count(oracles, gates.oracle) == 0) {
+    config.gates.at("oracle").fail(fmt::format("the campaign has no oracle '{}'{}", gates.oracle,
+                                               suggestion(gates.oracle, oracles)));
+  }
+  return gates;
+}
+
+void require_mutants(const Bundle& bundle) {
+  bool wanted = false;
+  for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
+    wanted = wanted || bundle.config.subjects[i].mutants.enabled;
+    if (std::ranges::count(bundle.analyses[i].front().edits, edit::Role::mutant,
+                           &edit::Edit::role) > 0) {
+      return;
+    }
+  }
+  if (wanted) {
+    throw InputError("{}: the campaign has no mutants; widen \"operators\" or \"mutate\"",
+                     bundle.campaign_path);
+  }
+}
+
+Bundle make_bundle(const std::string& path, const Mutators& mutators, const Cache& cache) {
+  Bundle bundle{.campaign_path = path};
+  bundle.config = read_config(path, bundle.files);
+  bundle.gates = checked_gates(bundle.config);
+
+  std::vector<std::pair<std::size_t, std::size_t>> places;
+  for (const SubjectConfig& subject : bundle.config.subjects) {
+    for (std::size_t i = 0; i < subject.implementations.size(); ++i) {
+      places.emplace_back(bundle.analyses.size(), i);
+    }
+    bundle.analyses.emplace_back(subject.implementations.size());
+  }
+  parallel_for(places.size(), [&](std::size_t index, int /*thread*/) {
+    const auto [subject_index, implementation_index] = places[index];
+    const SubjectConfig& subject = bundle.config.subjects[subject_index];
+    const Implementation& implementation = subject.implementations[implementation_index];
+    bundle.analyses[subject_index][implementation_index] =
+        implementation.is_python()
+            ? analyse_python(bundle.config, subject, implementation)
+            : analyse_cuda(bundle.config, subject, implementation, mutators, cache);
+  });
+  require_mutants(bundle);
+  return bundle;
+}
+
+}  // namespace
+
+Bundle open_campaign(const std::string& path, const Mutators& mutators, const Cache& cache) {
+  return is_bundle(path) ? read_bundle(path) : make_bundle(path, mutators, cache);
+}
+
+Bundle read_bundle(const std::string& path) {
+  return parse_bundle(read_file(path, max_bundle_bytes), path);
+}
+
+void write_bundle(const Bundle& bundle, const std::string& path) {
+  json::Value subjects;
+  for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
+    const SubjectConfig& subject = bundle.config.subjects[i];
+    json::Value analyses;
+    for (std::size_t j = 0; j < subject.implementations.size(); ++j) {
+      analyses.set(subject.implementations[j].name, to_json(bundle.analyses[i][j]));
+    }
+    subjects.set(subject.name, std::move(analyses));
+  }
+  json::Value document = json::Object{{"kind", bundle_kind},
+                                      {"format", bundle_format},
+                                      {"version", version()},
+                                      {"campaign", bundle.campaign_path},
+                                      {"gates", to_json(bundle.gates)}};
+  document.set("files", bundle.files.to_json());
+  document.set("subjects", std::move(subjects));
+  write_file(path, document.dump() + "\n");
+}
+
+void keep_changed_mutants(Bundle& bundle, const std::string& revision) {
+  std::map<std::string, std::optional<std::set<int>>> changes;
+  const auto is_unchanged = [&](const edit::Edit& edit) {
+    if (edit.role != edit::Role::mutant) {
+      return false;
+    }
+    if (!changes.contains(edit.file)) {
+      changes[edit.file] = changed_lines(path_beside(bundle.config.root, edit.file), revision);
+    }
+    const std::optional<std::set<int>>& lines = changes.at(edit.file);
+    return lines && lines->lower_bound(edit.begin.line) == lines->upper_bound(edit.end.line);
+  };
+  for (std::vector<Analysed>& analyses : bundle.analyses) {
+    std::erase_if(analyses.front().edits, is_unchanged);
+  }
+}
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,34 @@
+// A campaign with everything that needs libclang already done, and the file that carries it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "campaign/analysed.hpp"
+#include "campaign/config/config.hpp"
+#include "campaign/cuda/analysis.hpp"
+#include "campaign/gates.hpp"
+
+namespace numoracle::campaign {
+
+inline constexpr int bundle_format = 1;
+inline constexpr std::size_t max_bundle_bytes = std::size_t{4} << 30;
+
+struct Bundle {
+  std::string campaign_path;
+  ConfigFiles files;
+  Config config;
+  Gates gates;
+  std::vector<std::vector<Analysed>> analyses;  // By subject, then by implementation.
+};
+
+// `path` names a campaign, a kernel.json or a bundle.
+Bundle open_campaign(const std::string& path, const Mutators& mutators, const Cache& cache);
+
+Bundle read_bundle(const std::string& path);
+void write_bundle(const Bundle& bundle, const std::string& path);
+
+// Keeps only the mutants on lines that differ from a git revision.
+void keep_changed_mutants(Bundle& bundle, const std::string& revision);
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,158 @@
+#include "campaign/cuda/analysis.hpp"
+
+#include <algorithm>
+
+#include "campaign/cuda/build_settings.hpp"
+#include "campaign/cuda/launches.hpp"
+#include "campaign/git.hpp"
+#include "compile/flags.hpp"
+#include "compile/toolkit.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+using compile::AnalysisRequest;
+
+Analysed from_analysis(compile::Analysis analysis) {
+  json::Array signatures;
+  for (const compile::Signature& signature : analysis.signatures) {
+    signatures.push_back(compile::to_json(signature));
+  }
+  return {
+      .sources = analysis.unit.sources,
+      .edits = std::move(analysis.edits),
+      .warnings = std::move(analysis.warnings),
+      .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}};
+}
+
+// The sources as they are on the disk now, and for each whether an include folder has a file of
+// the same name, which may hide it.
+std::string state_of_sources(const edit::Sources& sources, const AnalysisRequest& request) {
+  std::string state;
+  for (const auto& [file, text] : sources) {
+    const std::string path = path_beside(request.root, file);
+    state += file_exists(path) ? digest(read_file(path)) : "missing";
+    for (const std::string& folder : request.include_folders) {
+      state += file_exists(folder + path.substr(path.rfind('/'))) ? '1' : '0';
+    }
+  }
+  return digest(state);
+}
+
+Analysed analyse_or_recall(const AnalysisRequest& request, const std::string& config_digest,
+                           const Mutators& mutators, const Cache& cache) {
+  const json::Value inputs =
+      json::Array{program_digest(), compile::toolkit().nvrtc, config_digest,     request.source,
+                  request.root,     request.include_folders,  request.defines,   request.flags,
+                  request.kernels,  request.architecture,     request.operators, request.variants};
+  const std::string key = "analysis-" + digest(inputs.dump());
+  if (const std::optional<std::string> text = cache.get(key)) {
+    const json::Value entry = json::parse(*text, key);
+    Analysed analysed = analysed_from_json(entry);
+    if (entry.at("state").string() == state_of_sources(analysed.sources, request)) {
+      return analysed;
+    }
+  }
+  Analysed analysed = from_analysis(mutators.analyse(request));
+  json::Value entry = to_json(analysed);
+  entry.set("state", state_of_sources(analysed.sources, request));
+  cache.put(key, entry.dump());
+  return analysed;
+}
+
+Analysed analyse_revision(AnalysisRequest request, const json::Value& revision,
+                          const Mutators& mutators) {
+  const TemporaryFolder folder;
+  try {
+    const std::string top = unpack_revision(request.source, revision.string(), folder.path());
+    const auto move_inside = [&](std::string& path) {
+      if ((path + "/").starts_with(top)) {
+        path = folder / (path + "/").substr(top.size(), path.size() - top.size());
+      }
+    };
+    move_inside(request.source);
+    move_inside(request.root);
+    std::ranges::for_each(request.include_folders, move_inside);
+    return from_analysis(mutators.analyse(request));
+  } catch (const InputError& error) {
+    revision.fail(fmt::format("at this revision, {}", error.what()));
+  }
+}
+
+std::optional<std::string> fast_math_warning(const AnalysisRequest& request,
+                                             const reference::Program& program) {
+  const auto loosens = [](const std::string& flag) {
+    return flag == "--use_fast_math" || flag == "--ftz=true" || flag == "--prec-div=false" ||
+           flag == "--prec-sqrt=false";
+  };
+  const auto is_precise = [](const reference::Node& node) {
+    return node.math == reference::Math::precise && !node.operands.empty() &&
+           info(node.precision).is_float;
+  };
+  const std::vector<std::string> flags = compile::device_options({}, request.flags);
+  const auto flag = std::ranges::find_if(flags, loosens);
+  const auto node = std::ranges::find_if(program.nodes, is_precise);
+  if (flag == flags.end() || node == program.nodes.end()) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "it is built with {}, but {}:{} is under `math precise`; expect rejections "
+      "unless the reference says `math fast`",
+      *flag, program.file, node->where.line);
+}
+
+}  // namespace
+
+Analysed analyse_cuda(const Config& config, const SubjectConfig& subject,
+                      const Implementation& implementation, const Mutators& mutators,
+                      const Cache& cache) {
+  const reference::Program& program = subject.shapes.front().program;
+  const bool is_original = implementation.role == Implementation::Role::original;
+  AnalysisRequest request = read_build_settings(subject, implementation.settings);
+  request.root = config.root;
+  request.plan = mutators.plan_facts(program);
+  request.mutants = is_original && subject.mutants.enabled;
+  request.variants = is_original && config.generated_variants && !subject.change;
+  if (request.mutants) {
+    request.operators = subject.mutants.operators;
+    request.functions = subject.mutants.functions;
+    request.lines = subject.mutants.lines;
+  }
+  const json::Value* revision = implementation.settings.find("revision");
+  Analysed analysed =
+      revision != nullptr
+          ? analyse_revision(request, *revision, mutators)
+          : analyse_or_recall(request, subject.digest + implementation.name, mutators, cache);
+  if (const std::optional<std::string> warning = fast_math_warning(request, program)) {
+    analysed.warnings.push_back(*warning);
+  }
+  // The device is not known yet, but nearly every mistake in a launch shows on any.
+  constexpr int typical_multiprocessors = 132;
+  make_invocations(subject, implementation, analysed, typical_multiprocessors);
+  return analysed;
+}
+
+std::vector<Invocation> make_invocations(const SubjectConfig& subject,
+                                         const Implementation& implementation,
+                                         const Analysed& analysed, int multiprocessors) {
+  std::vector<compile::Signature> signatures;
+  for (const json::Value& signature : analysed.code.at("signatures").array()) {
+    signatures.push_back(compile::signature_from_json(signature));
+  }
+  std::vector<Invocation> invocations;
+  for (const ShapeConfig& shape : subject.shapes) {
+    try {
+      invocations.push_back(
+          make_invocation(subject, implementation.settings, shape, signatures, multiprocessors));
+    } catch (const InputError& error) {
+      throw InputError("{}\n  in {}, with {}", error.what(), subject.name, shape.label);
+    }
+  }
+  return invocations;
+}
+
+}  // namespace numoracle::campaign

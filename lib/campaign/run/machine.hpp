@@ -1,0 +1,25 @@
+// What a run has to work with: its devices and its compilers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "campaign/config/config.hpp"
+#include "campaign/workers/protocol.hpp"
+
+namespace numoracle::campaign {
+
+enum class Backend { automatic, gpu, cpu };
+
+struct Machine {
+  int gpus = 0;  // None: the emulator runs everything.
+  device::Description device;
+  WorkerOptions emulator;
+  std::string cuda_compiler;  // Each is empty unless a subject needs it.
+  std::string python_compiler;
+};
+
+// Throws EnvironmentError if the machine cannot run the campaign.
+Machine find_machine(const Config& config, Backend backend, const WorkerOptions& options);
+
+}  // namespace numoracle::campaign

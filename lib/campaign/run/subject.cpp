@@ -1,0 +1,93 @@
+#include "campaign/run/subject.hpp"
+
+#include "campaign/cuda/analysis.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+// Crews take the GPUs in turn.
+WorkerOptions device_options(const Machine& machine, int crew) {
+  WorkerOptions options = machine.emulator;
+  if (machine.gpus > 0) {
+    options.gpu = crew % machine.gpus;
+  }
+  return options;
+}
+
+device::Outcome run_on(Worker& worker, const Build& build, const RunRequest& request) {
+  const json::Value reply = worker.request(
+      json::Object{{"op", "run"},
+                   {"artifact", build.artifact},
+                   {"cases", json::Array(request.cases.begin(), request.cases.end())},
+                   {"budgets", json::Array(request.budgets.begin(), request.budgets.end())},
+                   {"record_lines", request.record_lines}});
+  if (!reply.at("usable").boolean()) {
+    worker.stop();
+  }
+  return outcome_from_json(reply);
+}
+
+}  // namespace
+
+Crew::Crew(const Machine& machine, int index)
+    : emulator(worker_command(Language::cuda, machine.emulator), memory),
+      gpu(worker_command(Language::cuda, device_options(machine, index)), memory),
+      python(worker_command(Language::python, device_options(machine, index)), memory) {}
+
+Subject::Subject(Crew& crew, const Machine& machine, const SubjectConfig& config,
+                 const Implementation& implementation, const Analysed& analysed, const Cases& cases)
+    : cases_(cases),
+      memory_(crew.memory),
+      builder_(implementation.is_python() ? crew.python : crew.emulator),
+      runner_(implementation.is_python() || machine.gpus == 0 ? builder_ : crew.gpu) {
+  json::Array shapes = describe_shapes(config, implementation);
+  if (!implementation.is_python()) {
+    const std::vector<Invocation> invocations =
+        make_invocations(config, implementation, analysed, machine.device.multiprocessors);
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      shapes[i].set("invocation", to_json(invocations[i]));
+    }
+  }
+  memory_.reserve(cases.back()->end());
+  json::Array places;
+  for (const auto& input : cases) {
+    input->write_inputs(memory_.bytes());
+    const json::Array offsets(input->offsets().begin(), input->offsets().end());
+    places.emplace_back(json::Object{{"shape", input->shape()}, {"offsets", offsets}});
+  }
+  const json::Value request = json::Object{{"op", "open"},
+                                           {"code", analysed.code},
+                                           {"shapes", shapes},
+                                           {"cases", places},
+                                           {"memory", memory_.bytes().size()}};
+  builder_.open(request);
+  runner_.open(request);
+}
+
+std::vector<Build> Subject::build(std::span<const edit::Edit> edits) {
+  json::Array listed;
+  for (const edit::Edit& edit : edits) {
+    listed.push_back(edit::to_json(edit));
+  }
+  const json::Value reply = builder_.request(json::Object{{"op", "build"}, {"edits", listed}});
+  std::vector<Build> builds;
+  for (const json::Value& entry : reply.at("builds").array()) {
+    if (entry.at("compiled").boolean()) {
+      builds.push_back(
+          {.fingerprint = entry.at("fingerprint").string(), .artifact = entry.at("artifact")});
+    } else {
+      builds.push_back({.log = entry.at("log").string()});
+    }
+  }
+  return builds;
+}
+
+device::Outcome Subject::run(const Build& build, const RunRequest& request) {
+  return run_on(runner_, build, request);
+}
+
+device::Outcome Subject::screen(const Build& build, const RunRequest& request) {
+  return run_on(builder_, build, request);
+}
+
+}  // namespace numoracle::campaign

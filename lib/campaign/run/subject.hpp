@@ -1,0 +1,64 @@
+// The seam between a campaign and a kernel in any language: build an edit, and run a build.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "campaign/analysed.hpp"
+#include "campaign/run/cases.hpp"
+#include "campaign/run/machine.hpp"
+#include "campaign/workers/worker.hpp"
+
+namespace numoracle::campaign {
+
+// The workers of one thread, which serve one subject after another.
+struct Crew {
+  Crew(const Machine& machine, int index);
+
+  SharedMemory memory;
+  // It compiles too. The GPU has a process of its own, so that a fault does not cost the
+  // compiler's precompiled headers.
+  Worker emulator;
+  Worker gpu;
+  Worker python;
+};
+
+struct Build {
+  std::string fingerprint;  // Empty if it did not compile.
+  std::string log;
+  json::Value artifact;
+};
+
+struct RunRequest {
+  std::vector<std::size_t> cases;
+  std::vector<std::uint64_t> budgets;  // For each of them, in the emulator's instructions.
+  bool record_lines = false;
+};
+
+// One implementation, opened in a crew's workers. A crew serves one at a time.
+class Subject {
+ public:
+  Subject(Crew& crew, const Machine& machine, const SubjectConfig& config,
+          const Implementation& implementation, const Analysed& analysed, const Cases& cases);
+
+  std::vector<Build> build(std::span<const edit::Edit> edits);
+
+  // On the campaign's device.
+  device::Outcome run(const Build& build, const RunRequest& request);
+
+  // On the emulator, beside a GPU.
+  bool can_screen() const { return &builder_ != &runner_; }
+  device::Outcome screen(const Build& build, const RunRequest& request);
+
+  // Of the last run of this case.
+  Outputs outputs(std::size_t index) const { return cases_[index]->read_outputs(memory_.bytes()); }
+
+ private:
+  const Cases& cases_;
+  SharedMemory& memory_;
+  Worker& builder_;
+  Worker& runner_;
+};
+
+}  // namespace numoracle::campaign
