@@ -171,6 +171,7 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
     return found->second;
   }
   std::vector<std::string> choices;
+  choices.reserve(syntax.helpers.size() + table.size());
   for (const auto& [name, helper] : syntax.helpers) {
     choices.push_back(name);
   }

@@ -77,9 +77,9 @@ class Graph {
 
   // Movement (movement.cpp).
   Shape broadcast_shape(const Shape& left, const Shape& right) const;
-  Term broadcast(const Term& operand, const Shape& shape);
-  Term reshape(const Term& operand, const Shape& shape);
-  Term view(const Term& operand, const Shape& shape, const Shape& strides, std::int64_t offset);
+  Term broadcast(const Term& operand, const Shape& target);
+  Term reshape(const Term& operand, const Shape& target);
+  Term view(const Term& operand, const Shape& target, const Shape& strides, std::int64_t offset);
   Term transpose(const Term& operand, const std::vector<int>& axes);
   Term insert_axis(const Term& operand, int axis);
   Term concat(const std::vector<Term>& operands, int axis);

@@ -28,8 +28,8 @@ class Solver {
         match_shape(*declaration, tensor->second.shape);
       }
     }
-    while (std::ranges::any_of(syntax_.dimension_names,
-                               [&](const std::string& name) { return solve(name); })) {
+    for (auto next = solvable(); !next.empty(); next = solvable()) {
+      solve(next.begin()->first, next.begin()->second);
     }
     verify();
     return std::move(bindings_);
@@ -80,14 +80,17 @@ class Solver {
   }
 
   Trial attempt(const Equation& equation, const std::string& name, std::int64_t value) {
-    if (++attempts_ > max_attempts) {
-      source_.fail(equation.written->where, "too many dimensions to solve for; give {}", name);
-    }
     Bindings trial = bindings_;
     trial.dimensions[name] = value;
     Interpreter interpreter(syntax_);
     define_bindings(interpreter, syntax_, trial);
     const double extent = interpreter.evaluate(*equation.written).as_number(source_);
+    work_ += interpreter.steps() + syntax_.statements.size() + trial.dimensions.size();
+    if (work_ > limits::steps) {
+      source_.fail(equation.written->where,
+                   "solving for {} takes more than the limit of {} steps; give its value", name,
+                   limits::steps);
+    }
     const bool in_range = extent >= -1 && extent <= max_elements;
     const std::int64_t beyond = extent < 0 ? -1 : max_elements + 1;
     return {in_range ? static_cast<std::int64_t>(extent) : beyond,
@@ -108,16 +111,17 @@ class Solver {
     return low;
   }
 
-  // The equations in which `name` is the only unknown.
-  std::vector<Equation> equations_for(const std::string& name) const {
+  // The equations with one unknown dimension, by that dimension.
+  std::map<std::string, std::vector<Equation>> solvable() const {
     Interpreter interpreter(syntax_);
     define_bindings(interpreter, syntax_, bindings_);
-    std::vector<Equation> found;
+    std::map<std::string, std::vector<Equation>> found;
     for (const Equation& equation : equations_) {
       Names unknown = open_names(syntax_, *equation.written);
       std::erase_if(unknown, [&](const std::string& other) { return interpreter.defines(other); });
-      if (unknown == Names{name}) {
-        found.push_back(equation);
+      if (unknown.size() == 1 &&
+          std::ranges::count(syntax_.dimension_names, *unknown.begin()) > 0) {
+        found[*unknown.begin()].push_back(equation);
       }
     }
     return found;
@@ -125,14 +129,7 @@ class Solver {
 
   // Extents rise or fall steadily with a dimension, so each equation leaves it an interval. Of
   // several solutions, one that divides evenly is taken: N // 2 = 5 gives 10, and not 11.
-  bool solve(const std::string& name) {
-    if (bindings_.dimensions.contains(name)) {
-      return false;
-    }
-    const std::vector<Equation> equations = equations_for(name);
-    if (equations.empty()) {
-      return false;
-    }
+  void solve(const std::string& name, const std::vector<Equation>& equations) {
     std::int64_t low = 1;
     std::int64_t high = max_elements;
     for (const Equation& equation : equations) {
@@ -160,7 +157,6 @@ class Solver {
     });
     bindings_.dimensions[name] = high_is_even ? high : low;
     origins_[name] = equations.front().declaration->name;
-    return true;
   }
 
   std::string shape_of(const Equation& equation) const {
@@ -191,15 +187,13 @@ class Solver {
     }
   }
 
-  static constexpr int max_attempts = 4096;  // About 70 for each equation.
-
   const Syntax& syntax_;
   const Source& source_;
   const std::map<std::string, TensorType>& tensors_;
   Bindings bindings_;
   std::map<std::string, std::string> origins_;  // The tensor that fixed each name.
   std::vector<Equation> equations_;
-  int attempts_ = 0;
+  std::int64_t work_ = 0;
 };
 
 }  // namespace

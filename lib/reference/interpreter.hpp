@@ -18,6 +18,7 @@ class Interpreter {
   explicit Interpreter(const Syntax& syntax) : syntax_(syntax), graph_(syntax.source) {}
 
   Graph& graph() { return graph_; }
+  int steps() const { return steps_; }
 
   void define(const std::string& name, Value value);
   bool defines(const std::string& name) const { return globals_.contains(name); }

@@ -222,7 +222,7 @@ TEST_CASE("whatever passes a limit is refused") {
            {"a = x[" + repeated("None, ", 8) + "]", "test.ref:3:6: "},
        }) {
     const std::string error = error_of(statement + "\noutput y: T[M, N] = x");
-    CHECK_CONTAINS(error, message);
+    CHECK_CONTAINS(error.substr(0, 200), message);
     CHECK(error.size() < 1000);
   }
 }
