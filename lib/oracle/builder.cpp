@@ -1,0 +1,207 @@
+#include "oracle/builder.hpp"
+
+#include <algorithm>
+
+#include "oracle/rules/rules.hpp"
+
+namespace numoracle::oracle {
+namespace {
+
+Format common_format(Format a, Format b) {
+  for (const Format format : {a, b, Format::f32}) {
+    if (holds(format, a) && holds(format, b)) {
+      return format;
+    }
+  }
+  return Format::f64;
+}
+
+// The fewest axes that visit the same elements. There is always one.
+std::vector<Axis> merged_axes(const Shape& shape, const Shape& strides) {
+  std::vector<Axis> axes;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) {
+      continue;
+    }
+    if (!axes.empty() && axes.back().stride == shape[i] * strides[i]) {
+      axes.back() = {axes.back().extent * shape[i], strides[i]};
+    } else {
+      axes.push_back({shape[i], strides[i]});
+    }
+  }
+  return axes.empty() ? std::vector<Axis>{{1, 1}} : axes;
+}
+
+// How many equal parts of a view each read only the same part of its operand.
+std::int64_t independent_parts(const std::vector<Axis>& axes, std::int64_t offset,
+                               std::int64_t operand_size) {
+  std::int64_t least = offset;
+  std::int64_t most = offset;
+  for (std::size_t i = 1; i < axes.size(); ++i) {
+    const std::int64_t reach = (axes[i].extent - 1) * axes[i].stride;
+    (reach < 0 ? least : most) += reach;
+  }
+  const Axis outer = axes.front();
+  const bool keeps_parts =
+      outer.extent * outer.stride == operand_size && least >= 0 && most < outer.stride;
+  return keeps_parts ? outer.extent : 1;
+}
+
+// Whether the view does no more than repeat each element of its operand.
+bool repeats_elements(const std::vector<Axis>& axes, std::int64_t operand_size) {
+  const bool has_all =
+      axes.size() == 1 ? operand_size == 1 : axes.size() == 2 && axes[0] == Axis{operand_size, 1};
+  return has_all && axes.back().stride == 0;
+}
+
+}  // namespace
+
+bool holds(Format wide, Format narrow) {
+  const FormatInfo& outer = info(wide);
+  const FormatInfo& inner = info(narrow);
+  if (wide == narrow || wide == Format::f64) {
+    return true;
+  }
+  if (outer.lowest > inner.lowest || outer.max < inner.max) {
+    return false;
+  }
+  if (!inner.is_float) {
+    return !outer.is_float || inner.max <= std::ldexp(1.0, outer.precision);
+  }
+  return outer.is_float && outer.precision >= inner.precision &&
+         smallest_subnormal(wide) <= smallest_subnormal(narrow);
+}
+
+Shape broadcast_strides(const Shape& from, const Shape& to) {
+  const Shape own = row_major_strides(from);
+  Shape strides(to.size(), 0);
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    strides[to.size() - from.size() + i] = from[i] == 1 ? 0 : own[i];
+  }
+  return strides;
+}
+
+void Builder::begin(reference::NodeId node, const Arithmetic& arithmetic) {
+  node_ = node;
+  arithmetic_ = arithmetic;
+}
+
+Shaped Builder::compute(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape) {
+  Step step{.rule = &rule, .node = node_, .arithmetic = arithmetic_};
+  for (const Shaped& x : operands) {
+    step.operands.push_back(x.id);
+  }
+  step.size = element_count(shape);
+  step.parts = step.size;
+  // An ideal result stands in for a rounded one, so its readers must not round it instead.
+  step.held = arithmetic_.is_ideal ? Format::boolean : arithmetic_.format;
+  step.is_flushed = arithmetic_.flush_below > 0;
+  steps_.push_back(std::move(step));
+  return {static_cast<StepId>(steps_.size() - 1), shape};
+}
+
+Shaped Builder::pick(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
+                     std::size_t first_value) {
+  Shaped result = compute(rule, operands, shape);
+  Step& step = steps_.back();
+  step.held = steps_[operands[first_value].id].held;
+  step.never_wider = true;
+  step.is_flushed = true;
+  for (std::size_t i = first_value; i < operands.size(); ++i) {
+    const Step& source = steps_[operands[i].id];
+    step.held = common_format(step.held, source.held);
+    step.never_wider = step.never_wider && source.never_wider;
+    step.is_flushed = step.is_flushed && source.is_flushed;
+  }
+  return result;
+}
+
+Shaped Builder::settle(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
+                       Format format) {
+  Shaped result = compute(rule, operands, shape);
+  steps_.back().held = format;
+  steps_.back().never_wider = true;
+  steps_.back().is_flushed = false;
+  return result;
+}
+
+Shaped Builder::constant(double value) {
+  Format held = Format::f64;
+  // Narrow formats first, so that a literal widens nothing that it is merged with.
+  for (const Format format : {Format::e2m1, Format::e5m2, arithmetic_.format}) {
+    if (held == Format::f64 && round_to(value, {format}) == value) {
+      held = format;
+    }
+  }
+  Shaped result = settle(rules::constant, {}, {}, held);
+  steps_.back().number = value;
+  steps_.back().is_flushed = value == 0 || std::abs(value) >= smallest_normal(Format::f32);
+  return narrowed(result, arithmetic_);
+}
+
+Shaped Builder::derived(const Rule& rule, const Shaped& x, const Arithmetic& arithmetic) {
+  const auto key = std::tuple(&rule, x.id, arithmetic.format, arithmetic.math, arithmetic.is_ideal);
+  const auto [entry, is_new] = derived_.try_emplace(key, static_cast<StepId>(steps_.size()));
+  if (is_new) {
+    const Arithmetic own = std::exchange(arithmetic_, arithmetic);
+    &rule == &rules::flush ? pick(rule, {x}, x.shape) : compute(rule, {x}, x.shape);
+    steps_.back().is_flushed = arithmetic.flush_below > 0;
+    arithmetic_ = own;
+  }
+  return {entry->second, x.shape};
+}
+
+Shaped Builder::narrowed(const Shaped& x, const Arithmetic& arithmetic) {
+  const bool is_kept =
+      !info(arithmetic.format).is_float || holds(arithmetic.format, steps_[x.id].held);
+  return is_kept ? x : derived(rules::narrow, x, arithmetic);
+}
+
+Shaped Builder::flushed(const Shaped& x) {
+  const Step& step = steps_[x.id];
+  const bool may_flush = !step.is_flushed && info(step.held).is_float &&
+                         smallest_subnormal(step.held) < arithmetic_.flush_below;
+  return may_flush ? derived(rules::flush, x, arithmetic_) : x;
+}
+
+Shaped Builder::operand(const Shaped& x) {
+  return flushed(narrowed(x, arithmetic_));
+}
+
+Shaped Builder::reciprocal(const Shaped& x) {
+  return derived(rules::reciprocal, x, arithmetic_);
+}
+
+Shaped Builder::view(const Shaped& x, const Shape& shape, const Shape& strides,
+                     std::int64_t offset) {
+  const std::vector<Axis> axes = merged_axes(shape, strides);
+  const std::int64_t operand_size = steps_[x.id].size;
+  if (offset == 0 && axes == std::vector<Axis>{{operand_size, 1}}) {
+    return {x.id, shape};
+  }
+  const auto [entry, is_new] =
+      views_.try_emplace({x.id, offset, axes}, static_cast<StepId>(steps_.size()));
+  if (is_new) {
+    pick(repeats_elements(axes, operand_size) ? rules::broadcast : rules::view, {x}, shape);
+    Step& step = steps_.back();
+    step.axes = axes;
+    step.offset = offset;
+    step.parts = independent_parts(axes, offset, operand_size);
+    step.row = shape.empty() ? 1 : shape.back();
+  }
+  return {entry->second, shape};
+}
+
+Shaped Builder::broadcast(const Shaped& x, const Shape& shape) {
+  return view(x, shape, broadcast_strides(x.shape, shape), 0);
+}
+
+Shaped Builder::swap_with_last(const Shaped& x, int axis) {
+  Shape shape = x.shape;
+  Shape strides = row_major_strides(shape);
+  std::swap(shape[axis], shape.back());
+  std::swap(strides[axis], strides.back());
+  return view(x, shape, strides, 0);
+}
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,67 @@
+// Makes steps, and does the bookkeeping of shapes and formats that every kind of node needs.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "oracle/steps.hpp"
+
+namespace numoracle::oracle {
+
+// A step's flat result, seen with a shape.
+struct Shaped {
+  StepId id = 0;
+  Shape shape;
+};
+
+// Whether every value of `narrow` is one of `wide`.
+bool holds(Format wide, Format narrow);
+
+// The strides with which an array of shape `from` is read as one of shape `to`.
+Shape broadcast_strides(const Shape& from, const Shape& to);
+
+class Builder {
+ public:
+  explicit Builder(std::vector<Step>& steps) : steps_(steps) {}
+
+  // Later steps belong to this node, and work in this arithmetic.
+  void begin(reference::NodeId node, const Arithmetic& arithmetic);
+
+  Step& operator[](StepId id) { return steps_[id]; }
+  const Arithmetic& arithmetic() const { return arithmetic_; }
+
+  // A step whose result is rounded to the working format.
+  Shaped compute(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape);
+
+  // A step whose result is among the values of its operands from `first_value` on.
+  Shaped pick(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
+              std::size_t first_value = 0);
+
+  // A step whose result is one of the values of `format`.
+  Shaped settle(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
+                Format format);
+
+  Shaped constant(double value);
+
+  // `x` as an operation reads it: perhaps converted to the working format, perhaps flushed.
+  Shaped operand(const Shaped& x);
+  Shaped narrowed(const Shaped& x, const Arithmetic& arithmetic);
+  Shaped flushed(const Shaped& x);
+  Shaped reciprocal(const Shaped& x);
+
+  Shaped view(const Shaped& x, const Shape& shape, const Shape& strides, std::int64_t offset);
+  Shaped broadcast(const Shaped& x, const Shape& shape);
+  Shaped swap_with_last(const Shaped& x, int axis);
+
+ private:
+  // One step of each kind is made of an operand, so that its readers know it for the same value.
+  Shaped derived(const Rule& rule, const Shaped& x, const Arithmetic& arithmetic);
+
+  std::vector<Step>& steps_;
+  reference::NodeId node_ = 0;
+  Arithmetic arithmetic_;
+  std::map<std::tuple<const Rule*, StepId, Format, reference::Math, bool>, StepId> derived_;
+  std::map<std::tuple<StepId, std::int64_t, std::vector<Axis>>, StepId> views_;
+};
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,181 @@
+#include "oracle/form.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace numoracle::oracle {
+namespace {
+
+Array plus_magnitude(const Array& total, const Array& more) {
+  return map_numbers([](double a, double b) { return a + std::abs(b); }, total, more);
+}
+
+Array times(const Array& a, const Array& b) {
+  return map_numbers([](double x, double y) { return x * y; }, a, b);
+}
+
+Array times_magnitude(const Array& a, const Array& b) {
+  return map_numbers([](double x, double y) { return x * std::abs(y); }, a, b);
+}
+
+Array copy_of(const Array& array) {
+  Array copy(array.size());
+  std::ranges::copy(array.span(), copy.data());
+  return copy;
+}
+
+// Where a form is not finite, or its unnamed part alone is wider than the interval, the interval
+// says more and takes its place.
+void replace_poor_elements(Form& form, const Value& value, const Array& reach) {
+  const Array is_poor = map_numbers(
+      [](double centre, double rest, double total, Interval x) {
+        return (rest <= radius(x)) & (std::abs(centre) + total < infinity) ? 0.0 : 1.0;
+      },
+      form.centre, form.rest, reach, value);
+  if (all_within({is_poor, is_poor}, 0)) {
+    return;
+  }
+  const auto cleared = [&](const Array& array) {
+    return map_numbers([](double poor, double kept) { return poor != 0 ? 0 : kept; }, is_poor,
+                       array);
+  };
+  form.centre = map_numbers(
+      [](double poor, double centre, Interval x) { return poor != 0 ? middle(x) : centre; },
+      is_poor, form.centre, value);
+  form.rest =
+      map_numbers([](double poor, double rest, Interval x) { return poor != 0 ? radius(x) : rest; },
+                  is_poor, form.rest, value);
+  for (Term& term : form.terms) {
+    term.coefficient = cleared(term.coefficient);
+  }
+  if (!form.noise.empty()) {
+    form.noise = cleared(form.noise);
+  }
+}
+
+}  // namespace
+
+Form form_of(const Value& value) {
+  if (value.form) {
+    return *value.form;
+  }
+  if (value.is_exact()) {
+    return {value.lo, Array(value.size(), 0)};
+  }
+  const Value both =
+      map_intervals([](Interval x) { return Interval{middle(x), radius(x)}; }, value);
+  return {both.lo, both.hi};
+}
+
+Array total_radius(const Form& form) {
+  Array total = form.noise.empty() ? form.rest : sum_of(form.rest, form.noise);
+  for (const Term& term : form.terms) {
+    total = plus_magnitude(total, term.coefficient);
+  }
+  return total;
+}
+
+Form shared_part(const Form& form) {
+  Form part{form.centre, form.noise.empty() ? form.rest : sum_of(form.rest, form.noise)};
+  for (const Term& term : form.terms) {
+    if (term.is_shared) {
+      part.terms.push_back(term);
+    } else {
+      part.rest = plus_magnitude(part.rest, term.coefficient);
+    }
+  }
+  return part;
+}
+
+Form scaled(const Form& x, const Array& slope) {
+  Form form = x;
+  form.rest = times_magnitude(x.rest, slope);
+  for (Term& term : form.terms) {
+    term.coefficient = times(term.coefficient, slope);
+  }
+  if (!x.noise.empty()) {
+    form.noise = times_magnitude(x.noise, slope);
+  }
+  return form;
+}
+
+Form joined(Form a, const Form& b) {
+  a.rest = sum_of(a.rest, b.rest);
+  for (const Term& term : b.terms) {
+    const auto same = std::ranges::find_if(a.terms, [&](const Term& other) {
+      return other.source == term.source && other.span == term.span;
+    });
+    if (same == a.terms.end()) {
+      a.terms.push_back(term);
+    } else {
+      same->coefficient = sum_of(same->coefficient, term.coefficient);
+    }
+  }
+  if (!b.noise.empty()) {
+    a.first_noise = a.noise.empty() ? b.first_noise : std::min(a.first_noise, b.first_noise);
+    a.noise = a.noise.empty() ? b.noise : sum_of(a.noise, b.noise);
+  }
+  return a;
+}
+
+Array sum_of(const Array& a, const Array& b) {
+  return map_numbers([](double x, double y) { return x + y; }, a, b);
+}
+
+// Equal values round alike, so only a value that is alone in its row has an error of its own.
+void add_rounding(const Call& call, Form& form, const Array& error) {
+  const auto row = static_cast<std::size_t>(call.step.noise_row);
+  if (row == 0) {
+    form.rest = sum_of(form.rest, error);
+    return;
+  }
+  Form rounding{form.centre, copy_of(error), {}, Array(call.size, 0), call.id};
+  for (std::size_t start = 0; start + row <= call.size; start += row) {
+    const std::vector<std::uint32_t> counts = repeats(form.centre.span().subspan(start, row));
+    for (std::size_t i = 0; i < row; ++i) {
+      if (counts[i] == 1) {
+        std::swap(rounding.rest[start + i], rounding.noise[start + i]);
+      }
+    }
+  }
+  form = joined(std::move(form), rounding);
+}
+
+void attach_form(const Call& call, Value& value) {
+  Form form = call.step.rule->linearise(call, value);
+  const Array reach = total_radius(form);
+  replace_poor_elements(form, value, reach);
+  // A comparison with NaN is false, which leaves the interval as it was.
+  const bool finite = value.finite;
+  value = map_intervals(
+      [](Interval x, double centre, double total) {
+        const double slack = total + own_error * std::abs(centre);
+        const bool applies = (x.lo > -infinity) & (x.hi < infinity);
+        return Interval{applies & (centre - slack > x.lo) ? centre - slack : x.lo,
+                        applies & (centre + slack < x.hi) ? centre + slack : x.hi};
+      },
+      value, form.centre, total_radius(form));
+  value.finite = finite;
+  if (call.step.names_error) {
+    form.terms.push_back({call.id, 1, false, std::exchange(form.rest, Array(call.size, 0))});
+  }
+  value.form = std::make_shared<const Form>(std::move(form));
+}
+
+std::vector<std::uint32_t> repeats(std::span<const double> numbers) {
+  const int table_bits = static_cast<int>(std::bit_width(numbers.size())) + 3;
+  const auto slot = [table_bits](double number) {
+    constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+    const auto bits = std::bit_cast<std::uint64_t>(number + 0.0);
+    return ((bits ^ (bits >> 32)) * golden_ratio) >> (64 - table_bits);
+  };
+  std::vector<std::uint32_t> table(std::size_t{1} << table_bits);
+  for (const double number : numbers) {
+    ++table[slot(number)];
+  }
+  std::vector<std::uint32_t> counts(numbers.size());
+  std::ranges::transform(numbers, counts.begin(), [&](double x) { return table[slot(x)]; });
+  return counts;
+}
+
+}  // namespace numoracle::oracle

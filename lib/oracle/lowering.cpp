@@ -1,0 +1,496 @@
+// From a program's nodes to steps. This is where a kernel's liberties are granted.
+#include <algorithm>
+#include <numeric>
+
+#include "oracle/builder.hpp"
+#include "oracle/rules/rules.hpp"
+
+namespace numoracle::oracle {
+namespace {
+
+using reference::Node;
+using reference::NodeId;
+using reference::Op;
+
+// Longer products are cut into pieces, each associated freely.
+constexpr std::size_t most_factors = 16;
+constexpr double most_multiplied_power = 8;
+
+// The chance that statistical mode rejects a kernel whose roundings do have mean zero.
+constexpr double failure_probability = 1e-9;
+
+// A product however it was written: its factors, each still in its own shape.
+struct Product {
+  std::vector<Shaped> factors;
+  int exact_factors = 0;  // Constant powers of two, which cost no rounding.
+  double power_error = 0;
+};
+
+bool is_power_of_two(double value) {
+  int exponent = 0;
+  return std::abs(std::frexp(value, &exponent)) == 0.5;
+}
+
+std::int64_t leading_size(const Shape& shape, std::size_t axes) {
+  return element_count(Shape(shape.begin(), shape.begin() + static_cast<std::ptrdiff_t>(axes)));
+}
+
+class Lowering {
+ public:
+  explicit Lowering(Steps& steps)
+      : steps_(steps),
+        nodes_(steps.program.nodes),
+        build_(steps.steps),
+        products_(nodes_.size()),
+        feeds_sum_(nodes_.size()) {
+    for (auto id = static_cast<NodeId>(nodes_.size()) - 1; id >= 0; --id) {
+      const Op op = nodes_[id].op;
+      if (feeds_sum_[id] || op == Op::sum || op == Op::matmul) {
+        for (const NodeId operand : nodes_[id].operands) {
+          feeds_sum_[operand] = true;
+        }
+      }
+    }
+  }
+
+  void run(const std::vector<NodeId>& ideal) {
+    for (id_ = 0; id_ < static_cast<NodeId>(nodes_.size()); ++id_) {
+      const bool is_ideal = std::ranges::count(ideal, id_) > 0;
+      build_.begin(id_, is_ideal ? ideal_arithmetic() : arithmetic_for(node().precision));
+      results_.push_back({lower_node().id, node().shape});
+    }
+    for (const reference::Port& output : steps_.program.outputs) {
+      steps_.stores.push_back(results_[output.node].id);
+    }
+  }
+
+ private:
+  const Node& node() const { return nodes_[id_]; }
+  const Shaped& result_of(std::size_t operand) const { return results_[node().operands[operand]]; }
+  Shaped operand(std::size_t i) { return build_.operand(result_of(i)); }
+  Shaped spread_operand(std::size_t i) { return build_.broadcast(operand(i), node().shape); }
+
+  Arithmetic arithmetic_for(Format format) const {
+    return arithmetic_of(format, node().math, *steps_.options.profile);
+  }
+
+  Shaped lower_node();
+  Shaped lower_along_axis();
+
+  std::vector<Shaped> spread_operands() {
+    std::vector<Shaped> operands;
+    operands.reserve(node().operands.size());
+    for (std::size_t i = 0; i < node().operands.size(); ++i) {
+      operands.push_back(spread_operand(i));
+    }
+    return operands;
+  }
+
+  Shaped compute(const Rule& rule) { return build_.compute(rule, spread_operands(), node().shape); }
+  Shaped pick(const Rule& rule) { return build_.pick(rule, spread_operands(), node().shape); }
+  Shaped pick(const Rule& rule, const Shaped& x) { return build_.pick(rule, {x}, x.shape); }
+  Shaped negated(const Shaped& x) { return pick(rules::negate, x); }
+
+  Shaped truth(const Rule& rule, const std::vector<Shaped>& operands) {
+    return build_.settle(rule, operands, node().shape, Format::boolean);
+  }
+
+  Shaped input() {
+    const reference::Port& port = steps_.program.inputs[node().port];
+    Shaped result =
+        build_.settle(port.value ? rules::constant : rules::input, {}, node().shape, port.format);
+    build_[result.id].number = port.value.value_or(0);
+    return result;
+  }
+
+  Product one_factor(const Shaped& x) {
+    const Step& step = build_[x.id];
+    return {{x}, step.rule == &rules::constant && is_power_of_two(step.number) ? 1 : 0};
+  }
+
+  Product one_divisor(const Shaped& x) {
+    return {{build_.reciprocal(x)}, one_factor(x).exact_factors};
+  }
+
+  // An operand that is itself a product in the same arithmetic may be taken apart.
+  Product factors_of(std::size_t i) {
+    const NodeId source = node().operands[i];
+    const Product& product = products_[source];
+    const Arithmetic& own = build_.arithmetic();
+    const Arithmetic& other = build_[results_[source].id].arithmetic;
+    const bool may_split = !product.factors.empty() && product.factors.size() <= most_factors / 2 &&
+                           own.format == other.format && own.math == other.math;
+    return may_split ? product : one_factor(operand(i));
+  }
+
+  Shaped multiply(Product product, const Product& more, const Shape& shape) {
+    product.factors.insert(product.factors.end(), more.factors.begin(), more.factors.end());
+    product.exact_factors += more.exact_factors;
+    product.power_error = (1 + product.power_error) * (1 + more.power_error) - 1;
+    std::vector<Shaped> factors;
+    factors.reserve(product.factors.size());
+    for (const Shaped& factor : product.factors) {
+      factors.push_back(build_.broadcast(factor, shape));
+    }
+    std::ranges::sort(factors, {}, &Shaped::id);
+    Shaped result = build_.compute(rules::product, factors, shape);
+    Step& step = build_[result.id];
+    step.roundings = std::max(static_cast<int>(factors.size()) - product.exact_factors - 1, 0);
+    step.number = product.power_error;
+    if (node().op == Op::multiply || node().op == Op::divide || node().op == Op::power) {
+      products_[id_] = std::move(product);
+    }
+    return result;
+  }
+
+  Shaped multiply(const Product& second) { return multiply(factors_of(0), second, node().shape); }
+
+  // A small whole power may be multiplied out, or come from the precise `pow`.
+  Shaped power() {
+    const Node& exponent = nodes_[node().operands[1]];
+    const double times = exponent.op == Op::constant ? exponent.value : 0;
+    if (times < 2 || times > most_multiplied_power || times != std::floor(times)) {
+      return compute(rules::power);
+    }
+    const Product base = factors_of(0);
+    const auto count = static_cast<std::size_t>(times);
+    const Product factor =
+        base.factors.size() * count <= most_factors ? base : one_factor(operand(0));
+    Product product;
+    for (std::size_t i = 1; i < count; ++i) {
+      product.factors.insert(product.factors.end(), factor.factors.begin(), factor.factors.end());
+    }
+    Arithmetic precise = build_.arithmetic();
+    precise.math = reference::Math::precise;
+    const double error = library_bound("power", precise, *steps_.options.profile).relative;
+    // Whichever is used replaces the count - 1 roundings of multiplying out.
+    const double beyond = std::max(error - growth(precise.unit, times - 1), 0.0);
+    product.power_error = (1 + beyond) * std::pow(1 + factor.power_error, times - 1) - 1;
+    return multiply(product, factor, node().shape);
+  }
+
+  Shaped fused_multiply_add() {
+    const std::vector<Shaped> operands = spread_operands();
+    const Arithmetic arithmetic = build_.arithmetic();
+    build_.begin(id_, ideal_arithmetic());
+    const Shaped product = multiply({{operands[0]}}, {{operands[1]}}, node().shape);
+    build_.begin(id_, arithmetic);
+    return build_.compute(rules::add, {product, operands[2]}, node().shape);
+  }
+
+  // An f64 may reach a narrower format by way of f32, as it does in PyTorch.
+  Shaped cast() {
+    Shaped x = result_of(0);
+    const Format target = node().conversion.format;
+    if (build_[x.id].held == Format::f64 && info(target).is_float &&
+        info(target).precision < info(Format::f32).precision) {
+      x = build_.narrowed(x, arithmetic_for(Format::f32));
+    }
+    return build_.settle(rules::cast, {build_.flushed(x)}, node().shape, target);
+  }
+
+  Shaped allow() {
+    const Shaped x = build_.flushed(result_of(0));
+    Shaped result = build_.settle(rules::allow, {x}, node().shape, node().conversion.format);
+    build_[result.id].never_wider = false;
+    return result;
+  }
+
+  Shaped approximate() {
+    Shaped result = compute(rules::approximate);
+    build_[result.id].is_flushed = false;
+    return result;
+  }
+
+  // `x` has the node's axis last, and the result has `length` elements along it.
+  Shaped along_rows(const Rule& rule, const Shaped& x, std::int64_t length, bool rounds = true) {
+    Shape shape = x.shape;
+    shape.back() = length;
+    Shaped result = rounds ? build_.compute(rule, {x}, shape) : build_.pick(rule, {x}, shape);
+    build_[result.id].row = x.shape.back();
+    build_[result.id].parts = leading_size(shape, shape.size() - 1);
+    return result;
+  }
+
+  // Terms may be converted to the accumulator's format, and the result is left in it.
+  Shaped accumulate(const Rule& rule, const Shaped& x, std::int64_t length) {
+    if (build_.arithmetic().is_ideal) {
+      return along_rows(rule, x, length);
+    }
+    const Shaped terms = build_.narrowed(x, arithmetic_for(node().accumulator));
+    Shaped result = along_rows(rule, terms, length);
+    build_[result.id].held = node().accumulator;
+    return result;
+  }
+
+  // A kernel that needs a variance too may get both from Welford's running mean.
+  Shaped mean(const Shaped& x) {
+    const Shaped sum = accumulate(rules::sum, x, 1);
+    build_[sum.id].is_running = std::ranges::any_of(nodes_, [this](const Node& other) {
+      return other.op == Op::var && other.operands == node().operands && other.axis == node().axis;
+    });
+    const Shaped count = build_.constant(static_cast<double>(x.shape.back()));
+    return multiply(one_factor(build_.operand(sum)), one_divisor(count), sum.shape);
+  }
+
+  // x - logsumexp(x), or (x - max) - log(total), which rounds once more.
+  Shaped log_softmax(const Shaped& x) {
+    const Shaped total = build_.broadcast(along_rows(rules::logsumexp, x, 1), x.shape);
+    const Shaped difference = build_.compute(rules::subtract, {x, total}, x.shape);
+    return build_.compute(rules::narrow, {difference}, x.shape);
+  }
+
+  std::optional<int> output_storing_node() const {
+    for (const Node& other : nodes_) {
+      if (other.op == Op::stored && other.operands[0] == id_) {
+        return other.port;
+      }
+    }
+    return std::nullopt;
+  }
+
+  Shaped top_k(const Shaped& x) {
+    Shaped result = along_rows(rules::top_k, x, node().shape.back());
+    build_[result.id].held = Format::i32;
+    build_[result.id].output = output_storing_node();
+    return result;
+  }
+
+  Shaped gather() {
+    const Shaped values = build_.swap_with_last(result_of(0), node().axis);
+    const Shaped indices = build_.swap_with_last(result_of(1), node().axis);
+    const Shaped result = build_.pick(rules::gather, {values}, indices.shape);
+    Step& step = build_[result.id];
+    step.operands.push_back(indices.id);
+    step.row = values.shape.back();
+    step.parts = leading_size(values.shape, values.shape.size() - 1);
+    return build_.swap_with_last(result, node().axis);
+  }
+
+  Shaped take() {
+    const Shape& table = result_of(0).shape;
+    Shaped result = build_.pick(rules::take, {result_of(0)}, node().shape);
+    Step& step = build_[result.id];
+    step.operands.push_back(result_of(1).id);
+    step.whole_operand = 0;
+    step.row = element_count(Shape(table.begin() + 1, table.end()));
+    step.parts = element_count(result_of(1).shape);
+    return result;
+  }
+
+  Shaped concat() {
+    std::vector<Shaped> parts;
+    for (const NodeId part : node().operands) {
+      parts.push_back(results_[part]);
+    }
+    Shaped result = build_.pick(rules::concat, parts, node().shape);
+    Step& step = build_[result.id];
+    step.parts = leading_size(node().shape, node().axis);
+    step.row = step.size / std::max<std::int64_t>(step.parts, 1);
+    return result;
+  }
+
+  // The narrowest format that tensor cores take and that holds both operands; f64 for none.
+  Format unit_format(Format a, Format b) const {
+    const bool is_modelled = info(node().accumulator).is_float &&
+                             node().accumulator != Format::f64 && !build_.arithmetic().is_ideal;
+    if (node().unit != reference::Unit::tensor_core || !is_modelled) {
+      return Format::f64;
+    }
+    const auto is_eight_bit = [](Format x) {
+      return holds(Format::e4m3, x) || holds(Format::e5m2, x);
+    };
+    if (is_eight_bit(a) && is_eight_bit(b) && info(a).is_float && info(b).is_float) {
+      return a == Format::e5m2 ? a : Format::e4m3;
+    }
+    for (const Format format : {Format::bf16, Format::f16}) {
+      if (holds(format, a) && holds(format, b)) {
+        return format;
+      }
+    }
+    return Format::tf32;
+  }
+
+  Shaped matmul() {
+    std::vector<Shaped> operands{operand(0), operand(1)};
+    const Format format = unit_format(build_[operands[0].id].held, build_[operands[1].id].held);
+    for (Shaped& x : operands) {
+      if (format == Format::tf32 && !holds(format, build_[x.id].held)) {
+        x = build_.settle(rules::to_tf32, {x}, x.shape, format);
+      }
+    }
+    const Shape& shape = node().shape;
+    Shape a_shape = shape;
+    a_shape.back() = operands[0].shape.back();
+    operands[0] = build_.broadcast(operands[0], a_shape);
+    if (node().operands.size() > 2) {
+      const Shaped init = build_.flushed(result_of(2));
+      operands.push_back(
+          build_.broadcast(build_.narrowed(init, arithmetic_for(node().accumulator)), shape));
+    }
+    Shaped result = build_.compute(rules::matmul, operands, shape);
+    Step& step = build_[result.id];
+    step.held = step.arithmetic.is_ideal ? step.held : node().accumulator;
+    step.unit_format = format;
+    step.whole_operand = 1;
+    step.row = a_shape.back();
+    step.parts = leading_size(shape, shape.size() - 1);
+    const Shape strides = broadcast_strides(operands[1].shape, shape);
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      step.axes.push_back({shape[i], i + 2 < shape.size() ? strides[i] : 0});
+    }
+    return result;
+  }
+
+  Steps& steps_;
+  const std::vector<Node>& nodes_;
+  Builder build_;
+  NodeId id_ = 0;
+  std::vector<Shaped> results_;
+  std::vector<Product> products_;  // Empty for a node that is no product.
+  std::vector<bool> feeds_sum_;
+};
+
+Shaped Lowering::lower_along_axis() {
+  const Shaped x = build_.swap_with_last(operand(0), node().axis);
+  const std::int64_t length = x.shape.back();
+  switch (node().op) {
+    case Op::sum:
+      return accumulate(rules::sum, x, 1);
+    case Op::mean:
+      return mean(x);
+    case Op::var:
+      return along_rows(rules::variance, x, 1);
+    case Op::cumsum:
+      return accumulate(rules::cumsum, x, length);
+    case Op::amax:
+      return along_rows(rules::row_maximum, x, 1, false);
+    case Op::amin:
+      return negated(along_rows(rules::row_maximum, negated(x), 1, false));
+    case Op::cummax:
+      return along_rows(rules::cummax, x, length, false);
+    case Op::top_k:
+      return top_k(x);
+    case Op::logsumexp:
+      return along_rows(rules::logsumexp, x, 1);
+    case Op::log_softmax:
+      return log_softmax(x);
+    default: {
+      Shaped result = along_rows(rules::softmax, x, length);
+      build_[result.id].is_running = feeds_sum_[id_];
+      return result;
+    }
+  }
+}
+
+Shaped Lowering::lower_node() {
+  switch (node().op) {
+    case Op::input:
+      return input();
+    case Op::constant:
+      return build_.broadcast(build_.constant(node().value), node().shape);
+    case Op::arange:
+      return build_.settle(rules::arange, {}, node().shape, Format::i64);
+    case Op::add:
+      return compute(rules::add);
+    case Op::subtract:
+      return compute(rules::subtract);
+    case Op::multiply:
+      return multiply(factors_of(1));
+    case Op::divide:
+      return multiply(one_divisor(operand(1)));
+    case Op::power:
+      return power();
+    case Op::fma:
+      return fused_multiply_add();
+    case Op::function:
+      return compute(rules::function);
+    case Op::negate:
+      return pick(rules::negate);
+    case Op::abs:
+      return pick(rules::abs);
+    case Op::minimum:
+    case Op::logical_and:
+      return pick(rules::minimum);
+    case Op::maximum:
+    case Op::logical_or:
+      return pick(rules::maximum);
+    case Op::floor:
+      return pick(rules::floor);
+    case Op::ceil:
+      return negated(pick(rules::floor, negated(operand(0))));
+    case Op::less:
+      return truth(rules::less, spread_operands());
+    case Op::less_equal:
+      return truth(rules::less_equal, spread_operands());
+    case Op::equal:
+      return truth(rules::equal, spread_operands());
+    case Op::not_equal:
+      return truth(rules::logical_not, {truth(rules::equal, spread_operands())});
+    case Op::logical_not:
+      return truth(rules::logical_not, spread_operands());
+    case Op::where:
+      return build_.pick(rules::where, spread_operands(), node().shape, 1);
+    case Op::cast:
+      return cast();
+    case Op::allow:
+      return allow();
+    case Op::approximate:
+      return approximate();
+    case Op::shared:
+      return pick(rules::shared, result_of(0));
+    case Op::stored:
+      steps_.reads_outputs = true;
+      return pick(rules::stored, result_of(0));
+    case Op::sum:
+    case Op::mean:
+    case Op::var:
+    case Op::amax:
+    case Op::amin:
+    case Op::logsumexp:
+    case Op::softmax:
+    case Op::log_softmax:
+    case Op::cumsum:
+    case Op::cummax:
+    case Op::top_k:
+      return build_.swap_with_last(lower_along_axis(), node().axis);
+    case Op::matmul:
+      return matmul();
+    case Op::reshape:
+      return result_of(0);
+    case Op::view:
+      return build_.view(result_of(0), node().shape, node().strides, node().offset);
+    case Op::concat:
+      return concat();
+    case Op::gather:
+      return gather();
+    case Op::take:
+      return take();
+  }
+  return {};
+}
+
+// Each row of a reduction relies on at most three bounds of probability 2·exp(-λ²/2): two for its
+// own roundings and one for those of its terms.
+double deviations_for(const std::vector<Step>& steps) {
+  double bounds = 1;
+  for (const Step& step : steps) {
+    const bool concentrates =
+        step.rule == &rules::sum || step.rule == &rules::softmax || step.rule == &rules::logsumexp;
+    bounds += concentrates ? 3 * static_cast<double>(step.parts) : 0;
+  }
+  return std::sqrt(2 * std::log(2 * bounds / failure_probability));
+}
+
+}  // namespace
+
+Steps lower(const reference::Program& program, const Options& options,
+            const std::vector<NodeId>& ideal) {
+  Steps steps{program, options};
+  Lowering(steps).run(ideal);
+  steps.deviations = options.mode == Mode::statistical ? deviations_for(steps.steps) : 0;
+  choose_tracked_errors(steps);
+  return steps;
+}
+
+}  // namespace numoracle::oracle

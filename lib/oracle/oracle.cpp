@@ -1,0 +1,82 @@
+#include "oracle/oracle.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "oracle/evaluation.hpp"
+#include "oracle/joint.hpp"
+#include "oracle/survey.hpp"
+
+namespace numoracle::oracle {
+namespace {
+
+// Everything about one input that does not depend on the outputs.
+class PreparedInput {
+ public:
+  PreparedInput(const reference::Program& program, const Tensors& inputs, const Options& options)
+      : steps_(lower(program, options)) {
+    const Data data{ordered_inputs(program, inputs)};
+    std::mutex mutex;
+    Widths widths;
+    Evaluation(steps_, data).for_each_tile([&](const Tile& tile, int /*thread*/) {
+      JointCheck joint(steps_, tile);
+      Widths own_widths;
+      for (const Regions& regions : tile) {
+        own_widths.add(regions.allowed, store_of(program, regions.output).format);
+      }
+      const std::scoped_lock lock(mutex);
+      widths.merge(own_widths);
+      for (const Regions& regions : tile) {
+        regions_.push_back({regions.output, {}, regions.allowed});
+      }
+      if (!joint.empty()) {
+        joint_checks_.push_back(std::move(joint));
+      }
+      return true;
+    });
+    power_ = widths.power();
+    if (steps_.reads_outputs) {
+      inputs_ = data.inputs;
+    }
+  }
+
+  const Power& power() const { return power_; }
+
+  Verdict judge(const Tensors& outputs) const {
+    const Data data{inputs_, ordered_outputs(steps_.program, outputs)};
+    const auto is_admitted = [&](const Regions& regions) {
+      return admits_all(regions.allowed, data.outputs[regions.output]);
+    };
+    const auto has_conflict = [&](const JointCheck& joint) {
+      return joint.find_conflict(data.outputs).has_value();
+    };
+    if (!std::ranges::all_of(regions_, is_admitted)) {
+      return Verdict::rejected;
+    }
+    // So far these regions hold whatever any admissible scale or choice would give.
+    if (steps_.reads_outputs) {
+      return verdict_of(steps_, data);
+    }
+    if (std::ranges::any_of(joint_checks_, has_conflict)) {
+      return Verdict::rejected;
+    }
+    return power_.uncertified > 0 ? Verdict::inconclusive : Verdict::accepted;
+  }
+
+ private:
+  Steps steps_;
+  std::vector<Tensor> inputs_;  // Only if the outputs bring a second evaluation.
+  std::vector<Regions> regions_;
+  std::vector<JointCheck> joint_checks_;
+  Power power_;
+};
+
+}  // namespace
+
+Prepared prepare(const reference::Program& program, const Tensors& inputs, const Options& options) {
+  const auto prepared = std::make_shared<const PreparedInput>(program, inputs, options);
+  return {[prepared](const Tensors& outputs) { return prepared->judge(outputs); },
+          prepared->power()};
+}
+
+}  // namespace numoracle::oracle

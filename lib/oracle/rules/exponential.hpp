@@ -1,0 +1,48 @@
+// An f64 exponential that vectorises, which the C library's does not.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <numbers>
+
+#include "oracle/interval.hpp"
+
+namespace numoracle::oracle {
+
+// e^x within own_error/2 of itself, for x in [-708, 709]. Zero below that, and infinity above.
+//
+// With x = k·ln 2 + r and |r| <= 0.347, the Taylor series of e^r to degree 13 is off by less than
+// 2^-57. ln 2 comes in two parts, the first short enough for its product with k to be exact.
+inline double exponential(double x) {
+  constexpr double ln2_high = 0x1.62e42feep-1;
+  constexpr double ln2_low = 0x1.a39ef35793c76p-33;
+  constexpr double to_integer = 0x1.8p52;
+  const double shifted = x * std::numbers::log2e + to_integer;
+  const double k = shifted - to_integer;
+  const double r = (x - k * ln2_high) - k * ln2_low;
+
+  // The even and the odd powers are two short chains, which run side by side.
+  const double s = r * r;
+  double even = 1.0 / 479001600;
+  double odd = 1.0 / 6227020800;
+  even = even * s + 1.0 / 3628800;
+  odd = odd * s + 1.0 / 39916800;
+  even = even * s + 1.0 / 40320;
+  odd = odd * s + 1.0 / 362880;
+  even = even * s + 1.0 / 720;
+  odd = odd * s + 1.0 / 5040;
+  even = even * s + 1.0 / 24;
+  odd = odd * s + 1.0 / 120;
+  even = even * s + 1.0 / 2;
+  odd = odd * s + 1.0 / 6;
+  const double series = 1 + (r + s * (even + r * odd));
+
+  constexpr int fraction_bits = 52;
+  const auto result =
+      std::bit_cast<double>(std::bit_cast<std::uint64_t>(series) +
+                            (std::bit_cast<std::uint64_t>(shifted) << fraction_bits));
+  const double low_end = x >= -708 ? result : 0;
+  return x > 709 ? infinity : low_end;
+}
+
+}  // namespace numoracle::oracle

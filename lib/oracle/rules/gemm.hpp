@@ -1,0 +1,31 @@
+// Products of f64 matrices, taken straight from intervals, and the range of their prefix sums.
+#pragma once
+
+#include "oracle/value.hpp"
+
+namespace numoracle::oracle::rules {
+
+// Which number stands for each interval of a matrix. One that is not finite counts as zero.
+struct Reading {
+  enum class Kind { middle, radius, magnitude } kind = Kind::middle;
+  double least = 0;  // A magnitude other than zero is raised to this.
+};
+
+struct Matrix {
+  const Value& intervals;  // Row-major.
+  Reading reading;
+};
+
+// a is [rows, inner] and b is [inner, columns].
+struct Extents {
+  std::size_t rows;
+  std::size_t inner;
+  std::size_t columns;
+};
+
+Array multiply(const Matrix& a, const Matrix& b, Extents extents);
+
+// Also finds, for each result, the least and the greatest sum of its first k products, from k = 0.
+Array multiply(const Matrix& a, const Matrix& b, Extents extents, Value& prefix_range);
+
+}  // namespace numoracle::oracle::rules

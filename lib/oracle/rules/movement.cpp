@@ -1,0 +1,157 @@
+// Leaves, and the steps that move values without changing them.
+#include <algorithm>
+#include <numeric>
+
+#include "oracle/form.hpp"
+#include "oracle/rules/rules.hpp"
+
+namespace numoracle::oracle::rules {
+namespace {
+
+Value read_input(const Call& call) {
+  const Array numbers(call.size);
+  call.data.inputs[call.node().port].read(call.first, numbers.span());
+  return Value::exactly(numbers);
+}
+
+Value make_constant(const Call& call) {
+  return Value::exactly(Array(call.size, call.step.number));
+}
+
+Value make_arange(const Call& call) {
+  const Array numbers(call.size);
+  std::iota(numbers.data(), numbers.data() + call.size, static_cast<double>(call.first));
+  return {numbers, numbers};
+}
+
+NUMORACLE_VECTORISED
+void copy_run(const double* __restrict source, std::int64_t stride, std::int64_t count,
+              double* __restrict target) {
+  if (stride == 0) {
+    std::fill_n(target, count, *source);
+  } else if (stride == 1) {
+    std::copy_n(source, count, target);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) {
+      target[i] = source[i * stride];
+    }
+  }
+}
+
+Array viewed(const Call& call, const Array& source) {
+  const std::vector<Axis>& axes = call.step.axes;
+  const Axis inner = axes.back();
+  const auto size = static_cast<std::int64_t>(call.size);
+  Array result;
+  for (std::int64_t done = 0; done < size;) {
+    std::int64_t position = call.first + done;
+    const std::int64_t count = std::min(inner.extent - position % inner.extent, size - done);
+    std::int64_t start = call.step.offset - call.operands[0].first;
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      start += position % axis->extent * axis->stride;
+      position /= axis->extent;
+    }
+    if (count == size && inner.stride == 1) {
+      return source.slice(start, size);
+    }
+    if (done == 0) {
+      result = Array(size);
+    }
+    copy_run(&source[start], inner.stride, count, &result[done]);
+    done += count;
+  }
+  return result;
+}
+
+Value bound_view(const Call& call) {
+  const Value& x = call.operands[0];
+  Value result{viewed(call, x.lo)};
+  result.hi = x.is_exact() ? result.lo : viewed(call, x.hi);
+  result.finite = x.finite || all_finite(result);
+  return result;
+}
+
+// Lanes may hold different copies of a row's statistic, so only shared errors keep their names.
+Form linearise_broadcast(const Call& call, const Value& /*result*/) {
+  Form form = shared_part(form_of(call.operands[0]));
+  form.centre = viewed(call, form.centre);
+  form.rest = viewed(call, form.rest);
+  for (Term& term : form.terms) {
+    term.coefficient = viewed(call, term.coefficient);
+    term.span *= call.step.axes.back().extent;
+  }
+  return form;
+}
+
+Value bound_concat(const Call& call) {
+  const std::size_t width = call.step.row;
+  const std::size_t rows = call.size / width;
+  Value result = Value::unset(call.size);
+  std::size_t column = 0;
+  for (const Value& part : call.operands) {
+    const std::size_t count = part.size() / rows;
+    for (std::size_t row = 0; count > 0 && row < rows; ++row) {
+      std::copy_n(&part.lo[row * count], count, &result.lo[row * width + column]);
+      std::copy_n(&part.hi[row * count], count, &result.hi[row * width + column]);
+    }
+    column += count;
+    result.finite = result.finite && part.finite;
+  }
+  return result;
+}
+
+// Any of the `count` entries of `table`, `stride` apart, that the index may name.
+Interval looked_up(const Call& call, const Value& table, std::size_t start, std::size_t stride,
+                   std::size_t count, Interval index) {
+  if (is_uncertified(index)) {
+    return index;
+  }
+  if (!(index.lo > -1 && index.hi < static_cast<double>(count))) {
+    return call.lost(Loss::index);
+  }
+  const auto first = static_cast<std::size_t>(std::ceil(index.lo));
+  Interval result = table[start + std::min(first, count - 1) * stride];
+  for (std::size_t i = first + 1; static_cast<double>(i) <= index.hi; ++i) {
+    const Interval entry = table[start + i * stride];
+    if (std::isnan(result.lo) || std::isnan(entry.lo)) {
+      return call.lost(Loss::non_finite);
+    }
+    result = hull(result, entry);
+  }
+  return result;
+}
+
+Value bound_gather(const Call& call) {
+  const std::size_t length = call.step.row;
+  const std::size_t picks = call.step.size / call.step.parts;
+  Value result = Value::unset(call.size);
+  for (std::size_t i = 0; i < call.size; ++i) {
+    result.set(
+        i, looked_up(call, call.operands[0], i / picks * length, 1, length, call.operands[1][i]));
+  }
+  return result;
+}
+
+Value bound_take(const Call& call) {
+  const Value& table = call.operands[0];
+  const std::size_t width = call.step.row;
+  Value result = Value::unset(call.size);
+  for (std::size_t i = 0; i < call.size; ++i) {
+    result.set(i, looked_up(call, table, i % width, width, table.size() / width,
+                            call.operands[1][i / width]));
+  }
+  return result;
+}
+
+}  // namespace
+
+const Rule input{read_input};
+const Rule constant{make_constant};
+const Rule arange{make_arange};
+const Rule view{bound_view};
+const Rule broadcast{bound_view, linearise_broadcast};
+const Rule concat{bound_concat};
+const Rule gather{bound_gather};
+const Rule take{bound_take};
+
+}  // namespace numoracle::oracle::rules

@@ -1,0 +1,148 @@
+// Maxima and choices of the largest elements, along rows. None of them rounds.
+#include <algorithm>
+#include <numeric>
+
+#include "oracle/rules/rules.hpp"
+
+namespace numoracle::oracle::rules {
+namespace {
+
+NUMORACLE_VECTORISED [[gnu::flatten]] Interval find_greatest(const double* lo, const double* hi,
+                                                             std::size_t size) {
+  double low = -infinity;
+  double high = -infinity;
+#pragma omp simd reduction(max : low, high)
+  for (std::size_t i = 0; i < size; ++i) {
+    low = larger(low, lo[i]);
+    high = larger(high, hi[i]);
+  }
+  return {low, high};
+}
+
+// fmaxf drops a NaN and PyTorch keeps it, so a maximum over one may be either.
+Interval without_order(const Call& call, Interval missing) {
+  return is_uncertified(missing) ? missing : call.lost(Loss::non_finite);
+}
+
+Value bound_row_maximum(const Call& call) {
+  Value result = Value::unset(call.size);
+  for (std::size_t i = 0; i < call.size; ++i) {
+    const Value row = call.row(i);
+    const Interval missing = missing_interval(row);
+    result.set(i, is_finite(missing) ? greatest(row) : without_order(call, missing));
+  }
+  return result;
+}
+
+Value bound_cummax(const Call& call) {
+  Value result = Value::unset(call.size);
+  for (std::size_t i = 0; i < call.size; ++i) {
+    const Interval x = call.operands[0][i];
+    const Interval before = i % call.step.row == 0 ? x : result[i - 1];
+    if (std::isnan(before.lo) || std::isnan(x.lo)) {
+      result.set(i, without_order(call, std::isnan(before.lo) ? before : x));
+    } else {
+      result.set(i, {larger(before.lo, x.lo), larger(before.hi, x.hi)});
+    }
+  }
+  return result;
+}
+
+// Whether some values within the intervals make these indices the row's largest.
+bool is_possible_choice(const Value& row, std::span<const double> indices, bool is_sorted) {
+  std::vector<bool> is_chosen(row.size());
+  double ceiling = infinity;  // No element still to come can be above this.
+  for (const double index : indices) {
+    if (!(index >= 0 && index < static_cast<double>(row.size())) || index != std::floor(index)) {
+      return false;
+    }
+    const auto i = static_cast<std::size_t>(index);
+    if (is_chosen[i] || (is_sorted && row.lo[i] > ceiling)) {
+      return false;
+    }
+    is_chosen[i] = true;
+    ceiling = std::min(ceiling, row.hi[i]);
+  }
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (!is_chosen[i] && row.lo[i] > ceiling) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// The kernel's own choice if it is possible. Otherwise one that is, and so differs from it.
+void judge_choice(const Value& row, std::span<double> indices, bool is_sorted) {
+  if (is_possible_choice(row, indices, is_sorted)) {
+    return;
+  }
+  std::vector<std::size_t> order(row.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return row.hi[i]; });
+  std::copy_n(order.begin(), indices.size(), indices.begin());
+}
+
+// For each place, the first and the last index that may take it.
+void bound_choices(const Value& row, Value places, bool is_sorted) {
+  std::vector<double> lows(row.lo.data(), row.lo.data() + row.size());
+  std::vector<double> highs(row.hi.data(), row.hi.data() + row.size());
+  std::ranges::sort(lows);
+  std::ranges::sort(highs);
+  std::ranges::fill(places.lo.span(), infinity);
+  std::ranges::fill(places.hi.span(), -infinity);
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    const std::size_t surely_above = lows.end() - std::ranges::upper_bound(lows, row.hi[i]);
+    const std::size_t not_below = highs.end() - std::ranges::lower_bound(highs, row.lo[i]);
+    if (surely_above >= places.size()) {
+      continue;
+    }
+    const std::size_t end = is_sorted ? std::min(not_below, places.size()) : places.size();
+    const auto index = static_cast<double>(i);
+    for (std::size_t place = is_sorted ? surely_above : 0; place < end; ++place) {
+      places.set(place, hull(places[place], {index, index}));
+    }
+  }
+}
+
+Value bound_top_k(const Call& call) {
+  const std::size_t picks = call.step.size / call.step.parts;
+  const bool is_sorted = call.node().sorted;
+  Value result = Value::unset(call.size);
+  for (std::size_t start = 0; start < call.size; start += picks) {
+    const Value row = call.row(start / picks);
+    const Value places = result.slice(start, picks);
+    if (const Interval missing = missing_interval(row); !is_finite(missing)) {
+      std::ranges::fill(places.lo.span(), not_a_number);
+      std::ranges::fill(places.hi.span(), without_order(call, missing).hi);
+    } else if (call.step.output && !call.data.outputs.empty()) {
+      const std::int64_t position = call.first + static_cast<std::int64_t>(start);
+      call.data.outputs[*call.step.output].read(position, places.lo.span());
+      judge_choice(row, places.lo.span(), is_sorted);
+      std::ranges::copy(places.lo.span(), places.hi.data());
+    } else {
+      bound_choices(row, places, is_sorted);
+    }
+  }
+  result.finite = all_finite(result);
+  return result;
+}
+
+}  // namespace
+
+Interval greatest(const Value& row) {
+  return find_greatest(row.lo.data(), row.hi.data(), row.size());
+}
+
+Interval missing_interval(const Value& row) {
+  Interval missing;
+  for (std::size_t i = 0; !row.finite && i < row.size() && !is_uncertified(missing); ++i) {
+    missing = std::isnan(row.lo[i]) ? row[i] : missing;
+  }
+  return missing;
+}
+
+const Rule row_maximum{bound_row_maximum};
+const Rule cummax{bound_cummax};
+const Rule top_k{bound_top_k};
+
+}  // namespace numoracle::oracle::rules

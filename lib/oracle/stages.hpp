@@ -1,0 +1,39 @@
+// Cuts steps into stages that can each be evaluated tile by tile.
+//
+// Within a stage every step divides into the same number of equal parts, and part i of one step
+// reads only part i of another. A tile is a run of parts. What must be read across parts, such as a
+// transposed tensor or a tensor's maximum, is computed by an earlier stage and kept whole.
+#pragma once
+
+#include <vector>
+
+#include "oracle/steps.hpp"
+
+namespace numoracle::oracle {
+
+enum class Read {
+  tile,   // From the same tile of the same stage.
+  slice,  // The same parts, of a result that was kept.
+  whole,  // All of a result that was kept.
+};
+
+struct Stage {
+  std::vector<StepId> steps;  // In order.
+  std::vector<int> outputs;   // None if the stage's last step is kept for later stages.
+  std::int64_t parts = 1;
+  std::int64_t parts_per_tile = 1;
+  // For each of `steps`, the results that are not needed after it.
+  std::vector<std::vector<StepId>> releases;
+
+  std::size_t tiles() const { return (parts + parts_per_tile - 1) / parts_per_tile; }
+};
+
+struct Schedule {
+  std::vector<std::vector<Read>> reads;  // For each operand of each step.
+  std::vector<Stage> kept;               // Each needs only those before it.
+  std::vector<Stage> final;
+};
+
+Schedule schedule(const Steps& steps);
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,108 @@
+// A reference as the oracle evaluates it: steps on flat arrays, each bounded by one rule.
+//
+// Broadcasts, conversions of operands and flushing are steps of their own, a product is one step
+// however it was written, and every reduction runs along contiguous rows.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "oracle/arithmetic.hpp"
+#include "oracle/oracle.hpp"
+#include "oracle/value.hpp"
+
+namespace numoracle::oracle {
+
+using StepId = std::int32_t;
+
+struct Call;
+
+struct Rule {
+  // The intervals that hold whatever a conforming kernel computes from the operands.
+  Value (*bound)(const Call&);
+  // The same result as a linear form. Null where errors cannot be followed through the step.
+  Form (*linearise)(const Call&, const Value& result) = nullptr;
+};
+
+// One axis of a view.
+struct Axis {
+  std::int64_t extent = 1;
+  std::int64_t stride = 0;
+
+  auto operator<=>(const Axis&) const = default;
+};
+
+struct Step {
+  const Rule* rule = nullptr;
+  std::vector<StepId> operands;  // Always earlier steps.
+  reference::NodeId node = 0;    // Where it comes from, and its settings.
+  Arithmetic arithmetic;
+
+  std::int64_t size = 0;
+  // The step and its operands can be cut into this many equal parts that ignore each other.
+  std::int64_t parts = 0;
+  std::optional<int> whole_operand;  // Except for this one, which any part may read anywhere.
+  std::int64_t row = 0;              // The length of an operand's rows, where the rule has rows.
+
+  Format held = Format::f64;  // A format that holds the value, unless the kernel keeps it wider.
+  bool never_wider = false;   // Inputs and casts, and values picked from them.
+  bool is_flushed = false;    // The bound already allows for flushing.
+
+  // Settings of single rules.
+  Format unit_format = Format::f64;  // That a tensor core multiplies; f64 if none is used.
+  double number = 0;  // A constant's value, or a product's error beyond its roundings.
+  int roundings = 0;  // Of a product.
+  std::int64_t offset = 0;
+  std::vector<Axis> axes;  // Of a view; for a matmul, the way from a batch to its second operand.
+  std::optional<int> output;  // That stores the choice of a top_k.
+  bool is_running = false;    // A sum that may be a running mean, or a softmax divided out late.
+
+  // Which errors are followed; see tracking.cpp.
+  bool has_form = false;
+  bool names_error = false;
+  std::int64_t noise_row = 0;  // The row of a later sum, along which roundings may concentrate.
+};
+
+struct Steps {
+  reference::Program program;
+  Options options;
+  std::vector<Step> steps;
+  std::vector<StepId> stores;  // The cast that stores each output.
+  bool reads_outputs = false;  // Whether some regions depend on what the kernel stored.
+  double deviations = 0;       // Statistical mode's λ, and zero in fixed-input mode.
+};
+
+// `ideal` lists nodes to treat as free of error, which shows what they add to a region.
+Steps lower(const reference::Program& program, const Options& options,
+            const std::vector<reference::NodeId>& ideal = {});
+
+// Sets has_form, names_error and noise_row.
+void choose_tracked_errors(Steps& steps);
+
+// The tensors of one evaluation, in the order of the program's ports.
+struct Data {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;  // Unpacked. Empty while they are not known.
+};
+
+// One step on one tile.
+struct Call {
+  const Steps& steps;
+  const Data& data;
+  StepId id;
+  const Step& step;
+  std::vector<Value> operands;
+  std::int64_t first;  // The tile's place in the step's result.
+  std::size_t size;
+
+  const reference::Node& node() const { return steps.program.nodes[step.node]; }
+  const Profile& profile() const { return *steps.options.profile; }
+  const Step& operand_step(std::size_t i) const { return steps.steps[step.operands[i]]; }
+  Interval lost(Loss loss) const { return uncertified(step.node, loss); }
+
+  // Row `index` of the first operand.
+  Value row(std::size_t index) const { return operands[0].slice(index * step.row, step.row); }
+};
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,310 @@
+#include "oracle/survey.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <tuple>
+
+#include "support/parallel.hpp"
+
+namespace numoracle::oracle {
+namespace {
+
+constexpr int fraction_bits = 52;
+constexpr int bin_shift = fraction_bits - 4;  // Leaves the exponent and four bits of an f64.
+
+NUMORACLE_VECTORISED
+std::size_t count_not_within(const double* values, const double* lo, const double* hi,
+                             std::size_t size) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    count += (values[i] >= lo[i]) & (values[i] <= hi[i]) ? 0 : 1;
+  }
+  return count;
+}
+
+struct Counts {
+  std::int64_t single_valued = 0;
+  std::int64_t without_zero = 0;
+  std::int64_t beyond_zero = 0;
+};
+
+NUMORACLE_VECTORISED
+Counts count_regions(const double* lo, const double* hi, std::size_t size) {
+  std::int64_t single_valued = 0;
+  std::int64_t without_zero = 0;
+  std::int64_t beyond_zero = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    const bool has_interval = lo[i] <= hi[i];
+    single_valued += lo[i] == hi[i] ? 1 : 0;
+    without_zero += has_interval & ((lo[i] > 0) | (hi[i] < 0)) ? 1 : 0;
+    beyond_zero += has_interval & ((lo[i] < 0) | (hi[i] > 0)) ? 1 : 0;
+  }
+  return {single_valued, without_zero, beyond_zero};
+}
+
+bool admits(Interval region, double value) {
+  return is_uncertified(region) || (is_nan(region) && std::isnan(value)) ||
+         (value >= region.lo && value <= region.hi);
+}
+
+// ordinal(), quick enough to call for every element.
+class Ruler {
+ public:
+  explicit Ruler(Format format)
+      : facts_(info(format)),
+        normal_(facts_.is_float ? smallest_normal(format) : 0),
+        per_subnormal_(facts_.is_float ? std::ldexp(1.0, facts_.precision - 1) : 0) {}
+
+  double operator()(double value) const {
+    if (!facts_.is_float) {
+      return value;
+    }
+    const double size = std::min(std::abs(value), facts_.max);
+    const std::int64_t beyond =
+        std::bit_cast<std::int64_t>(size) - std::bit_cast<std::int64_t>(normal_);
+    const double steps =
+        size < normal_ ? size / normal_ * per_subnormal_
+                       : static_cast<double>(beyond >> (fraction_bits + 1 - facts_.precision)) +
+                             per_subnormal_;
+    return std::copysign(std::isinf(value) ? steps + 1 : steps, value);
+  }
+
+ private:
+  const FormatInfo& facts_;
+  double normal_;
+  double per_subnormal_;
+};
+
+Array stored_values(const Value& allowed, const Tensor& stored) {
+  Array values(allowed.size());
+  stored.read(allowed.first, values.span());
+  return values;
+}
+
+bool is_worse(Miss a, Miss b) {
+  return b.position < 0 || std::tuple(a.steps, -a.position) > std::tuple(b.steps, -b.position);
+}
+
+void add_misses(Findings& findings, const Value& allowed, const Tensor& stored,
+                const Shape& shape) {
+  const Array values = stored_values(allowed, stored);
+  const Ruler ruler(stored.format());
+  const std::int64_t width = shape.empty() ? 1 : shape.back();
+  findings.rows.resize(stored.size() / width);
+  findings.columns.resize(width);
+  for (std::size_t i = 0; i < allowed.size(); ++i) {
+    const Interval region = allowed[i];
+    const double value = values[i];
+    if (admits(region, value)) {
+      continue;
+    }
+    const bool is_above = value > region.hi;
+    const double nearest = is_above ? region.hi : region.lo;
+    const bool has_distance = std::isfinite(value) && !std::isnan(nearest);
+    const Miss miss{
+        allowed.first + static_cast<std::int64_t>(i),
+        has_distance ? std::max(std::abs(ruler(value) - ruler(nearest)), 1.0) : infinity};
+    ++findings.outside;
+    findings.worst = is_worse(miss, findings.worst) ? miss : findings.worst;
+    findings.non_finite += std::isfinite(value) ? 0 : 1;
+    findings.zeros += value == 0 ? 1 : 0;
+    findings.above += is_above ? 1 : 0;
+    findings.toward_zero += std::abs(value) < std::abs(nearest) ? 1 : 0;
+    findings.one_step += miss.steps == 1 ? 1 : 0;
+    findings.rows[miss.position / width] = true;
+    findings.columns[miss.position % width] = true;
+  }
+}
+
+void note_first(std::int64_t& first, std::int64_t position) {
+  first = first < 0 || (position >= 0 && position < first) ? position : first;
+}
+
+void add_losses(Findings& findings, const Value& allowed) {
+  for (std::size_t i = 0; !allowed.finite && i < allowed.size(); ++i) {
+    if (is_uncertified(allowed[i])) {
+      ++findings.losses[allowed.hi[i]];
+      note_first(findings.first_uncertified, allowed.first + static_cast<std::int64_t>(i));
+    }
+  }
+}
+
+void merge(std::vector<bool>& marks, const std::vector<bool>& more) {
+  marks.resize(std::max(marks.size(), more.size()));
+  for (std::size_t i = 0; i < more.size(); ++i) {
+    marks[i] = marks[i] || more[i];
+  }
+}
+
+void merge(Findings& findings, const Findings& more) {
+  findings.widths.merge(more.widths);
+  for (const auto count : {&Findings::outside, &Findings::non_finite, &Findings::zeros,
+                           &Findings::above, &Findings::toward_zero, &Findings::one_step}) {
+    findings.*count += more.*count;
+  }
+  if (more.outside > 0 && is_worse(more.worst, findings.worst)) {
+    findings.worst = more.worst;
+  }
+  merge(findings.rows, more.rows);
+  merge(findings.columns, more.columns);
+  for (const auto& [cause, count] : more.losses) {
+    findings.losses[cause] += count;
+  }
+  note_first(findings.first_uncertified, more.first_uncertified);
+}
+
+// The first in order, so that threads do not change a report.
+void merge(std::optional<Conflict>& conflict, const std::optional<Conflict>& other) {
+  if (other && (!conflict || std::tie(other->output, other->position) <
+                                 std::tie(conflict->output, conflict->position))) {
+    conflict = other;
+  }
+}
+
+bool has_uncertified(const Value& allowed) {
+  for (std::size_t i = 0; !allowed.finite && i < allowed.size(); ++i) {
+    if (is_uncertified(allowed[i])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool admits_all(const Value& allowed, const Tensor& stored) {
+  const Array values = stored_values(allowed, stored);
+  if (count_not_within(values.data(), allowed.lo.data(), allowed.hi.data(), values.size()) == 0) {
+    return true;
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!admits(allowed[i], values[i])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+double steps_between(double low, double high, Format format) {
+  const Ruler ruler(format);
+  return ruler(high) - ruler(low);
+}
+
+void Widths::add(const Value& allowed, Format format) {
+  const Counts counts = count_regions(allowed.lo.data(), allowed.hi.data(), allowed.size());
+  power_.elements += static_cast<std::int64_t>(allowed.size());
+  power_.single_valued += counts.single_valued;
+  power_.zeros_pass = power_.zeros_pass && counts.without_zero == 0;
+  only_zeros_ = only_zeros_ && counts.beyond_zero == 0;
+
+  const Ruler ruler(format);
+  std::int64_t others = static_cast<std::int64_t>(allowed.size()) - counts.single_valued;
+  for (std::size_t i = 0; others > 0; ++i) {
+    const Interval region = allowed[i];
+    if (region.lo == region.hi) {
+      continue;
+    }
+    --others;
+    if (is_uncertified(region)) {
+      ++power_.uncertified;
+    } else if (is_nan(region)) {
+      ++power_.single_valued;
+      power_.zeros_pass = false;
+    } else {
+      const double steps = std::max(ruler(region.hi) - ruler(region.lo), 1.0);
+      const std::size_t bin =
+          (std::bit_cast<std::uint64_t>(steps) - std::bit_cast<std::uint64_t>(1.0)) >> bin_shift;
+      histogram_.resize(std::max(histogram_.size(), bin + 1));
+      ++histogram_[bin];
+    }
+  }
+}
+
+void Widths::merge(const Widths& other) {
+  power_.elements += other.power_.elements;
+  power_.uncertified += other.power_.uncertified;
+  power_.single_valued += other.power_.single_valued;
+  power_.zeros_pass = power_.zeros_pass && other.power_.zeros_pass;
+  only_zeros_ = only_zeros_ && other.only_zeros_;
+  histogram_.resize(std::max(histogram_.size(), other.histogram_.size()));
+  for (std::size_t bin = 0; bin < other.histogram_.size(); ++bin) {
+    histogram_[bin] += other.histogram_[bin];
+  }
+}
+
+// The median is exact up to 32 steps, and within a sixteenth above that.
+Power Widths::power() const {
+  Power power = power_;
+  const std::int64_t half = (power.elements - power.uncertified + 1) / 2;
+  std::int64_t seen = power.single_valued;
+  for (std::size_t bin = 0; seen < half; ++bin) {
+    seen += histogram_[bin];
+    power.median_width =
+        std::bit_cast<double>(std::bit_cast<std::uint64_t>(1.0) + (bin << bin_shift));
+  }
+  return power;
+}
+
+Verdict Survey::verdict() const {
+  Verdict verdict = conflict ? Verdict::rejected : Verdict::accepted;
+  for (const Findings& findings : outputs) {
+    verdict = std::max({verdict, findings.outside > 0 ? Verdict::rejected : Verdict::accepted,
+                        findings.losses.empty() ? Verdict::accepted : Verdict::inconclusive});
+  }
+  return verdict;
+}
+
+Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation) {
+  const Survey blank{std::vector<Findings>(data.outputs.size())};
+  std::vector<Survey> by_thread(thread_count(), blank);
+  evaluation.for_each_tile([&](const Tile& tile, int thread) {
+    bool is_admitted = true;
+    for (const Regions& regions : tile) {
+      Findings& findings = by_thread[thread].outputs[regions.output];
+      const Tensor& stored = data.outputs[regions.output];
+      findings.widths.add(regions.allowed, stored.format());
+      add_losses(findings, regions.allowed);
+      if (!admits_all(regions.allowed, stored)) {
+        is_admitted = false;
+        add_misses(findings, regions.allowed, stored, judged_shape(steps.program, regions.output));
+      }
+    }
+    if (is_admitted) {
+      merge(by_thread[thread].conflict, JointCheck(steps, tile).find_conflict(data.outputs));
+    }
+    return true;
+  });
+  Survey all = blank;
+  for (const Survey& part : by_thread) {
+    for (std::size_t output = 0; output < all.outputs.size(); ++output) {
+      merge(all.outputs[output], part.outputs[output]);
+    }
+    merge(all.conflict, part.conflict);
+  }
+  return all;
+}
+
+Verdict verdict_of(const Steps& steps, const Data& data) {
+  std::atomic<bool> is_rejected = false;
+  std::atomic<bool> is_inconclusive = false;
+  Evaluation(steps, data).for_each_tile([&](const Tile& tile, int /*thread*/) {
+    const auto is_admitted = [&](const Regions& regions) {
+      if (has_uncertified(regions.allowed)) {
+        is_inconclusive = true;
+      }
+      return admits_all(regions.allowed, data.outputs[regions.output]);
+    };
+    if (!std::ranges::all_of(tile, is_admitted) ||
+        JointCheck(steps, tile).find_conflict(data.outputs)) {
+      is_rejected = true;
+    }
+    return !is_rejected;
+  });
+  if (is_rejected) {
+    return Verdict::rejected;
+  }
+  return is_inconclusive ? Verdict::inconclusive : Verdict::accepted;
+}
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,68 @@
+// Compares stored values with their regions, and counts what a verdict or a report needs.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "oracle/evaluation.hpp"
+#include "oracle/joint.hpp"
+
+namespace numoracle::oracle {
+
+// An uncertified element admits anything.
+bool admits_all(const Value& allowed, const Tensor& stored);
+
+// How many steps of the format lie between two of its values.
+double steps_between(double low, double high, Format format);
+
+// What the regions of one output are like, whatever was stored.
+class Widths {
+ public:
+  void add(const Value& allowed, Format format);
+  void merge(const Widths& other);
+
+  Power power() const;
+  bool only_zeros() const { return only_zeros_; }  // No region holds anything else.
+
+ private:
+  Power power_{.zeros_pass = true};
+  bool only_zeros_ = true;
+  std::vector<std::int64_t> histogram_;  // Of the widths of one step or more.
+};
+
+struct Miss {
+  std::int64_t position = -1;
+  double steps = 0;  // From the nearest allowed value; infinite where that has no meaning.
+};
+
+// What one output's stored values are like.
+struct Findings {
+  Widths widths;
+  std::int64_t outside = 0;
+  Miss worst;
+  std::int64_t non_finite = 0;  // Of those outside, as are the next four.
+  std::int64_t zeros = 0;
+  std::int64_t above = 0;
+  std::int64_t toward_zero = 0;
+  std::int64_t one_step = 0;
+  std::vector<bool> rows;  // Those with a miss. Both are empty until there is one.
+  std::vector<bool> columns;
+
+  std::map<double, std::int64_t> losses;  // Uncertified elements, by the `hi` that gives the cause.
+  std::int64_t first_uncertified = -1;
+};
+
+struct Survey {
+  std::vector<Findings> outputs;
+  std::optional<Conflict> conflict;  // Sought only in tiles with no element outside.
+
+  Verdict verdict() const;
+};
+
+Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation);
+
+// The same verdict, reached without the counts and at the first miss.
+Verdict verdict_of(const Steps& steps, const Data& data);
+
+}  // namespace numoracle::oracle

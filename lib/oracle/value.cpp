@@ -1,0 +1,123 @@
+#include "oracle/value.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <new>
+#include <vector>
+
+namespace numoracle::oracle {
+namespace {
+
+constexpr std::align_val_t cache_line{64};
+
+// Tiles ask for the same few sizes over and over. Handing back the block that was freed last keeps
+// their work in cache, and spares the kernel from mapping fresh pages for each.
+class Pool {
+ public:
+  static constexpr std::size_t classes = 20;  // Blocks of up to 2^19 values are kept.
+  static constexpr std::size_t most_kept = std::size_t{1} << 22;
+
+  Pool() = default;
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  ~Pool() {
+    is_gone = true;
+    for (const std::vector<double*>& blocks : free_) {
+      std::ranges::for_each(blocks, release);
+    }
+  }
+
+  static double* allocate(std::size_t size) {
+    return static_cast<double*>(::operator new(size * sizeof(double), cache_line));
+  }
+
+  static void release(double* block) { ::operator delete(block, cache_line); }
+
+  double* take(std::size_t size_class) {
+    std::vector<double*>& blocks = free_[size_class];
+    if (blocks.empty()) {
+      return allocate(std::size_t{1} << size_class);
+    }
+    double* block = blocks.back();
+    blocks.pop_back();
+    kept_ -= std::size_t{1} << size_class;
+    return block;
+  }
+
+  void give(double* block, std::size_t size_class) {
+    if (kept_ > most_kept) {
+      return release(block);
+    }
+    free_[size_class].push_back(block);
+    kept_ += std::size_t{1} << size_class;
+  }
+
+  static inline thread_local bool is_gone = false;  // An Array may outlive its thread's pool.
+
+ private:
+  std::array<std::vector<double*>, classes> free_;
+  std::size_t kept_ = 0;
+};
+
+thread_local Pool pool;
+
+NUMORACLE_VECTORISED
+void fill(double* values, std::size_t size, double value) {
+  std::fill_n(values, size, value);
+}
+
+NUMORACLE_VECTORISED
+std::size_t count_beyond(const double* lo, const double* hi, std::size_t size, double limit) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    count += (lo[i] >= -limit) & (hi[i] <= limit) ? 0 : 1;
+  }
+  return count;
+}
+
+}  // namespace
+
+Array::Array(std::size_t size) : size_(size) {
+  const std::size_t size_class = std::bit_width(std::max<std::size_t>(size, 8) - 1);
+  if (size_class >= Pool::classes) {
+    data_.reset(Pool::allocate(size), Pool::release);
+    return;
+  }
+  data_.reset(pool.take(size_class), [size_class](double* block) {
+    Pool::is_gone ? Pool::release(block) : pool.give(block, size_class);
+  });
+}
+
+Array::Array(std::size_t size, double value) : Array(size) {
+  fill(data(), size, value);
+}
+
+Array Array::slice(std::size_t first, std::size_t size) const {
+  Array part;
+  part.data_ = std::shared_ptr<double>(data_, data() + first);
+  part.size_ = size;
+  return part;
+}
+
+Value Value::exactly(const Array& numbers) {
+  Value value{numbers, numbers};
+  value.finite = all_finite(value);
+  return value;
+}
+
+Value Value::slice(std::size_t start, std::size_t count) const {
+  return {lo.slice(start, count), hi.slice(start, count), finite,
+          first + static_cast<std::int64_t>(start)};
+}
+
+bool all_within(const Value& value, double limit) {
+  return count_beyond(value.lo.data(), value.hi.data(), value.size(), limit) == 0;
+}
+
+bool all_finite(const Value& value) {
+  return all_within(value, std::numeric_limits<double>::max());
+}
+
+}  // namespace numoracle::oracle

@@ -1,0 +1,121 @@
+// What the oracle knows of one tile of a tensor, and the vectorised loops that make it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "oracle/interval.hpp"
+#include "support/vectorised.hpp"
+
+namespace numoracle::oracle {
+
+// A run of f64 values. Copies share their storage, which is written only by whoever made it.
+class Array {
+ public:
+  Array() = default;
+  explicit Array(std::size_t size);  // Left unset.
+  Array(std::size_t size, double value);
+
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  double* data() const { return data_.get(); }
+  double& operator[](std::size_t i) const { return data_.get()[i]; }
+  std::span<double> span() const { return {data(), size_}; }
+
+  Array slice(std::size_t first, std::size_t size) const;
+
+ private:
+  std::shared_ptr<double> data_;
+  std::size_t size_ = 0;
+};
+
+struct Form;
+
+struct Value {
+  Array lo;
+  Array hi;                // The same storage as `lo` if every element is one known number.
+  bool finite = true;      // Every interval is; if false, some may not be.
+  std::int64_t first = 0;  // The row-major position of element 0 in its tensor.
+  std::shared_ptr<const Form> form;  // Only where errors can cancel.
+
+  static Value unset(std::size_t size) { return {Array(size), Array(size)}; }
+  static Value exactly(const Array& numbers);
+
+  std::size_t size() const { return lo.size(); }
+  bool is_exact() const { return lo.data() == hi.data(); }
+  Interval operator[](std::size_t i) const { return {lo[i], hi[i]}; }
+
+  void set(std::size_t i, Interval x) {
+    lo[i] = x.lo;
+    hi[i] = x.hi;
+    finite = finite && is_finite(x);
+  }
+
+  // Without the form.
+  Value slice(std::size_t start, std::size_t count) const;
+};
+
+// Whether every interval lies within ±limit.
+bool all_within(const Value& value, double limit);
+bool all_finite(const Value& value);
+
+namespace loops {
+
+struct Intervals {
+  const double* lo;
+  const double* hi;
+  Interval operator[](std::size_t i) const { return {lo[i], hi[i]}; }
+};
+
+inline Intervals source(const Value& value) {
+  return {value.lo.data(), value.hi.data()};
+}
+
+inline const double* source(const Array& array) {
+  return array.data();
+}
+
+template <typename Formula, typename... Sources>
+NUMORACLE_VECTORISED [[gnu::flatten]] void intervals(std::size_t size, double* __restrict lo,
+                                                     double* __restrict hi, const Formula formula,
+                                                     const Sources... sources) {
+  for (std::size_t i = 0; i < size; ++i) {
+    const Interval result = formula(sources[i]...);
+    lo[i] = result.lo;
+    hi[i] = result.hi;
+  }
+}
+
+template <typename Formula, typename... Sources>
+NUMORACLE_VECTORISED [[gnu::flatten]] void numbers(std::size_t size, double* __restrict results,
+                                                   const Formula formula,
+                                                   const Sources... sources) {
+  for (std::size_t i = 0; i < size; ++i) {
+    results[i] = formula(sources[i]...);
+  }
+}
+
+}  // namespace loops
+
+// Each applies a formula element by element. A Value hands it an Interval, and an Array a number.
+// The formula should capture by value and not branch, or the loop will not vectorise.
+template <typename Formula, typename First, typename... Others>
+Value map_intervals(Formula formula, const First& first, const Others&... others) {
+  Value result = Value::unset(first.size());
+  loops::intervals(first.size(), result.lo.data(), result.hi.data(), formula, loops::source(first),
+                   loops::source(others)...);
+  return result;
+}
+
+template <typename Formula, typename First, typename... Others>
+Array map_numbers(Formula formula, const First& first, const Others&... others) {
+  Array result(first.size());
+  loops::numbers(first.size(), result.data(), formula, loops::source(first),
+                 loops::source(others)...);
+  return result;
+}
+
+}  // namespace numoracle::oracle
