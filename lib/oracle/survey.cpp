@@ -117,15 +117,14 @@ void add_misses(Findings& findings, const Value& allowed, const Tensor& stored,
   }
 }
 
-void note_first(std::int64_t& first, std::int64_t position) {
-  first = first < 0 || (position >= 0 && position < first) ? position : first;
+void merge(Lost& lost, Lost more) {
+  lost = {lost.count + more.count, std::min(lost.first, more.first)};
 }
 
 void add_losses(Findings& findings, const Value& allowed) {
   for (std::size_t i = 0; !allowed.finite && i < allowed.size(); ++i) {
     if (is_uncertified(allowed[i])) {
-      ++findings.losses[allowed.hi[i]];
-      note_first(findings.first_uncertified, allowed.first + static_cast<std::int64_t>(i));
+      merge(findings.losses[allowed.hi[i]], {1, allowed.first + static_cast<std::int64_t>(i)});
     }
   }
 }
@@ -148,10 +147,9 @@ void merge(Findings& findings, const Findings& more) {
   }
   merge(findings.rows, more.rows);
   merge(findings.columns, more.columns);
-  for (const auto& [cause, count] : more.losses) {
-    findings.losses[cause] += count;
+  for (const auto& [cause, lost] : more.losses) {
+    merge(findings.losses[cause], lost);
   }
-  note_first(findings.first_uncertified, more.first_uncertified);
 }
 
 // The first in order, so that threads do not change a report.
@@ -184,11 +182,6 @@ bool admits_all(const Value& allowed, const Tensor& stored) {
     }
   }
   return true;
-}
-
-double steps_between(double low, double high, Format format) {
-  const Ruler ruler(format);
-  return ruler(high) - ruler(low);
 }
 
 void Widths::add(const Value& allowed, Format format) {
@@ -246,6 +239,20 @@ Power Widths::power() const {
   return power;
 }
 
+bool Widths::are_wide(Format format) const {
+  const FormatInfo& facts = info(format);
+  const double wide = std::max(2.0, facts.is_float ? std::ldexp(1.0, facts.precision - 4) : 0);
+  return (power_.zeros_pass && !only_zeros_) || power().median_width >= wide;
+}
+
+Power Survey::power() const {
+  Widths all;
+  for (const Findings& findings : outputs) {
+    all.merge(findings.widths);
+  }
+  return all.power();
+}
+
 Verdict Survey::verdict() const {
   Verdict verdict = conflict ? Verdict::rejected : Verdict::accepted;
   for (const Findings& findings : outputs) {
@@ -285,10 +292,10 @@ Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation
   return all;
 }
 
-Verdict verdict_of(const Steps& steps, const Data& data) {
+Verdict verdict_of(const Steps& steps, const Data& data, const Evaluation& evaluation) {
   std::atomic<bool> is_rejected = false;
   std::atomic<bool> is_inconclusive = false;
-  Evaluation(steps, data).for_each_tile([&](const Tile& tile, int /*thread*/) {
+  evaluation.for_each_tile([&](const Tile& tile, int /*thread*/) {
     const auto is_admitted = [&](const Regions& regions) {
       if (has_uncertified(regions.allowed)) {
         is_inconclusive = true;

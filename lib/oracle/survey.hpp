@@ -13,9 +13,6 @@ namespace numoracle::oracle {
 // An uncertified element admits anything.
 bool admits_all(const Value& allowed, const Tensor& stored);
 
-// How many steps of the format lie between two of its values.
-double steps_between(double low, double high, Format format);
-
 // What the regions of one output are like, whatever was stored.
 class Widths {
  public:
@@ -23,17 +20,26 @@ class Widths {
   void merge(const Widths& other);
 
   Power power() const;
-  bool only_zeros() const { return only_zeros_; }  // No region holds anything else.
+
+  // Whether passing these regions says little: zeros would pass where other values would too, or
+  // half of them span a sixteenth of their value or more.
+  bool are_wide(Format format) const;
 
  private:
   Power power_{.zeros_pass = true};
-  bool only_zeros_ = true;
+  bool only_zeros_ = true;               // No region holds anything else.
   std::vector<std::int64_t> histogram_;  // Of the widths of one step or more.
 };
 
 struct Miss {
   std::int64_t position = -1;
   double steps = 0;  // From the nearest allowed value; infinite where that has no meaning.
+};
+
+// The elements that are uncertified for one cause.
+struct Lost {
+  std::int64_t count = 0;
+  std::int64_t first = max_elements;
 };
 
 // What one output's stored values are like.
@@ -49,8 +55,7 @@ struct Findings {
   std::vector<bool> rows;  // Those with a miss. Both are empty until there is one.
   std::vector<bool> columns;
 
-  std::map<double, std::int64_t> losses;  // Uncertified elements, by the `hi` that gives the cause.
-  std::int64_t first_uncertified = -1;
+  std::map<double, Lost> losses;  // By the `hi` that gives the cause.
 };
 
 struct Survey {
@@ -58,11 +63,12 @@ struct Survey {
   std::optional<Conflict> conflict;  // Sought only in tiles with no element outside.
 
   Verdict verdict() const;
+  Power power() const;
 };
 
 Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation);
 
 // The same verdict, reached without the counts and at the first miss.
-Verdict verdict_of(const Steps& steps, const Data& data);
+Verdict verdict_of(const Steps& steps, const Data& data, const Evaluation& evaluation);
 
 }  // namespace numoracle::oracle

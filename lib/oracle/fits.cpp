@@ -1,0 +1,264 @@
+#include "oracle/fits.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "reference/reference.hpp"
+
+namespace numoracle::oracle {
+namespace {
+
+using reference::Node;
+using reference::NodeId;
+using reference::Op;
+using reference::Program;
+
+// Each costs at least a tile, and all that the tile needs whole.
+constexpr std::size_t most_of_one_kind = 48;
+
+struct Change {
+  std::string description;  // Follows "the same plan".
+  std::function<void(Program&)> apply;
+};
+
+using Changes = std::vector<Change>;
+
+bool is_store(const Program& program, NodeId id) {
+  return std::ranges::count(program.outputs, id, &reference::Port::node) > 0;
+}
+
+bool reduces(const Node& node) {
+  return node.op == Op::sum || node.op == Op::mean || node.op == Op::var || node.op == Op::cumsum ||
+         node.op == Op::softmax || node.op == Op::log_softmax || node.op == Op::logsumexp ||
+         node.op == Op::matmul;
+}
+
+bool rounds(const Node& node) {
+  const bool is_arithmetic = node.op == Op::add || node.op == Op::subtract ||
+                             node.op == Op::multiply || node.op == Op::divide ||
+                             node.op == Op::power || node.op == Op::fma || node.op == Op::function;
+  return info(node.precision).is_float && (is_arithmetic || reduces(node));
+}
+
+std::string subject_of(const Node& node) {
+  return fmt::format("{} at line {}", node.name.empty() ? name_of(node) : node.name,
+                     node.where.line);
+}
+
+// The 16-bit formats of the tensors, which a kernel is the most likely to round to; else both.
+std::set<Format> likely_formats(const Program& program) {
+  std::set<Format> formats;
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const reference::Port& port : *ports) {
+      if (port.format == Format::bf16 || port.format == Format::f16) {
+        formats.insert(port.format);
+      }
+    }
+  }
+  return formats.empty() ? std::set{Format::f16, Format::bf16} : formats;
+}
+
+void insert_cast_after(Program& program, NodeId source, Format format) {
+  const auto renumber = [source](NodeId& id) { id += id >= source ? 1 : 0; };
+  for (Node& node : program.nodes) {
+    std::ranges::for_each(node.operands, renumber);
+  }
+  for (reference::Port& port : program.outputs) {
+    renumber(port.node);
+  }
+  Node cast = program.nodes[source];
+  cast.op = Op::cast;
+  cast.operands = {source};
+  cast.conversion = default_conversion(format);
+  program.nodes.insert(program.nodes.begin() + source + 1, std::move(cast));
+}
+
+Changes redirected_casts(const Program& program) {
+  const std::pair<Rounding, const char*> modes[] = {
+      {Rounding::nearest, "a {} to nearest even"},
+      {Rounding::zero, "a truncating {}"},
+      {Rounding::away, "a {} that rounds ties away from zero"},
+      {Rounding::nearest_zero, "a {} that rounds ties toward zero"},
+      {Rounding::down, "a {} that rounds down"},
+      {Rounding::up, "a {} that rounds up"}};
+  Changes changes;
+  for (auto id = static_cast<NodeId>(program.nodes.size()) - 1; id >= 0; --id) {
+    const Node& node = program.nodes[id];
+    if (node.op != Op::cast) {
+      continue;
+    }
+    const std::string what = is_store(program, id) ? "store" : "cast";
+    const std::string place = fmt::format(" at line {}", node.where.line);
+    for (const auto& [mode, phrase] : modes) {
+      if (mode != node.conversion.rounding) {
+        changes.push_back({"with " + fmt::format(fmt::runtime(phrase), what) + place,
+                           [id, to = mode](Program& p) { p.nodes[id].conversion.rounding = to; }});
+      }
+    }
+    const bool saturates = node.conversion.saturate;
+    changes.push_back(
+        {fmt::format("with a {} that {}{}", what, saturates ? "does not saturate" : "saturates",
+                     place),
+         [id, saturates](Program& p) { p.nodes[id].conversion.saturate = !saturates; }});
+  }
+  return changes;
+}
+
+Changes dropped_casts(const Program& program) {
+  Changes changes;
+  for (NodeId id = 0; id < static_cast<NodeId>(program.nodes.size()); ++id) {
+    const Node& node = program.nodes[id];
+    if (node.op == Op::cast && !node.structural && !is_store(program, id)) {
+      changes.push_back({fmt::format("without the cast to {} at line {}",
+                                     name_of(node.conversion.format), node.where.line),
+                         [id](Program& p) { p.nodes[id].op = Op::reshape; }});
+    }
+  }
+  if (changes.size() > 1) {
+    changes.push_back({"without any of its casts", [each = changes](Program& p) {
+                         for (const Change& change : each) {
+                           change.apply(p);
+                         }
+                       }});
+  }
+  return changes;
+}
+
+Changes added_casts(const Program& program) {
+  Changes changes;
+  for (const Format format : likely_formats(program)) {
+    for (auto id = static_cast<NodeId>(program.nodes.size()) - 1; id >= 0; --id) {
+      const Node& node = program.nodes[id];
+      if (rounds(node) || (node.op == Op::input && node.precision == Format::f32)) {
+        changes.push_back({fmt::format("with {} rounded to {}", subject_of(node), name_of(format)),
+                           [id, format](Program& p) { insert_cast_after(p, id, format); }});
+      }
+    }
+  }
+  return changes;
+}
+
+// Adds the change of every node that qualifies, if any does.
+void add_for_all(Changes& changes, const Program& program, std::string description,
+                 const std::function<bool(const Node&)>& qualifies,
+                 const std::function<void(Node&)>& change) {
+  if (std::ranges::any_of(program.nodes, qualifies)) {
+    changes.push_back({std::move(description), [=](Program& p) {
+                         for (Node& node : p.nodes) {
+                           if (qualifies(node)) {
+                             change(node);
+                           }
+                         }
+                       }});
+  }
+}
+
+Changes withdrawn_promises(const Program& program) {
+  Changes changes;
+  add_for_all(
+      changes, program, "without `shared`", [](const Node& n) { return n.op == Op::shared; },
+      [](Node& n) { n.op = Op::reshape; });
+  add_for_all(
+      changes, program, "with `math fast`",
+      [](const Node& n) { return rounds(n) && n.math == reference::Math::precise; },
+      [](Node& n) { n.math = reference::Math::fast; });
+  add_for_all(
+      changes, program, "with sums in any order",
+      [](const Node& n) { return n.depth || n.order == reference::Order::contiguous; },
+      [](Node& n) {
+        n.depth.reset();
+        n.order = reference::Order::any;
+      });
+  add_for_all(
+      changes, program, "with `unit=tensor_core`",
+      [](const Node& n) { return n.op == Op::matmul && n.unit == reference::Unit::scalar; },
+      [](Node& n) { n.unit = reference::Unit::tensor_core; });
+  if (!dropped_casts(program).empty()) {
+    changes.push_back({"with its casts optional, as under --accuracy,",
+                       [](Program& p) { p = reference::accuracy_only(std::move(p)); }});
+  }
+  return changes;
+}
+
+Changes narrower_formats(const Program& program) {
+  Changes changes;
+  for (const Format format : likely_formats(program)) {
+    for (NodeId id = 0; id < static_cast<NodeId>(program.nodes.size()); ++id) {
+      const Node& node = program.nodes[id];
+      if (reduces(node) && node.accumulator == Format::f32) {
+        changes.push_back({fmt::format("with the {} at line {} accumulated in {}", name_of(node),
+                                       node.where.line, name_of(format)),
+                           [id, format](Program& p) { p.nodes[id].accumulator = format; }});
+      }
+    }
+    add_for_all(
+        changes, program, fmt::format("with elementwise arithmetic in {}", name_of(format)),
+        [](const Node& n) { return rounds(n) && !reduces(n) && n.precision == Format::f32; },
+        [format](Node& n) { n.precision = format; });
+  }
+  return changes;
+}
+
+// Most plans already fail near the worst element, which costs one tile to find out.
+bool admits_worst(const Evaluation& evaluation, const Data& data, const Survey& rejection) {
+  for (int output = 0; output < static_cast<int>(data.outputs.size()); ++output) {
+    const Findings& findings = rejection.outputs[output];
+    if (findings.outside > 0 &&
+        !admits_all(evaluation.regions_around(output, findings.worst.position).allowed,
+                    data.outputs[output])) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<Power> power_if_fits(const Steps& steps, const Data& data, const Survey& rejection) {
+  const Evaluation evaluation(steps, data);
+  if (!admits_worst(evaluation, data, rejection) ||
+      verdict_of(steps, data, evaluation) == Verdict::rejected) {
+    return std::nullopt;
+  }
+  const Survey found = survey(steps, data, evaluation);
+  for (std::size_t output = 0; output < found.outputs.size(); ++output) {
+    const Widths& widths = found.outputs[output].widths;
+    const Widths& before = rejection.outputs[output].widths;
+    const Format format = data.outputs[output].format();
+    if (widths.power().uncertified > before.power().uncertified ||
+        (widths.are_wide(format) && !before.are_wide(format))) {
+      return std::nullopt;
+    }
+  }
+  return found.power();
+}
+
+}  // namespace
+
+std::optional<Fit> find_fit(const Steps& steps, const Data& data, const Survey& rejection) {
+  if (steps.options.mode == Mode::statistical) {
+    Options options = steps.options;
+    options.mode = Mode::fixed_input;
+    const Steps fixed = lower(steps.program, options);
+    const Survey found = survey(fixed, data, Evaluation(fixed, data));
+    if (found.verdict() != Verdict::rejected) {
+      return Fit{"only statistical mode rejects this: the same plan in fixed-input mode",
+                 found.power()};
+    }
+  }
+  for (const auto kind :
+       {redirected_casts, dropped_casts, added_casts, withdrawn_promises, narrower_formats}) {
+    Changes changes = kind(steps.program);
+    changes.resize(std::min(changes.size(), most_of_one_kind));
+    for (const Change& change : changes) {
+      Program program = steps.program;
+      change.apply(program);
+      if (const auto power = power_if_fits(lower(program, steps.options), data, rejection)) {
+        return Fit{"the same plan " + change.description, *power};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace numoracle::oracle
