@@ -5,6 +5,7 @@ add_executable(numoracle ${sources})
 target_include_directories(numoracle PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(numoracle PRIVATE CLI11::CLI11
   numoracle::calibrate
+  numoracle::check
   numoracle::cuda
   numoracle::report
   numoracle::mutators

@@ -1,0 +1,39 @@
+#include "tensor_options.hpp"
+
+#include "support/files.hpp"
+
+namespace numoracle::app {
+
+std::vector<Option> tensor_options(const std::vector<Option>& own) {
+  using Count = Option::Count;
+  std::vector<Option> options{
+      {"REFERENCE", "A .ref file, std:NAME, or a failure saved from Python", Count::required},
+      {"TENSORS", "FILE or NAME=FILE[:KEY], in safetensors, .npy or .npz", Count::any},
+      {"--set", "NAME=VALUE, for a scalar input, a type or a dimension", Count::any},
+      {"--mode",
+       "What to assume of rounding errors",
+       Count::optional,
+       {"fixed-input", "statistical"}},
+      {"--accuracy", "Read every cast as allow", Count::flag},
+      {"--profile", "A device profile, as calibrate writes it"},
+      {"--json", "Print the result as JSON", Count::flag},
+  };
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+check::Request read_request(const Arguments& arguments) {
+  check::Request request = check::read_request(arguments.text("REFERENCE"),
+                                               arguments.all("TENSORS"), arguments.all("--set"));
+  request.accuracy |= arguments.has("--accuracy");
+  if (arguments.has("--mode")) {
+    request.mode = check::parse_mode(arguments.text("--mode"));
+  }
+  if (arguments.has("--profile")) {
+    const std::string path = arguments.text("--profile");
+    request.profile = json::parse(read_text(path), path);
+  }
+  return request;
+}
+
+}  // namespace numoracle::app
