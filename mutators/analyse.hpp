@@ -28,6 +28,7 @@ struct TemplateParameter {
 
 struct KernelDeclaration {
   std::string name;  // With its namespaces.
+  std::string text;  // Its definition, on one line.
   std::vector<TemplateParameter> template_parameters;
 };
 

@@ -39,52 +39,66 @@ std::vector<Cursor> defined_kernels(const Parse& parse) {
   return kernels;
 }
 
-// Missing headers, then the errors in the kernels of this name; or, if there are none, the first.
-std::string errors_about(const Parse& parse, std::span<const Span> spans) {
+bool is_missing_header(const clang::Error& error) {
+  return error.message.ends_with("file not found");
+}
+
+// The first few errors that `wanted` picks, each on a line of its own.
+std::string list_errors(const Parse& parse,
+                        const std::function<bool(const clang::Error&)>& wanted) {
   std::vector<std::string> lines;
   for (const clang::Error& error : parse.errors) {
-    const auto holds = [&](const Span& span) { return span.contains(error.where); };
-    const bool relevant = error.message.ends_with("file not found") || spans.empty() ||
-                          std::any_of(spans.begin(), spans.end(), holds);
-    if (relevant && error.kernel < 0 && lines.size() < errors_shown) {
+    if (wanted(error) && lines.size() < errors_shown) {
       lines.push_back("\n  " + error.text());
     }
   }
   return join(lines, "");
 }
 
+std::string all_errors(const Parse& parse) {
+  return list_errors(parse, [](const clang::Error& error) { return error.kernel < 0; });
+}
+
+[[noreturn]] void fail_on_name(const Parse& parse, const std::string& source,
+                               const std::string& name) {
+  std::vector<std::string> names;
+  for (const Cursor kernel : defined_kernels(parse)) {
+    names.push_back(clang::qualified_name(kernel));
+    if (names.back().ends_with("::" + name)) {
+      throw InputError("{}: there is no kernel '{}'; did you mean '{}'?", source, name,
+                       names.back());
+    }
+  }
+  if (names.empty()) {
+    throw InputError("{}: there is no kernel '{}', nor any other{}", source, name,
+                     all_errors(parse));
+  }
+  throw InputError("{}: there is no kernel '{}'{}{}", source, name, suggestion(name, names),
+                   list_errors(parse, is_missing_header));
+}
+
 [[noreturn]] void fail_on_kernel(const Parse& parse, const compile::AnalysisRequest& request,
                                  int index) {
   const std::string& wanted = request.kernels[index];
   const std::string name(trim(std::string_view(wanted).substr(0, wanted.find('<'))));
-  std::vector<std::string> names;
-  std::vector<Span> spans;
-  std::string hint;
-  for (const Cursor kernel : defined_kernels(parse)) {
-    names.push_back(clang::qualified_name(kernel));
-    if (names.back() == name) {
-      spans.push_back(parse.outer_span_of(kernel));
-      const bool is_template = kernel.kind == CXCursor_FunctionTemplate;
-      hint = is_template ? "; check its template arguments" : "";
-    } else if (names.back().ends_with("::" + name)) {
-      hint = fmt::format("; did you mean '{}'?", names.back());
-    }
+  std::vector<Cursor> kernels = defined_kernels(parse);
+  std::erase_if(kernels, [&](Cursor kernel) { return clang::qualified_name(kernel) != name; });
+  if (kernels.empty()) {
+    fail_on_name(parse, request.source, name);
   }
-  if (spans.empty()) {
-    const std::string others = names.empty() ? "; it defines none" : suggestion(name, names);
-    throw InputError("{}: there is no kernel '{}'{}{}", request.source, name,
-                     hint.empty() ? others : hint, errors_about(parse, {}));
+  const Span span = parse.outer_span_of(kernels[0]);
+  const auto is_inside = [&](const clang::Error& error) { return span.contains(error.where); };
+  if (std::ranges::any_of(parse.errors, is_inside)) {
+    throw InputError("{}: the kernel '{}' does not compile{}{}", span.place(), wanted,
+                     list_errors(parse, is_missing_header), list_errors(parse, is_inside));
   }
-  std::string errors = errors_about(parse, spans);
-  if (errors.empty()) {
-    for (const clang::Error& error : parse.errors) {
-      errors += error.kernel == index ? "\n  " + error.message : "";
-    }
-  } else {
-    hint.clear();
-  }
-  throw InputError("{}: cannot read the kernel '{}'{}{}", spans[0].place(), wanted,
-                   spans.size() > 1 ? "; several kernels have that name" : hint, errors);
+  const char* cause = kernels.size() > 1 ? "several kernels have that name"
+                      : kernels[0].kind == CXCursor_FunctionTemplate
+                          ? "its template arguments are missing or do not fit"
+                          : "it is not a template";
+  const auto is_about_name = [&](const clang::Error& error) { return error.kernel == index; };
+  throw InputError("{}: cannot launch '{}': {}{}", span.place(), wanted, cause,
+                   list_errors(parse, is_about_name));
 }
 
 std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequest& request) {
@@ -134,7 +148,7 @@ std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Fun
     }
   }
   for (const clang::Error& error : parse.errors) {
-    if (!named.empty() && error.message.ends_with("file not found")) {
+    if (!named.empty() && is_missing_header(error)) {
       warnings.push_back(error.text() + "; if the kernels need it, add its folder to \"include\"");
     }
   }
@@ -196,7 +210,7 @@ std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& requ
   std::vector<Cursor> kernels = defined_kernels(parse);
   if (kernels.empty()) {
     throw InputError("{}: no __global__ function is defined here{}", request.source,
-                     errors_about(parse, {}));
+                     all_errors(parse));
   }
   std::stable_partition(kernels.begin(), kernels.end(), [&](Cursor kernel) {
     return parse.place_of(kernel).file == &files.front();
@@ -205,6 +219,7 @@ std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& requ
   for (const Cursor kernel : kernels) {
     KernelDeclaration& declaration = declarations.emplace_back();
     declaration.name = clang::qualified_name(kernel);
+    declaration.text = parse.outer_span_of(kernel).text();
     for (const Cursor child : clang::children_of(kernel)) {
       const bool is_value = child.kind == CXCursor_NonTypeTemplateParameter;
       if (is_value || child.kind == CXCursor_TemplateTypeParameter) {
