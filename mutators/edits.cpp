@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 
@@ -42,6 +43,33 @@ std::string identity_of(const edit::Edit& edit, const Node& site) {
   identity += '|' + join({texts.begin(), texts.end()}, "|");
   std::erase(identity, ' ');
   return identity;
+}
+
+// A macro that uses its argument twice yields two nodes for one text, so a change may repeat a
+// replacement. One that overlaps in any other way cannot be applied.
+std::optional<std::vector<edit::Replacement>> disjoint(const Change& change) {
+  std::vector<edit::Replacement> parts;
+  for (const edit::Replacement& part : change.replacements()) {
+    const auto clash = std::ranges::find_if(parts, [&](const edit::Replacement& other) {
+      return other.file == part.file && other.begin < part.end && part.begin < other.end;
+    });
+    if (clash == parts.end()) {
+      parts.push_back(part);
+    } else if (std::tie(clash->begin, clash->end) != std::tie(part.begin, part.end)) {
+      return std::nullopt;
+    }
+  }
+  return parts;
+}
+
+// A macro without parentheses can make text mean other than its tree says. That only makes one
+// mutant into another, but it could make a variant wrong.
+bool meets_project_macro(const Node& site) {
+  const Span& span = site.span;
+  return site.type.kind != Type::Class::other &&
+         std::ranges::any_of(span.file->expansions, [&](const Expansion& use) {
+           return use.of_project && use.begin < span.end && span.begin < use.end;
+         });
 }
 
 struct Candidate {
@@ -119,7 +147,11 @@ class Collector {
       }
       return;
     }
-    edit.replacements = proposal.change.replacements();
+    const std::optional<std::vector<edit::Replacement>> parts = disjoint(proposal.change);
+    if (!parts || (edit.role == edit::Role::variant && meets_project_macro(*proposal.site))) {
+      return;
+    }
+    edit.replacements = *parts;
     edit.flags = proposal.change.flags();
     const std::string identity = identity_of(edit, *proposal.site);
     const auto [found, added] = candidates_.try_emplace(

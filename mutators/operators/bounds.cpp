@@ -25,20 +25,23 @@ void off_by_one(const Node& node, Proposals& out) {
   out.add(node, fmt::format("use `{}` in {}", other, quote(node)), Change().rename(node, other));
 }
 
-// (n + d - 1) / d.
-bool is_ceiling_division(const Node& node) {
+// The n of (n + d - 1) / d or (n + 31) / 32; null if the node has another form.
+const Node* ceiling_dividend(const Node& node) {
   if (!node.is(Kind::binary, {"/"}) || !node.is_integer() || node.constant) {
-    return false;
+    return nullptr;
   }
   const Node& sum = node[0];
-  return sum.is(Kind::binary, {"-"}) && sum[1].constant == 1.0 && sum[0].is(Kind::binary, {"+"}) &&
-         same_text(sum[0][1], node[1]);
+  if (sum.is(Kind::binary, {"+"}) && node[1].constant && sum[1].constant == *node[1].constant - 1) {
+    return &sum[0];
+  }
+  const bool spelled_out = sum.is(Kind::binary, {"-"}) && sum[1].constant == 1.0 &&
+                           sum[0].is(Kind::binary, {"+"}) && same_text(sum[0][1], node[1]);
+  return spelled_out ? &sum[0][0] : nullptr;
 }
 
 void lose_tail(const Node& node, Proposals& out) {
-  if (is_ceiling_division(node)) {
-    out.add(node, "round " + quote(node) + " down",
-            Change().replace(node[0], "$0", {&node[0][0][0]}));
+  if (const Node* dividend = ceiling_dividend(node)) {
+    out.add(node, "round " + quote(node) + " down", Change().replace(node[0], "$0", {dividend}));
   }
   if (!is_bound(node) || node.name != "<" || is_tree_loop(*node.parent)) {
     return;

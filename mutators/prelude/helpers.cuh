@@ -94,9 +94,10 @@ using e2m1 = Rounding<2, 0, 6>;
 using e8m0 = Rounding<1, -126, 0>;
 
 static __device__ inline float approximate_tanh(float x) {
-  float result;
-  asm("tanh.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
-  return result;
+#ifdef __CUDA_ARCH__
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+#endif
+  return x;
 }
 
 static __device__ inline float overflowing_tanh(float x) {

@@ -1,0 +1,1 @@
+numoracle_test(edit numoracle::edit)

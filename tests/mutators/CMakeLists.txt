@@ -1,0 +1,1 @@
+numoracle_test(mutators numoracle::mutators)

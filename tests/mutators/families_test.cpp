@@ -1,0 +1,122 @@
+// Each family has a kernel in families/, and beside it the list of its edits. To accept a new
+// list, run the test with NUMORACLE_UPDATE_SNAPSHOTS=1 and read the difference.
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "fixture.hpp"
+#include "mutators/operators/operator.hpp"
+#include "reference/reference.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::mutators {
+namespace {
+
+std::string listing(const compile::Analysis& analysis) {
+  std::string text;
+  for (const edit::Edit& edit : analysis.edits) {
+    text += fmt::format("{} {}:{} {}: {}\n", edit.id, edit.begin.line, edit.begin.column,
+                        edit.operator_name, edit.description);
+    for (const std::string& line : split(edit::diff(analysis.unit.sources, edit), '\n')) {
+      if (line.starts_with('+')) {
+        text += fmt::format("    {}\n", trim(std::string_view(line).substr(1)));
+      }
+    }
+  }
+  return text;
+}
+
+compile::AnalysisRequest request_for_family(const Family& family) {
+  compile::AnalysisRequest request = request_for(fmt::format("families/{}.cu", family.name));
+  request.variants = family.role == edit::Role::variant;
+  request.mutants = !request.variants;
+  if (request.mutants) {
+    request.operators = {std::string(family.name)};
+  }
+  request.plan = {.fast_math = request.variants,
+                  .quantizes = family.name == "scale",
+                  .product_chain = true,
+                  .casts = {Format::bf16}};
+  return request;
+}
+
+TEST_CASE("each family makes its listed edits, with every operator, and they all compile") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  for (const Family& family : families()) {
+    INFO(family.name);
+    const compile::Analysis analysis = analyse(request_for_family(family));
+    const std::string path =
+        testing::source_path(fmt::format("tests/mutators/families/{}.txt", family.name));
+    if (std::getenv("NUMORACLE_UPDATE_SNAPSHOTS") != nullptr) {
+      write_file(path, listing(analysis));
+    }
+    CHECK(listing(analysis) == read_text(path));
+    CHECK(analysis.warnings.empty());
+    for (const Operator& entry : family.operators) {
+      INFO(entry.name);
+      CHECK(std::ranges::count(analysis.edits, entry.name, &edit::Edit::operator_name) > 0);
+    }
+    check_all_compile(analysis);
+  }
+}
+
+TEST_CASE("the manual's tables hold exactly the registry's operators") {
+  std::string rows;
+  for (const Family& family : families()) {
+    for (const Operator& entry : family.operators) {
+      rows += fmt::format("| {} | `{}` | {} |\n", family.name, entry.name, entry.summary);
+    }
+  }
+  std::string documented;
+  for (const std::string& line : split(read_text(testing::source_path("docs/mutants.md")), '\n')) {
+    const auto starts_row = [&](const Family& family) {
+      return line.starts_with(fmt::format("| {} | `", family.name));
+    };
+    documented += std::ranges::any_of(families(), starts_row) ? line + '\n' : "";
+  }
+  CHECK(documented == rows);
+}
+
+compile::PlanFacts facts_of(const std::string& lines) {
+  const auto plan = reference::Reference::parse("input x: bf16[2, 32]\n" + lines, "plan.ref");
+  return plan_facts(plan.bind({}));
+}
+
+TEST_CASE("a plan's facts tell casts from stores, and all fast from some") {
+  const compile::PlanFacts plain = facts_of("output y: bf16[2, 32] = exp(x) * x\n");
+  CHECK(plain.casts.empty());
+  CHECK_FALSE((plain.any_fast_math || plain.product_chain || plain.quantizes));
+
+  const compile::PlanFacts mixed =
+      facts_of("a = cast(x * x * x, f16)\nmath fast\noutput y: e4m3[2, 32] = exp(a)\n");
+  CHECK(mixed.casts == std::vector{Format::f16});
+  CHECK((mixed.any_fast_math && mixed.product_chain && mixed.quantizes));
+  CHECK_FALSE(mixed.fast_math);
+
+  const compile::PlanFacts narrow =
+      facts_of("precision bf16\nmath fast\noutput y: bf16[2, 32] = x + x\n");
+  CHECK(narrow.widest_precision == Format::bf16);
+  CHECK(narrow.fast_math);
+}
+
+TEST_CASE("what a plan permits is no mutant, and what it may not permit is no variant") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  compile::AnalysisRequest request = request_for("families/variant.cu");
+  request.plan = {.widest_precision = Format::bf16, .any_fast_math = true, .quantizes = true};
+  const compile::Analysis analysis = analyse(request);
+  for (const char* name : {"round_bf16", "round_tf32", "fast_intrinsic", "fast_function",
+                           "fast_build", "reciprocal", "reassociate"}) {
+    INFO(name);
+    CHECK_FALSE(has_edit(analysis, "kernel", name));
+  }
+  CHECK(has_edit(analysis, "kernel", "round_f16"));  // Its range is narrower than bf16's.
+  CHECK(has_edit(analysis, "kernel", "commute"));
+}
+
+}  // namespace
+}  // namespace numoracle::mutators
