@@ -1,0 +1,387 @@
+#include "executor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "reductions.hpp"
+#include "reference/scalar.hpp"
+
+namespace numoracle::soundness {
+namespace {
+
+using reference::Function;
+using reference::Node;
+using reference::NodeId;
+using reference::Op;
+using reference::Program;
+
+// One lane's copy of a node.
+using Elements = std::vector<Addend>;
+
+struct Factor {
+  double value;
+  bool divides;
+};
+
+bool is_along_axis(Op op) {
+  return op >= Op::sum && op <= Op::top_k;
+}
+
+// The position in an operand of shape `from` that position `index` of `to` is broadcast from.
+std::int64_t source_of(std::int64_t index, const Shape& to, const Shape& from) {
+  std::int64_t position = 0;
+  std::int64_t stride = 1;
+  for (std::size_t back = 1; back <= from.size(); ++back) {
+    const std::int64_t extent = from[from.size() - back];
+    position += extent == 1 ? 0 : index % extent * stride;
+    stride *= extent;
+    index /= to[to.size() - back];
+  }
+  return position;
+}
+
+// A kernel's threads are modelled as a few lanes. Each computes its own copy of every reduction and
+// of all that follows from one. Element i of a tensor belongs to lane i % lanes, and takes what is
+// broadcast to it from that lane's copy.
+class Executor {
+ public:
+  Executor(const Program& program, const Tensors& inputs, Machine& machine)
+      : program_(program), inputs_(inputs), machine_(machine), random_(machine.random) {
+    // What a kernel stores and what it goes on with must be one copy.
+    const bool reads_stores = std::ranges::count(program.nodes, Op::stored, &Node::op) > 0;
+    lanes_ = reads_stores ? 1 : random_.pick({1, 1, 2, 3});
+    reassociation_rate_ = random_.pick({0.0, 0.5, 1.0});
+  }
+
+  Tensors run() {
+    for (const Node& node : program_.nodes) {
+      const bool takes_f64 = std::ranges::any_of(
+          node.operands, [&](NodeId id) { return stored_format(id) == Format::f64; });
+      machine_.enter(node, takes_f64);
+      std::vector<Elements> copies(differs_by_lane(node) ? lanes_ : 1);
+      for (lane_ = 0; lane_ < std::ssize(copies); ++lane_) {
+        copies[lane_] = compute(node);
+      }
+      values_.push_back(std::move(copies));
+    }
+    Tensors outputs;
+    for (const reference::Port& port : program_.outputs) {
+      std::vector<double> values(element_count(port.shape));
+      for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+        values[i] = owned(port.node, i).value;
+      }
+      outputs[port.name] = Tensor::from_values(port.format, port.shape, values);
+    }
+    return outputs;
+  }
+
+ private:
+  const Node& node_of(NodeId id) const { return program_.nodes[id]; }
+
+  bool differs_by_lane(const Node& node) const {
+    if (node.op == Op::shared && machine_.fault != Fault::shared_recomputed) {
+      return false;
+    }
+    return is_along_axis(node.op) ||
+           std::ranges::any_of(node.operands, [&](NodeId id) { return values_[id].size() > 1; });
+  }
+
+  const Addend& copy_of(NodeId id, std::int64_t index, std::int64_t lane) const {
+    return values_[id][lane % std::ssize(values_[id])][index];
+  }
+
+  const Addend& owned(NodeId id, std::int64_t index) const { return copy_of(id, index, index); }
+
+  // A value as an operation in the working format receives it.
+  Addend received(NodeId id, Addend value) {
+    const Node& source = node_of(id);
+    const Format made = source.op == Op::cast ? source.conversion.format : source.precision;
+    if (!holds(machine_.format(), made) || is_moved(source.op)) {
+      return holds_all_sources(id) ? Addend{value.value} : Addend{machine_.narrow(value.value)};
+    }
+    value.is_product = value.is_product && made == machine_.format();
+    return value;
+  }
+
+  static bool is_moved(Op op) { return op >= Op::reshape || op == Op::shared || op == Op::stored; }
+
+  // Whether a value was made for the working format, looking through what only moves it.
+  bool holds_all_sources(NodeId id) const {
+    const Node& node = node_of(id);
+    if (is_moved(node.op)) {
+      return std::ranges::all_of(node.operands,
+                                 [&](NodeId from) { return holds_all_sources(from); });
+    }
+    return holds(machine_.format(), node.op == Op::cast ? node.conversion.format : node.precision);
+  }
+
+  // Operand `which` of a node, for that node's element `index`.
+  Addend operand(const Node& node, int which, std::int64_t index) {
+    const NodeId id = node.operands[which];
+    return received(id, copy_of(id, source_of(index, node.shape, node_of(id).shape), lane_));
+  }
+
+  Elements compute(const Node& node) {
+    if (is_along_axis(node.op)) {
+      return along_axis(node);
+    }
+    Elements result(element_count(node.shape));
+    for (std::int64_t i = 0; i < std::ssize(result); ++i) {
+      if (node.op == Op::multiply || node.op == Op::divide) {
+        result[i] = chain(node, i);
+      } else {
+        result[i].value = node.op >= Op::reshape ? moved(node, i) : element(node, i);
+      }
+    }
+    return result;
+  }
+
+  double element(const Node& node, std::int64_t i) {
+    switch (node.op) {
+      case Op::input: {
+        const reference::Port& port = program_.inputs[node.port];
+        return port.value ? *port.value : inputs_.at(port.name).at(i);
+      }
+      case Op::constant:
+        return machine_.literal(node.value);
+      case Op::arange:
+        return static_cast<double>(i);
+      case Op::cast:
+      case Op::allow:
+      case Op::approximate:
+      case Op::shared:
+      case Op::stored:
+        return marked(node, copy_of(node.operands[0], i, lane_).value);
+      case Op::matmul:
+        return matmul(node, i);
+      default:
+        return arithmetic(node, i);
+    }
+  }
+
+  double marked(const Node& node, double value) {
+    if (node.op == Op::cast) {
+      const bool skips = machine_.fault == Fault::cast_skipped && !node.structural;
+      return skips ? value : machine_.convert(value, node.conversion);
+    }
+    if (node.op == Op::approximate && std::isfinite(value)) {
+      const double bound = (node.value * std::abs(value) + node.absolute) * (1 - 0x1p-20);
+      return value + machine_.direction() * bound;
+    }
+    if (node.op == Op::allow && random_.chance(0.8)) {
+      const double factor = random_.pick({1.0, 1.0, 1 + random_.uniform(), 256.0});
+      const bool fits = std::abs(value * factor) <= info(node.conversion.format).max;
+      return fits ? machine_.convert(value * factor, node.conversion) / factor
+                  : machine_.convert(value, node.conversion);
+    }
+    return value;
+  }
+
+  double arithmetic(const Node& node, std::int64_t i) {
+    Addend in[3];
+    for (int which = 0; which < std::ssize(node.operands); ++which) {
+      in[which] = operand(node, which, i);
+    }
+    const auto [a, b, c] = in;
+    switch (node.op) {
+      case Op::add:
+        return machine_.add(a, b);
+      case Op::subtract:
+        return machine_.add(a, {-b.value, b.is_product, -b.left, b.right});
+      case Op::fma:
+        return machine_.fma(a.value, b.value, c.value);
+      case Op::function:
+        return machine_.call(node.function, a.value);
+      case Op::power:
+        return power(node, a.value, b.value);
+      case Op::where:
+        return a.value != 0 ? b.value : c.value;
+      default: {
+        const double first = machine_.read(a.value);
+        return reference::plain_value(node.op, first, machine_.read(b.value), 0);
+      }
+    }
+  }
+
+  double power(const Node& node, double base, double exponent) {
+    const bool is_written = node_of(node.operands[1]).op == Op::constant;
+    if (is_written && exponent >= 2 && exponent <= 8 && exponent == std::floor(exponent) &&
+        random_.chance(0.5)) {
+      return multiplied(std::vector<Factor>(static_cast<int>(exponent), {base, false}), true).value;
+    }
+    return machine_.power(base, exponent);
+  }
+
+  // Products.
+
+  Addend chain(const Node& node, std::int64_t i) {
+    const bool reassociates = random_.chance(reassociation_rate_);
+    std::vector<Factor> factors;
+    add_factors(node, i, reassociates, factors);
+    return multiplied(std::move(factors), reassociates);
+  }
+
+  // A divisor stays whole.
+  void add_factors(const Node& node, std::int64_t i, bool opens, std::vector<Factor>& factors) {
+    constexpr std::size_t longest = 12;
+    for (const int which : {0, 1}) {
+      const Node& source = node_of(node.operands[which]);
+      const std::int64_t at = source_of(i, node.shape, source.shape);
+      const bool divides = which == 1 && node.op == Op::divide;
+      const bool open = opens && !divides && factors.size() < longest &&
+                        source.precision == node.precision && source.math == node.math;
+      const bool is_function = source.op == Op::function && random_.chance(0.3);
+      if (open && (source.op == Op::multiply || source.op == Op::divide)) {
+        add_factors(source, at, opens, factors);
+      } else if (open && is_function && source.function == Function::rsqrt) {
+        factors.push_back({machine_.call(Function::sqrt, operand(source, 0, at).value), true});
+      } else if (open && is_function && source.function == Function::sigmoid) {
+        const double decayed = machine_.exp_either_way(-operand(source, 0, at).value);
+        factors.push_back({machine_.add(1, decayed), true});
+      } else {
+        factors.push_back({operand(node, which, i).value, divides});
+      }
+    }
+  }
+
+  Addend multiplied(std::vector<Factor> factors, bool any_order) {
+    Addend result;
+    while (factors.size() > 1) {
+      if (any_order) {
+        random_.shuffle(factors);
+      }
+      Factor a = factors[factors.size() - 2];
+      Factor b = factors.back();
+      if (a.divides) {
+        std::swap(a, b);
+      }
+      if (a.divides) {
+        a.value = machine_.reciprocal(a.value);
+      }
+      if (b.divides && random_.chance(0.5)) {
+        result = {machine_.divide(a.value, b.value)};
+      } else {
+        result = machine_.product(a.value, b.divides ? machine_.reciprocal(b.value) : b.value);
+      }
+      factors.pop_back();
+      factors.back() = {result.value, false};
+    }
+    return result;
+  }
+
+  // Lines and matrices.
+
+  static std::int64_t inner_size(const Shape& shape, int axis) {
+    return element_count({shape.begin() + axis + 1, shape.end()});
+  }
+
+  Elements along_axis(const Node& node) {
+    const NodeId id = node.operands[0];
+    const std::int64_t length = node_of(id).shape[node.axis];
+    const std::int64_t kept = node.shape[node.axis];
+    const std::int64_t inner = inner_size(node.shape, node.axis);
+    const bool has_variance = std::ranges::any_of(program_.nodes, [&](const Node& other) {
+      return other.op == Op::var && other.operands == node.operands && other.axis == node.axis;
+    });
+    Elements result(element_count(node.shape));
+    for (std::int64_t i = 0; i < std::ssize(result) / kept; ++i) {
+      Line line;
+      for (std::int64_t k = 0; k < length; ++k) {
+        line.push_back(received(id, owned(id, (i / inner * length + k) * inner + i % inner)));
+      }
+      const std::vector<double> values = along_line(machine_, node, std::move(line), has_variance);
+      for (std::int64_t k = 0; k < kept; ++k) {
+        result[(i / inner * kept + k) * inner + i % inner].value = values[k];
+      }
+    }
+    return result;
+  }
+
+  Format stored_format(NodeId id) const {
+    const Node& node = node_of(id);
+    if (is_moved(node.op)) {
+      return stored_format(node.operands[0]);
+    }
+    return node.op == Op::cast || node.op == Op::allow ? node.conversion.format : node.precision;
+  }
+
+  double matmul(const Node& node, std::int64_t i) {
+    const NodeId left = node.operands[0];
+    const NodeId right = node.operands[1];
+    const std::int64_t depth = node_of(left).shape.back();
+    const std::int64_t columns = node.shape.back();
+    const std::int64_t rows = node.shape[node.shape.size() - 2];
+    const auto matrix_of = [&](NodeId id) {
+      const Shape& shape = node_of(id).shape;
+      return source_of(i / (rows * columns), {node.shape.begin(), node.shape.end() - 2},
+                       {shape.begin(), shape.end() - 2});
+    };
+    const std::int64_t row = (matrix_of(left) * rows + i / columns % rows) * depth;
+    const std::int64_t column = matrix_of(right) * depth * columns + i % columns;
+    Line products;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      const double a = received(left, owned(left, row + k)).value;
+      const double b = received(right, owned(right, column + k * columns)).value;
+      products.push_back(machine_.product(a, b));
+    }
+    std::optional<double> init;
+    if (node.operands.size() == 3) {
+      init = operand(node, 2, i).value;
+    }
+    return dot(machine_, node, std::move(products), init, stored_format(left));
+  }
+
+  double moved(const Node& node, std::int64_t i) const {
+    const NodeId id = node.operands[0];
+    if (node.op == Op::reshape) {
+      return copy_of(id, i, lane_).value;
+    }
+    if (node.op == Op::view) {
+      const Shape index = unravel(i, node.shape);
+      std::int64_t position = node.offset;
+      for (std::size_t axis = 0; axis < index.size(); ++axis) {
+        position += index[axis] * node.strides[axis];
+      }
+      return owned(id, position).value;
+    }
+    if (node.op == Op::take) {
+      const std::int64_t inner = inner_size(node_of(id).shape, 0);
+      const auto row = static_cast<std::int64_t>(owned(node.operands[1], i / inner).value);
+      return owned(id, row * inner + i % inner).value;
+    }
+    const std::int64_t inner = inner_size(node.shape, node.axis);
+    const auto at = [&](NodeId from, std::int64_t k) {
+      const std::int64_t outer = i / inner / node.shape[node.axis];
+      return owned(from, (outer * node_of(from).shape[node.axis] + k) * inner + i % inner).value;
+    };
+    if (node.op == Op::gather) {
+      return at(id, static_cast<std::int64_t>(owned(node.operands[1], i).value));
+    }
+    std::int64_t k = i / inner % node.shape[node.axis];
+    auto part = node.operands.begin();
+    for (; k >= node_of(*part).shape[node.axis]; ++part) {
+      k -= node_of(*part).shape[node.axis];
+    }
+    return at(*part, k);
+  }
+
+  const Program& program_;
+  const Tensors& inputs_;
+  Machine& machine_;
+  Random& random_;
+  std::int64_t lanes_ = 1;
+  double reassociation_rate_ = 0;
+  std::int64_t lane_ = 0;
+  std::vector<std::vector<Elements>> values_;
+};
+
+}  // namespace
+
+Tensors execute(const Program& program, const Tensors& inputs, const oracle::Profile& profile,
+                std::uint64_t seed, Fault fault) {
+  Machine machine(profile, seed, fault);
+  return Executor(program, inputs, machine).run();
+}
+
+}  // namespace numoracle::soundness

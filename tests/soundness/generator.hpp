@@ -1,0 +1,34 @@
+// Random references, and inputs for them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "random.hpp"
+#include "tensor/tensor.hpp"
+
+namespace numoracle::soundness {
+
+struct Variable {
+  std::string name;
+  Shape shape;            // Always two axes.
+  std::size_t lines = 0;  // How many lines of the reference lead up to it.
+};
+
+struct Problem {
+  std::vector<std::string> lines;
+  std::vector<Variable> variables;  // The computed ones, in order.
+  Tensors inputs;
+
+  std::string text() const;
+  // The reference up to one variable, which is its last output, in f32.
+  std::string text_up_to(const Variable& variable) const;
+};
+
+Problem random_problem(std::uint64_t seed);
+
+// Ordinary or extreme values of one randomly chosen kind.
+Tensor random_tensor(Random& random, Format format, const Shape& shape);
+
+}  // namespace numoracle::soundness

@@ -1,0 +1,210 @@
+#include "machine.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "reference/scalar.hpp"
+
+namespace numoracle::soundness {
+namespace {
+
+using reference::Function;
+using reference::Math;
+
+double nearest(double value, Format format) {
+  return format == Format::f32 ? static_cast<float>(value) : round_to(value, Conversion{format});
+}
+
+double flushed(double value) {
+  return std::abs(value) < 0x1p-126 ? std::copysign(0.0, value) : value;
+}
+
+double ulp_of(double value, Format format) {
+  const FormatInfo& facts = info(format);
+  return std::ldexp(1.0, std::max(std::ilogb(value), facts.min_exponent) - facts.precision + 1);
+}
+
+bool is_bounded_by_one(Function function) {
+  return function == Function::tanh || function == Function::erf || function == Function::sin ||
+         function == Function::cos;
+}
+
+}  // namespace
+
+bool holds(Format wide, Format narrow) {
+  return info(narrow).is_float && info(wide).precision >= info(narrow).precision &&
+         info(wide).min_exponent <= info(narrow).min_exponent;
+}
+
+Machine::Machine(const oracle::Profile& profile, std::uint64_t seed, Fault committed)
+    : random(seed),
+      fault(committed),
+      profile_(profile),
+      seed_(seed),
+      width_(random.pick({Width::working, Width::working, Width::mixed, Width::adversarial})),
+      flush_rate_(random.pick({0.0, 0.5, 1.0})),
+      fuse_rate_(random.pick({0.0, 0.5, 0.5, 1.0})),
+      steadiness_(random.pick({0.0, 1.0, 1.0})) {}
+
+void Machine::enter(const reference::Node& node, bool takes_f64) {
+  format_ = node.precision;
+  // A comparison has no working format, and works in that of its operands. f64 never flushes.
+  math_ = takes_f64 && !info(format_).is_float ? Math::precise : node.math;
+  direction_ = random.sign();
+}
+
+double Machine::direction() {
+  return random.chance(steadiness_) ? direction_ : random.pick({-1.0, 0.0, 1.0});
+}
+
+bool Machine::may_flush() const {
+  return fault == Fault::flush_without_fast_math ||
+         (math_ == Math::fast && profile_.fast_math_flushes && format_ != Format::f64);
+}
+
+double Machine::read(double operand) {
+  return std::abs(operand) < 0x1p-126 && may_flush() && random.chance(flush_rate_)
+             ? flushed(operand)
+             : operand;
+}
+
+double Machine::round(double exact) {
+  if (!info(format_).is_float) {
+    return exact;
+  }
+  if (fault == Fault::truncating_arithmetic) {
+    return round_to(exact, Conversion{format_, Rounding::zero});
+  }
+  // Narrow formats are often computed in f32 and then converted, which rounds twice.
+  const bool through_f32 = format_ != Format::f64 && format_ != Format::f32 && random.chance(0.5);
+  const double wide = through_f32 ? nearest(exact, Format::f32) : exact;
+  const double narrow = nearest(wide, format_);
+  if (width_ == Width::mixed) {
+    return read(random.chance(0.5) ? wide : narrow);
+  }
+  if (width_ == Width::adversarial) {
+    return read((wide - narrow) * direction() > 0 ? wide : narrow);
+  }
+  return read(narrow);
+}
+
+double Machine::narrow(double operand) {
+  const bool converts = info(format_).is_float && (width_ == Width::working || random.chance(0.5));
+  return converts ? nearest(operand, format_) : operand;
+}
+
+double Machine::literal(double exact) {
+  return narrow(exact);
+}
+
+double Machine::add(const Addend& a, const Addend& b) {
+  if ((a.is_product || b.is_product) && random.chance(fuse_rate_)) {
+    const bool first = a.is_product && (!b.is_product || random.chance(0.5));
+    return first ? fma(a.left, a.right, b.value) : fma(b.left, b.right, a.value);
+  }
+  return add(a.value, b.value);
+}
+
+double Machine::fma(double a, double b, double c) {
+  a = read(a);
+  b = read(b);
+  return round(std::fma(a, b, read(c)));
+}
+
+// The value of the library's format that is farthest from `real` and within the listed error.
+double Machine::at_limit(std::string_view function, double x, double real) {
+  if (format_ == Format::f64 || !std::isfinite(real) || !std::isfinite(x)) {
+    return round(real);
+  }
+  Format library = Format::f32;
+  oracle::FunctionError error = oracle::listed_error(profile_, function, library, math_);
+  if (format_ != Format::f32 && nearest(x, format_) == x && random.chance(0.5)) {
+    const oracle::FunctionError native = oracle::listed_error(profile_, function, format_, math_);
+    if (native != oracle::FunctionError{}) {
+      library = format_;
+      error = native;
+    }
+  }
+  const double absolute = error.absolute + error.absolute_per_unit * std::abs(x);
+  if (real == 0 && absolute == 0) {
+    return real;
+  }
+  double bound = (error.ulp + error.ulp_per_unit * std::abs(x)) * ulp_of(real, library) +
+                 error.relative * std::abs(real) + absolute;
+  bound *= fault == Fault::sloppy_library ? 3 : 1 - 0x1p-20;  // `real` is itself rounded.
+  const double side = direction();
+  double result =
+      round_to(real + side * bound, Conversion{library, side > 0 ? Rounding::down : Rounding::up});
+  // No library gets a sign wrong, unless its error is an absolute one.
+  if (side == 0 || !(std::abs(result - real) <= bound) || (absolute == 0 && result * real < 0)) {
+    result = nearest(real, library);
+  }
+  return round(result);
+}
+
+double Machine::quotient(double a, double b) {
+  a = read(a);
+  b = read(b);
+  // Dividing by a power of two only changes the exponent.
+  int exponent = 0;
+  return std::abs(std::frexp(b, &exponent)) == 0.5 ? round(a / b) : at_limit("divide", b, a / b);
+}
+
+double Machine::divide(double a, double b) {
+  return random.chance(0.5) ? quotient(a, b) : multiply(a, reciprocal(b));
+}
+
+double Machine::power(double base, double exponent) {
+  base = read(base);
+  exponent = read(exponent);
+  return at_limit("power", base, std::pow(base, exponent));
+}
+
+double Machine::exp2(double x) {
+  return call(Function::exp2, x);
+}
+
+double Machine::exp_either_way(double x) {
+  return random.chance(0.5) ? call(Function::exp, x)
+                            : exp2(multiply(x, literal(std::numbers::log2e)));
+}
+
+double Machine::call(Function function, double x) {
+  x = read(x);
+  if (function == Function::rsqrt && random.chance(0.5)) {
+    return reciprocal(call(Function::sqrt, x));
+  }
+  if (function == Function::sigmoid) {
+    // The second form overflows for large x, so kernels keep it for the negative side.
+    if (x > 0 || random.chance(0.5)) {
+      return reciprocal(add(1, exp_either_way(-x)));
+    }
+    const double grown = exp_either_way(x);
+    return divide(grown, add(1, grown));
+  }
+  if (function == Function::softplus) {
+    if (x < 8 && random.chance(0.5)) {
+      return call(Function::log1p, call(Function::exp, x));
+    }
+    return add(std::max(x, 0.0), call(Function::log1p, call(Function::exp, -std::abs(x))));
+  }
+  const std::string_view name =
+      reference::name_of({.op = reference::Op::function, .function = function});
+  const double result = at_limit(name, x, reference::plain_value(function, x));
+  return is_bounded_by_one(function) ? std::clamp(result, -1.0, 1.0) : result;
+}
+
+double Machine::convert(double value, Conversion conversion) const {
+  Random fixed(seed_ ^ std::bit_cast<std::uint64_t>(value));
+  if (may_flush() && fixed.chance(flush_rate_)) {
+    value = flushed(value);
+  }
+  if (conversion.rounding == Rounding::stochastic) {
+    conversion.rounding = fixed.pick({Rounding::up, Rounding::down});
+  }
+  return round_to(value, conversion);
+}
+
+}  // namespace numoracle::soundness

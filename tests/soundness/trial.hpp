@@ -1,0 +1,40 @@
+// Many executions of one program against its regions.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "machine.hpp"
+#include "oracle/oracle.hpp"
+#include "tensor/tensor.hpp"
+
+namespace numoracle::soundness {
+
+struct Trial {
+  std::string text;
+  reference::Program program;
+  Tensors inputs;
+  oracle::Options options;
+
+  // `text` must leave nothing open.
+  static Trial of(const std::string& text, Tensors inputs);
+};
+
+struct Outcome {
+  std::int64_t executions = 0;
+  std::int64_t accepted = 0;
+  oracle::Power power;
+  std::optional<Tensors> rejected;  // The first such outputs, which end the trial.
+};
+
+Outcome run(const Trial& trial, std::int64_t executions, std::uint64_t seed,
+            Fault fault = Fault::none);
+
+// The lines and inputs that matter, the outputs, and the oracle's explanation.
+std::string describe(const Trial& trial, const Tensors& outputs);
+
+// Runs a trial, and fails the test if the oracle rejects any execution.
+Outcome check_sound(const Trial& trial, std::int64_t executions, std::uint64_t seed = 1);
+
+}  // namespace numoracle::soundness
