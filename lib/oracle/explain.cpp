@@ -255,11 +255,12 @@ class Report {
     if (!fit) {
       return add_line("fits", "no nearby plan admits every element");
     }
-    add_line("fits", fit->plan + " admits every element");
-    if (2 * fit->power.single_valued < survey_.power().single_valued) {
-      add_line("", fmt::format("but only {} of its regions hold one value",
-                               percent(fit->power.single_valued, fit->power.elements)));
+    if (2 * fit->power.single_valued >= survey_.power().single_valued) {
+      return add_line("fits", fit->plan + " admits every element");
     }
+    add_line("fits", "only a much wider plan admits every element, which may be chance:");
+    add_line("", fmt::format("{}, where {} of regions hold one value", fit->plan,
+                             percent(fit->power.single_valued, fit->power.elements)));
   }
 
   void add_worst(int output, Miss miss) {

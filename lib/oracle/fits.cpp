@@ -43,8 +43,8 @@ bool rounds(const Node& node) {
 }
 
 std::string subject_of(const Node& node) {
-  return fmt::format("{} at line {}", node.name.empty() ? name_of(node) : node.name,
-                     node.where.line);
+  const std::string result = fmt::format("the result of {}", name_of(node));
+  return fmt::format("{} at line {}", node.name.empty() ? result : node.name, node.where.line);
 }
 
 // The 16-bit formats of the tensors, which a kernel is the most likely to round to; else both.
@@ -176,7 +176,7 @@ Changes withdrawn_promises(const Program& program) {
       [](const Node& n) { return n.op == Op::matmul && n.unit == reference::Unit::scalar; },
       [](Node& n) { n.unit = reference::Unit::tensor_core; });
   if (!dropped_casts(program).empty()) {
-    changes.push_back({"with its casts optional, as under --accuracy,",
+    changes.push_back({"with its casts optional (--accuracy)",
                        [](Program& p) { p = reference::accuracy_only(std::move(p)); }});
   }
   return changes;
