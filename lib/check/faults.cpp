@@ -90,8 +90,8 @@ Program replaced(const Program& program, const std::set<NodeId>& targets, const 
 }
 
 std::string site_of(const Node& node) {
-  const std::string what = node.name.empty() ? std::string(name_of(node)) : "`" + node.name + "`";
-  return fmt::format("{} at line {}", what, node.where.line);
+  const std::string what = node.name.empty() ? std::string(name_of(node)) : node.name;
+  return fmt::format("`{}` at line {}, column {},", what, node.where.line, node.where.column);
 }
 
 void seed_store_faults(const Program& program, std::vector<Fault>& faults) {
