@@ -1,0 +1,307 @@
+// Loads, stores and asynchronous copies.
+#include "device/emulator/instructions/addressing.hpp"
+#include "device/emulator/instructions/families.hpp"
+#include "device/emulator/instructions/lanewise.hpp"
+#include "device/emulator/instructions/packing.hpp"
+#include "device/emulator/machine/races.hpp"
+
+namespace numoracle::device::emulator {
+namespace {
+
+// An access moves `count` units for each lane, each to or from a row of its own.
+template <typename Unit, int count>
+struct Transfer {
+  static constexpr u32 bytes = sizeof(Unit) * count;
+
+  static Unit unit_at(const std::byte* from, int index) {
+    Unit unit;
+    std::memcpy(&unit, from + index * sizeof unit, sizeof unit);
+    return unit;
+  }
+
+  static void load_lane(const std::byte* from, Row* const* rows, int lane) {
+    for (int index = 0; index < count; ++index) {
+      (*rows[index])[lane] = unit_at(from, index);
+    }
+  }
+
+  static void store_lane(std::byte* to, const Row* const* rows, int lane) {
+    for (int index = 0; index < count; ++index) {
+      const auto unit = static_cast<Unit>((*rows[index])[lane]);
+      std::memcpy(to + index * sizeof unit, &unit, sizeof unit);
+    }
+  }
+
+  // Going through local arrays shows the compiler that nothing overlaps.
+  static void load_contiguous(const std::byte* from, Row* const* rows) {
+    Unit units[warp_size * count];
+    std::memcpy(units, from, sizeof units);
+    Row split[count];
+    for (int lane = 0; lane < warp_size; ++lane) {
+      for (int index = 0; index < count; ++index) {
+        split[index][lane] = units[lane * count + index];
+      }
+    }
+    for (int index = 0; index < count; ++index) {
+      std::memcpy(rows[index], &split[index], sizeof(Row));
+    }
+  }
+
+  static void store_contiguous(std::byte* to, const Row* const* rows) {
+    Unit units[warp_size * count];
+    for (int lane = 0; lane < warp_size; ++lane) {
+      for (int index = 0; index < count; ++index) {
+        units[lane * count + index] = static_cast<Unit>((*rows[index])[lane]);
+      }
+    }
+    std::memcpy(to, units, sizeof units);
+  }
+};
+
+template <typename Unit, int count>
+NUMORACLE_LANE_LOOPS void load(const Instruction& instruction, Context& context) {
+  using Move = Transfer<Unit, count>;
+  const auto ordering = detail_of<Ordering>(instruction);
+  if (ordering.strong) {
+    note_ordering(context, ordering, true);
+  }
+  Row* rows[count];
+  for (int index = 0; index < count; ++index) {
+    rows[index] = &context.output(instruction, index);
+    if (context.lanes != all_lanes) {
+      rows[index]->fill(0);  // Leftovers could be subnormals, on which arithmetic is slow.
+    }
+  }
+  const Request request = request_of(instruction, context, 0, Move::bytes, false);
+  for_each_place(instruction, context, request, [&](const Place& place) {
+    if (place.is_shared) {
+      context.races->read(
+          {place, Move::bytes, context.warp, instruction.location, ordering.strong});
+    }
+    if (place.is_contiguous) {
+      Move::load_contiguous(place.at(0), rows);
+    } else if (place.is_uniform && place.lanes == context.lanes) {
+      for (int index = 0; index < count; ++index) {
+        rows[index]->fill(Move::unit_at(place.at(0), index));
+      }
+    } else {
+      for (const int lane : Lanes{place.lanes}) {
+        Move::load_lane(place.at(lane), rows, lane);
+      }
+    }
+  });
+}
+
+template <typename Unit, int count>
+NUMORACLE_LANE_LOOPS void store(const Instruction& instruction, Context& context) {
+  using Move = Transfer<Unit, count>;
+  const auto ordering = detail_of<Ordering>(instruction);
+  if (ordering.strong) {
+    note_ordering(context, ordering, false);
+  }
+  const Row* rows[count];
+  for (int index = 0; index < count; ++index) {
+    rows[index] = &context.input(instruction, 2 + index);
+  }
+  const Request request = request_of(instruction, context, 0, Move::bytes, true);
+  for_each_place(instruction, context, request, [&](const Place& place) {
+    if (place.is_contiguous && !place.is_shared) {
+      Move::store_contiguous(place.at(0), rows);
+      return;
+    }
+    const RaceDetector::Access access{place, Move::bytes, context.warp, instruction.location,
+                                      ordering.strong};
+    for (const int lane : Lanes{place.lanes}) {
+      if (place.is_shared) {
+        std::byte value[Move::bytes];
+        Move::store_lane(value, rows, lane);
+        context.races->write(access, lane, value);
+      }
+      Move::store_lane(place.at(lane), rows, lane);
+    }
+  });
+}
+
+// By the logarithm of the size.
+constexpr Handler loads[] = {load<std::uint8_t, 1>, load<u16, 1>, load<u32, 1>, load<u32, 2>,
+                             load<u32, 4>};
+constexpr Handler stores[] = {store<std::uint8_t, 1>, store<u16, 1>, store<u32, 1>, store<u32, 2>,
+                              store<u32, 4>};
+
+// A kernel's parameters are the same in every thread, so a named one needs no load.
+std::optional<Values> preset_parameter(Decoder& d, u32 bytes) {
+  const std::optional<Symbol> symbol = d.find(d.operand(1).name);
+  const u64 within = d.operand(1).value.bits;
+  if (!symbol || symbol->space != Space::param || within >= symbol->bytes ||
+      bytes > symbol->bytes - within) {
+    return std::nullopt;
+  }
+  Values words;
+  for (u32 at = 0; at < bytes; at += 4) {
+    words.push_back(d.builder().preset(Preset::Kind::parameter, symbol->offset + within + at));
+  }
+  return words;
+}
+
+void decode_load(Decoder& d) {
+  const Address address = d.address(1, d.take_space());
+  const Ordering ordering = take_ordering(d);
+  ignore_cache_hints(d);
+  const std::size_t count = take_vector_size(d);
+  const Type type = d.take_type();
+  const u32 bytes = count * type.bytes;
+  Decoder::require(bytes <= 16);
+  std::optional<Values> words = preset_parameter(d, bytes);
+  if (!words) {
+    const Handler handler = loads[std::countr_zero(bytes)];
+    words = d.builder().emit(accessing(handler, address, pack_detail(ordering)),
+                             static_cast<int>(bytes + 3) / 4, {address.base});
+  }
+  d.write_items(0, unpack_words(d, *words, type.bytes, count), type);
+}
+
+void decode_store(Decoder& d) {
+  const Address address = d.address(0, d.take_space());
+  const Ordering ordering = take_ordering(d);
+  ignore_cache_hints(d);
+  const std::size_t count = take_vector_size(d);
+  const Type type = d.take_type();
+  const u32 bytes = count * type.bytes;
+  Decoder::require(bytes <= 16 && d.items(1).size() == count);
+  Values inputs = pack_words(d, d.read_items(1, type), type.bytes);
+  inputs.insert(inputs.begin(), address.base);
+  note_store(d, address, bytes);
+  d.builder().emit(accessing(stores[std::countr_zero(bytes)], address, pack_detail(ordering)), 0,
+                   inputs);
+}
+
+// The inputs are the destination, the source, and how many bytes to read; the rest become zero.
+// The bytes move at once, and the race detector objects to any use of them before the wait.
+void copy_to_shared(const Instruction& instruction, Context& context) {
+  const auto bytes = static_cast<u32>(instruction.detail);
+  const Row& sizes = context.input(instruction, 4);
+  Place to;
+  context.memory->locate(instruction, context, request_of(instruction, context, 0, bytes, true),
+                         context.lanes, to);
+  context.races->start_copy({to, bytes, context.warp, instruction.location});
+
+  // A short read needs only its own bytes to be in bounds.
+  for (Mask left = context.lanes; left != 0;) {
+    const u32 size = sizes[first_lane(left)];
+    Mask alike = 0;
+    for (const int lane : Lanes{left}) {
+      alike |= sizes[lane] == size ? lane_bits[lane] : 0;
+    }
+    if (size > bytes) {
+      throw Stop{Crash::Kind::fault, site_of(instruction, context, first_lane(left)),
+                 "asks cp.async to read more bytes than it copies"};
+    }
+    Place from;
+    from.lanes = alike;
+    if (size != 0) {
+      const Request request{context.input(instruction, 2),
+                            context.input(instruction, 3),
+                            0,
+                            Space::global,
+                            size,
+                            false,
+                            bytes};
+      context.memory->locate(instruction, context, request, alike, from);
+    }
+    for (const int lane : Lanes{from.lanes}) {
+      std::memset(to.at(lane) + size, 0, bytes - size);
+      if (size != 0) {
+        std::memcpy(to.at(lane), from.at(lane), size);
+      }
+    }
+    left &= ~from.lanes;
+  }
+}
+
+void commit_copies(const Instruction& /*instruction*/, Context& context) {
+  context.races->commit_copies(context.warp, context.lanes);
+}
+
+void await_copies(const Instruction& instruction, Context& context) {
+  context.races->await_copies(context.warp, context.lanes, instruction.detail);
+}
+
+Value bytes_to_read(Decoder& d, u32 bytes, bool has_policy) {
+  if (d.operand_count() <= (has_policy ? 4 : 3)) {
+    return d.constant(bytes);
+  }
+  const std::optional<Symbol> symbol = d.find(d.operand(3).name);
+  if (symbol && symbol->type.kind == Type::Kind::predicate) {
+    return d.apply(select_word, {d.constant(0), d.constant(bytes), d.read(3, predicate_type)});
+  }
+  return d.read(3, word_type);
+}
+
+void decode_copy(Decoder& d) {
+  Decoder::require(d.take("async"));
+  Builder& builder = d.builder();
+  if (const std::optional<int> step = d.take_one_of({"commit_group", "wait_all", "wait_group"})) {
+    if (*step != 2) {
+      builder.emit({.run = commit_copies}, 0, {});
+    }
+    if (*step != 0) {
+      builder.emit({.run = await_copies, .detail = *step == 2 ? d.literal(0) : 0}, 0, {});
+    }
+    return;
+  }
+  Decoder::require(d.take_space() == Space::shared && d.take_space() == Space::global);
+  const bool has_policy = d.has("L2::cache_hint");
+  ignore_cache_hints(d);
+  const Address to = d.address(0, Space::shared);
+  const Address from = d.address(1, Space::global);
+  const u64 bytes = d.literal(2);
+  Decoder::require(to.space == Space::shared && (bytes == 4 || bytes == 8 || bytes == 16));
+  const Value source = d.apply(add_wide, {from.base, builder.wide_constant(from.offset)});
+  note_store(d, to, bytes);
+  builder.emit(accessing(copy_to_shared, to, bytes), 0,
+               {to.base, source, bytes_to_read(d, bytes, has_policy)});
+}
+
+constexpr Mnemonic mnemonics[] = {
+    {"ld", decode_load}, {"ldu", decode_load}, {"st", decode_store}, {"cp", decode_copy}};
+
+}  // namespace
+
+void note_store(Decoder& d, const Address& address, u32 bytes) {
+  if (address.space == Space::shared || address.space == Space::generic) {
+    u32& narrowest = d.builder().kernel().narrowest_shared_store;
+    narrowest = std::min(narrowest, bytes);
+  }
+}
+
+void ignore_cache_hints(Decoder& d) {
+  d.ignore({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"});
+  while (d.take_starting_with("L1::") || d.take_starting_with("L2::")) {
+  }
+}
+
+Ordering take_ordering(Decoder& d) {
+  d.ignore({"weak", "mmio", "cta", "cluster", "gpu", "sys"});
+  const bool fences = d.take_one_of({"acquire", "release", "acq_rel"}).has_value();
+  return {fences || d.take_one_of({"volatile", "relaxed"}), fences};
+}
+
+void note_ordering(Context& context, Ordering ordering, bool reads) {
+  context.polled |= reads;
+  if (ordering.fences) {
+    context.races->fence(context.warp);
+  } else if (reads) {
+    context.races->acquire(context.warp);
+  }
+}
+
+std::size_t take_vector_size(Decoder& d) {
+  const std::optional<int> choice = d.take_one_of({"v2", "v4", "v8"});
+  return choice ? 2 << *choice : 1;
+}
+
+Family access_family() {
+  return mnemonics;
+}
+
+}  // namespace numoracle::device::emulator

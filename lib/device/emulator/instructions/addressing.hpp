@@ -1,0 +1,43 @@
+// What the instructions that touch memory share.
+#pragma once
+
+#include "device/emulator/decode/decoder.hpp"
+#include "device/emulator/machine/memory.hpp"
+
+namespace numoracle::device::emulator {
+
+// An instruction that accesses `address`, whose two rows are to be among its inputs.
+inline Instruction accessing(Handler handler, const Address& address, u64 detail) {
+  return {.run = handler, .space = address.space, .detail = detail, .offset = address.offset};
+}
+
+// The access of such an instruction, given where its address is among its inputs.
+inline Request request_of(const Instruction& instruction, const Context& context, int input,
+                          u32 bytes, bool writes) {
+  return {context.input(instruction, input),
+          context.input(instruction, input + 1),
+          instruction.offset,
+          instruction.space,
+          bytes,
+          writes};
+}
+
+// Every instruction that may write shared memory must say so, for the race detector.
+void note_store(Decoder& d, const Address& address, u32 bytes);
+
+// Takes the hints for caches, which change no result.
+void ignore_cache_hints(Decoder& d);
+
+struct Ordering {
+  bool strong = false;  // Atomic or volatile.
+  bool fences = false;  // Acquires or releases.
+};
+
+Ordering take_ordering(Decoder& d);
+
+// Tells the scheduler and the race detector of an access that other threads may be watching.
+void note_ordering(Context& context, Ordering ordering, bool reads);
+
+std::size_t take_vector_size(Decoder& d);
+
+}  // namespace numoracle::device::emulator

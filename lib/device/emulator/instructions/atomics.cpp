@@ -1,0 +1,187 @@
+// atom and red, applied lane by lane in order, and fences.
+#include "device/emulator/instructions/addressing.hpp"
+#include "device/emulator/instructions/families.hpp"
+#include "device/emulator/instructions/floats.hpp"
+#include "device/emulator/instructions/packing.hpp"
+#include "device/emulator/machine/races.hpp"
+
+namespace numoracle::device::emulator {
+namespace {
+
+enum class Update : std::uint8_t { add, min, max, inc, dec, all, any, differ, exchange, compare };
+enum class Element : std::uint8_t { unsigned_integer, signed_integer, f16, bf16, f32, f64 };
+
+struct Atomic {
+  Update update;
+  Element element;
+  std::uint8_t element_bytes;
+  std::uint8_t bytes;
+  Ordering ordering;
+};
+
+template <typename T>
+T updated_real(Update update, T old, T operand) {
+  return update == Update::add ? old + operand : extreme(old, operand, update == Update::max);
+}
+
+template <Format format>
+u64 updated_half(Update update, u64 old, u64 operand) {
+  return narrowed<format>(updated_real(update, widened<format>(old), widened<format>(operand)));
+}
+
+u64 updated_integer(const Atomic& atomic, u64 old, u64 operand, u64 replacement) {
+  const u64 sign =
+      atomic.element == Element::signed_integer ? u64{1} << (8 * atomic.element_bytes - 1) : 0;
+  switch (atomic.update) {
+    case Update::add:
+      return old + operand;
+    case Update::min:
+      return std::min(old ^ sign, operand ^ sign) ^ sign;
+    case Update::max:
+      return std::max(old ^ sign, operand ^ sign) ^ sign;
+    case Update::inc:
+      return old >= operand ? 0 : old + 1;
+    case Update::dec:
+      return old == 0 || old > operand ? operand : old - 1;
+    case Update::all:
+      return old & operand;
+    case Update::any:
+      return old | operand;
+    case Update::differ:
+      return old ^ operand;
+    case Update::exchange:
+      return operand;
+    case Update::compare:
+      return old == operand ? replacement : old;
+  }
+  return old;
+}
+
+u64 updated(const Atomic& atomic, u64 old, u64 operand, u64 replacement, bool is_shared) {
+  switch (atomic.element) {
+    case Element::f16:
+      return updated_half<Format::f16>(atomic.update, old, operand);
+    case Element::bf16:
+      return updated_half<Format::bf16>(atomic.update, old, operand);
+    case Element::f32: {
+      const u32 kept = is_shared ? ~u32{0} : sign_bit;  // Global memory's adder flushes.
+      const float result = updated_real(atomic.update, flushed(float_of(old), kept),
+                                        flushed(float_of(operand), kept));
+      return bits_of(finished(result, kept));
+    }
+    case Element::f64:
+      return std::bit_cast<u64>(
+          updated_real(atomic.update, std::bit_cast<double>(old), std::bit_cast<double>(operand)));
+    default:
+      return updated_integer(atomic, old, operand, replacement);
+  }
+}
+
+// The inputs are the address, the operand's words, and for a comparison the replacement's.
+void update_lane(const Instruction& instruction, Context& context, const Place& place, int lane) {
+  const auto atomic = detail_of<Atomic>(instruction);
+  const int words = instruction.outputs;
+  u32 old[4] = {};
+  u32 operands[8] = {};
+  std::memcpy(old, place.at(lane), atomic.bytes);
+  for (int word = 0; word < words; ++word) {
+    context.output(instruction, word)[lane] = old[word];
+  }
+  for (int word = 0; word < (atomic.update == Update::compare ? 2 * words : words); ++word) {
+    operands[word] = context.input(instruction, 2 + word)[lane];
+  }
+  for (int at = 0; at < atomic.bytes; at += atomic.element_bytes) {
+    const auto element = [&](const u32* source) {
+      u64 bits = 0;
+      std::memcpy(&bits, reinterpret_cast<const std::byte*>(source) + at, atomic.element_bytes);
+      return bits;
+    };
+    const u64 result = updated(atomic, element(old), element(operands), element(operands + words),
+                               place.is_shared);
+    std::memcpy(place.at(lane) + at, &result, atomic.element_bytes);
+  }
+}
+
+void run_atomic(const Instruction& instruction, Context& context) {
+  const auto atomic = detail_of<Atomic>(instruction);
+  note_ordering(context, atomic.ordering, true);
+  const Request request = request_of(instruction, context, 0, atomic.bytes, true);
+  for_each_place(instruction, context, request, [&](const Place& place) {
+    const RaceDetector::Access access{place, atomic.bytes, context.warp, instruction.location,
+                                      true};
+    if (place.is_shared) {
+      context.races->read(access);
+    }
+    for (const int lane : Lanes{place.lanes}) {
+      if (place.is_shared) {
+        context.races->write(access, lane, nullptr);
+      }
+      update_lane(instruction, context, place, lane);
+    }
+  });
+}
+
+Element element_of(Type type) {
+  if (!type.is_real()) {
+    return type.is_signed() ? Element::signed_integer : Element::unsigned_integer;
+  }
+  if (type.is_half()) {
+    return type.is(Format::f16) ? Element::f16 : Element::bf16;
+  }
+  Decoder::require(type.is(Format::f32) || type.is(Format::f64));
+  return type.is_wide() ? Element::f64 : Element::f32;
+}
+
+void decode_atomic(Decoder& d) {
+  const std::size_t first = d.mnemonic() == "atom" ? 1 : 0;
+  const Address address = d.address(first, d.take_space());
+  const Ordering ordering = take_ordering(d);
+  ignore_cache_hints(d);
+  d.ignore({"noftz"});
+  const auto update = static_cast<Update>(
+      d.take_required({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"}));
+  const std::size_t count = take_vector_size(d);
+  const Type type = d.take_type();
+  const u32 bytes = count * type.bytes;
+  Decoder::require(bytes <= 16 && (!type.is_real() || update <= Update::max));
+
+  Values inputs{address.base};
+  for (std::size_t index = first + 1; index <= first + (update == Update::compare ? 2 : 1);
+       ++index) {
+    Decoder::require(d.items(index).size() == count);
+    const Values words = pack_words(d, d.read_items(index, type), type.bytes);
+    inputs.insert(inputs.end(), words.begin(), words.end());
+  }
+  note_store(d, address, bytes);
+  const Atomic atomic{update, element_of(type),
+                      static_cast<std::uint8_t>(type.pair ? type.bytes / 2 : type.bytes),
+                      static_cast<std::uint8_t>(bytes), ordering};
+  const Values old = d.builder().emit(accessing(run_atomic, address, pack_detail(atomic)),
+                                      static_cast<int>(bytes + 3) / 4, inputs);
+  if (first == 1) {
+    d.write_items(0, unpack_words(d, old, type.bytes, count), type);
+  }
+}
+
+void run_fence(const Instruction& /*instruction*/, Context& context) {
+  context.races->fence(context.warp);
+}
+
+void decode_fence(Decoder& d) {
+  take_ordering(d);
+  d.ignore({"sc", "gl"});
+  d.builder().emit({.run = run_fence}, 0, {});
+}
+
+constexpr Mnemonic mnemonics[] = {{"atom", decode_atomic},
+                                  {"red", decode_atomic},
+                                  {"fence", decode_fence},
+                                  {"membar", decode_fence}};
+
+}  // namespace
+
+Family atomic_family() {
+  return mnemonics;
+}
+
+}  // namespace numoracle::device::emulator

@@ -1,0 +1,43 @@
+// The instructions that the emulator has, a file for each family. To add one, write its decoder
+// and list it at the end of its file.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "device/emulator/decode/decoder.hpp"
+
+namespace numoracle::device::emulator {
+
+using Decode = void (*)(Decoder&);
+
+struct Mnemonic {
+  std::string_view name;
+  Decode decode;
+};
+
+using Family = std::span<const Mnemonic>;
+
+// These two take an instruction whose last type is a float, ahead of the rest.
+Family floating_family();
+Family approximate_family();
+
+Family integer_family();
+Family bit_family();
+Family move_family();
+Family comparison_family();
+Family conversion_family();
+Family access_family();
+Family atomic_family();
+Family collective_family();
+Family matrix_family();
+Family system_family();
+
+// A call of a function that the driver supplies, such as vprintf.
+void emit_system_call(Builder& builder, std::string_view name,
+                      const std::vector<Symbol>& arguments);
+
+// The fault of an indirect branch or call with no valid target. Nothing follows it.
+void emit_wild_jump(Builder& builder);
+
+}  // namespace numoracle::device::emulator

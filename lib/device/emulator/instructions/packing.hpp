@@ -1,0 +1,11 @@
+// The elements of a vector operand, to and from the 32-bit words that hold them.
+#pragma once
+
+#include "device/emulator/decode/decoder.hpp"
+
+namespace numoracle::device::emulator {
+
+Values pack_words(Decoder& d, const Values& elements, int element_bytes);
+Values unpack_words(Decoder& d, const Values& words, int element_bytes, std::size_t count);
+
+}  // namespace numoracle::device::emulator

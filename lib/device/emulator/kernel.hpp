@@ -1,0 +1,120 @@
+// A decoded kernel: what the decoder makes of a PTX entry, and what the machine runs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "device/emulator/ptx/module.hpp"
+
+namespace numoracle::device::emulator {
+
+using ptx::LocationId;
+using ptx::Space;
+
+inline constexpr int warp_size = 32;
+
+// One bit for each lane of a warp.
+using Mask = std::uint32_t;
+inline constexpr Mask all_lanes = ~Mask{0};
+
+// 32 bits of one register, for every lane. A 64-bit register is two rows. A predicate is all ones
+// or all zeros. Above a narrower value the bits mean nothing.
+struct alignas(64) Row : std::array<std::uint32_t, warp_size> {};
+
+using RowId = std::uint32_t;
+inline constexpr RowId no_row = ~RowId{0};
+
+struct Context;
+struct Instruction;
+
+// May write anything to the inactive lanes of its outputs, which are never among its inputs.
+using Handler = void (*)(const Instruction&, Context&);
+
+struct Instruction {
+  // What the optimiser may assume. All but `effect` are functions of their inputs alone.
+  enum class Role : std::uint8_t { effect, pure, copy, product, sum };
+
+  Handler run = nullptr;
+  std::vector<RowId> rows;  // The outputs, then the inputs.
+  std::uint8_t outputs = 0;
+  bool merges = false;  // Whether inactive lanes must keep their values in the outputs.
+  Role role = Role::effect;
+  Space space = Space::generic;
+  LocationId location = 0;
+  std::uint64_t detail = 0;  // The handler's own; see pack_detail().
+  std::int64_t offset = 0;   // Added to an address.
+  Handler other = nullptr;   // A fused form, or the operation under directed rounding.
+};
+
+enum class BarrierMode : std::uint8_t { sync, arrive, count, all, any };
+
+// Straight-line code. Lanes part, meet and wait only between basic blocks.
+struct BasicBlock {
+  enum class Exit : std::uint8_t {
+    jump,        // To `next`.
+    branch,      // To `taken` where the input of `last` holds, and otherwise to `next`.
+    collective,  // Runs `last` once the lanes named by its first input are there.
+    barrier,     // The inputs of `last` are the barrier, a thread count or 0, and a predicate.
+    finish,
+    unsupported,  // With `message`.
+  };
+
+  std::vector<Instruction> body;
+  Exit exit = Exit::finish;
+  Instruction last;
+  std::uint32_t next = 0;
+  std::uint32_t taken = 0;
+  std::uint32_t statements = 0;  // The PTX instructions that it stands for.
+  bool continues = false;        // Entered only from the collective or barrier before it.
+  int loop_depth = 0;
+  std::vector<LocationId> locations;
+  std::string message;
+};
+
+// A row that is set before a warp starts, and that no instruction writes.
+struct Preset {
+  enum class Kind : std::uint8_t {
+    constant,      // `value`.
+    parameter,     // The four bytes at offset `value` of the parameters.
+    thread_index,  // This and the next three along axis `value`.
+    block_size,
+    block_index,
+    grid_size,
+    lane,
+    warp,
+    lanes_below,
+    lane_bit,
+    dynamic_shared_start,
+    dynamic_shared_bytes,
+  };
+
+  Kind kind = Kind::constant;
+  std::uint32_t value = 0;
+  RowId row = 0;
+};
+
+// Shared addresses below this belong to the system, as on the GPU.
+inline constexpr std::uint32_t reserved_shared_bytes = 1024;
+
+struct Kernel {
+  struct Parameter {
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  const ptx::Function* entry = nullptr;
+  std::vector<BasicBlock> blocks;  // Lanes that have parted meet again if the lowest runs first.
+  std::vector<Preset> presets;
+  std::uint32_t rows = 0;
+  std::uint32_t lasting_rows = 0;  // The first rows outlive a basic block, and start at zero.
+  std::vector<Parameter> parameters;
+  std::uint64_t parameter_bytes = 0;
+  std::uint64_t local_bytes = 0;                     // For each thread.
+  std::uint64_t shared_end = reserved_shared_bytes;  // Where dynamic shared memory starts.
+  bool uses_reserved_shared = false;
+  std::uint32_t narrowest_shared_store = 16;  // In bytes.
+};
+
+}  // namespace numoracle::device::emulator

@@ -1,0 +1,68 @@
+// What an instruction sees as it runs.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <type_traits>
+
+#include "device/device.hpp"
+#include "device/emulator/lanes.hpp"
+
+namespace numoracle::device::emulator {
+
+class Memory;
+class RaceDetector;
+
+struct Context {
+  Row* rows = nullptr;  // The warp's registers.
+  Mask lanes = 0;       // Those that run the instruction; never none.
+  int warp = 0;
+  bool polled = false;  // Set by accesses with which a thread could be waiting for another.
+  u64 clock = 0;        // Instructions so far in this job.
+  int architecture = 0;
+  Memory* memory = nullptr;
+  RaceDetector* races = nullptr;
+
+  Row& output(const Instruction& instruction, int index = 0) const {
+    return rows[instruction.rows[index]];
+  }
+  const Row& input(const Instruction& instruction, int index) const {
+    return rows[instruction.rows[instruction.outputs + index]];
+  }
+};
+
+// A thread of the running block, at a place in the source.
+struct Site {
+  int thread = 0;
+  LocationId location = 0;
+};
+
+// Ends a launch. The report is the thread, then `what` it did, then the other thread if any.
+struct Stop {
+  Crash::Kind kind = Crash::Kind::fault;
+  Site site;
+  std::string what;
+  std::optional<Site> other;
+};
+
+inline Site site_of(const Instruction& instruction, const Context& context, int lane) {
+  return {context.warp * warp_size + lane, instruction.location};
+}
+
+// A handler's settings, as a small struct kept in Instruction::detail.
+template <typename Detail>
+u64 pack_detail(const Detail& detail) {
+  static_assert(sizeof(Detail) <= sizeof(u64) && std::has_unique_object_representations_v<Detail>);
+  u64 bits = 0;
+  std::memcpy(&bits, &detail, sizeof detail);
+  return bits;
+}
+
+template <typename Detail>
+Detail detail_of(const Instruction& instruction) {
+  Detail detail;
+  std::memcpy(static_cast<void*>(&detail), &instruction.detail, sizeof detail);
+  return detail;
+}
+
+}  // namespace numoracle::device::emulator

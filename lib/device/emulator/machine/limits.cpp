@@ -1,0 +1,105 @@
+#include "device/emulator/machine/limits.hpp"
+
+#include <fmt/core.h>
+
+namespace numoracle::device::emulator {
+namespace {
+
+// From the table of compute capabilities in the CUDA C++ Programming Guide.
+constexpr std::array<std::uint32_t, 3> max_grid{0x7fffffff, 65535, 65535};
+constexpr std::array<std::uint32_t, 3> max_block{1024, 1024, 64};
+constexpr std::uint64_t max_threads = 1024;
+constexpr std::uint64_t max_static_shared_bytes = 48 << 10;
+constexpr std::uint64_t max_local_bytes = 512 << 10;
+constexpr std::uint64_t max_parameter_bytes = 32764;
+
+std::uint64_t max_shared_bytes(int architecture) {
+  if (architecture < 80) {
+    return 64 << 10;
+  }
+  if (architecture == 80 || architecture == 87) {
+    return 163 << 10;
+  }
+  return architecture >= 90 && architecture < 120 ? 227 << 10 : 99 << 10;
+}
+
+std::optional<std::string> shape_refusal(const ptx::Function& entry, const Launch& launch) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const char name = "xyz"[axis];
+    if (launch.grid[axis] == 0 || launch.grid[axis] > max_grid[axis]) {
+      return fmt::format("grid.{} is {}, not 1 to {}", name, launch.grid[axis], max_grid[axis]);
+    }
+    if (launch.block[axis] == 0 || launch.block[axis] > max_block[axis]) {
+      return fmt::format("block.{} is {}, not 1 to {}", name, launch.block[axis], max_block[axis]);
+    }
+    if (entry.required_block[axis] != 0 && launch.block[axis] != entry.required_block[axis]) {
+      return fmt::format("block.{} is {}, but the kernel requires {}", name, launch.block[axis],
+                         entry.required_block[axis]);
+    }
+  }
+  const std::uint64_t threads = launch.block[0] * launch.block[1] * launch.block[2];
+  const std::uint64_t limit =
+      entry.max_threads == 0 ? max_threads : std::min(entry.max_threads, max_threads);
+  if (threads > limit) {
+    return fmt::format("a block has {} threads, but the kernel allows {}", threads, limit);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> memory_refusal(const Kernel& kernel, const Launch& launch,
+                                          int architecture) {
+  struct Use {
+    const char* what;
+    std::uint64_t bytes;
+    std::uint64_t limit;
+  };
+  const std::uint64_t static_bytes = kernel.shared_end - reserved_shared_bytes;
+  const Use uses[] = {
+      {"static shared memory", static_bytes, max_static_shared_bytes},
+      {"shared memory", static_bytes + launch.shared_bytes, max_shared_bytes(architecture)},
+      {"local memory", kernel.local_bytes, max_local_bytes},
+      {"parameters", kernel.parameter_bytes, max_parameter_bytes}};
+  for (const auto& [what, bytes, limit] : uses) {
+    if (bytes > limit) {
+      return fmt::format("it needs {} bytes of {}, and the limit is {}", bytes, what, limit);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> argument_refusal(const Kernel& kernel, const Launch& launch,
+                                            std::size_t buffers) {
+  if (launch.arguments.size() != kernel.parameters.size()) {
+    return fmt::format("it takes {} arguments, not {}", kernel.parameters.size(),
+                       launch.arguments.size());
+  }
+  for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
+    const Argument& argument = launch.arguments[index];
+    const std::size_t bytes = argument.bytes.size();
+    if (bytes != kernel.parameters[index].bytes) {
+      return fmt::format("argument {} has {} bytes, but its parameter has {}", index + 1, bytes,
+                         kernel.parameters[index].bytes);
+    }
+    for (const Pointer& pointer : argument.pointers) {
+      if (pointer.buffer >= buffers || pointer.at > bytes || bytes - pointer.at < 8) {
+        return fmt::format("argument {} holds an invalid pointer", index + 1);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> refusal(const Kernel& kernel, const Launch& launch, std::size_t buffers,
+                                   int architecture) {
+  if (auto reason = shape_refusal(*kernel.entry, launch)) {
+    return reason;
+  }
+  if (auto reason = memory_refusal(kernel, launch, architecture)) {
+    return reason;
+  }
+  return argument_refusal(kernel, launch, buffers);
+}
+
+}  // namespace numoracle::device::emulator

@@ -1,0 +1,47 @@
+// A PTX module in the emulator: its syntax, its variables, and its kernels once decoded.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "device/device.hpp"
+#include "device/emulator/kernel.hpp"
+
+namespace numoracle::device::emulator {
+
+class LoadedModule {
+ public:
+  struct Entry {
+    Kernel kernel;
+    std::vector<std::uint8_t> visited;  // For each basic block.
+  };
+
+  explicit LoadedModule(std::string text);
+  LoadedModule(const LoadedModule&) = delete;
+  LoadedModule& operator=(const LoadedModule&) = delete;
+
+  const std::string& text() const { return text_; }
+  const ptx::Module& syntax() const { return syntax_; }
+
+  // Decodes it on first use. Null if there is no such entry.
+  Entry* entry(const std::string& name);
+
+  // The bytes of each of the module's variables, as a load leaves them. Those that are not in
+  // global or constant memory have none.
+  std::vector<std::vector<std::byte>> initial_variables() const;
+
+  // " at FILE:LINE", or nothing. Inlined code is placed in the file of the kernel that holds it.
+  std::string describe(LocationId location) const;
+
+  void forget_visits();
+  // A line of inlined code counts for each line through which it was called, too.
+  void report_lines(Outcome& outcome) const;
+
+ private:
+  std::string text_;
+  ptx::Module syntax_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace numoracle::device::emulator

@@ -1,0 +1,137 @@
+#include "device/emulator/machine/memory.hpp"
+
+#include <fmt/core.h>
+
+namespace numoracle::device::emulator {
+namespace {
+
+bool has_short_addresses(Space space) {
+  return space == Space::shared || space == Space::local;
+}
+
+u64 generic_address(const Request& request, int lane) {
+  const u64 address = (u64{request.high[lane]} << 32 | request.low[lane]) + request.offset;
+  if (!has_short_addresses(request.space)) {
+    return address;
+  }
+  const u32 window = request.space == Space::shared ? shared_window : local_window;
+  return window_address(window) + static_cast<s32>(address);
+}
+
+bool reaches(const Request& request, u64 window) {
+  return request.space != Space::global || window > parameter_window;
+}
+
+bool permits(const Allocation& allocation, const Request& request, u64 offset) {
+  return offset >= allocation.begin && offset + request.bytes <= allocation.end &&
+         (offset & (request.alignment - 1)) == 0 && (allocation.writable || !request.writes);
+}
+
+// Fills in the place for lanes whose first is known to be valid. False if any other may not be.
+NUMORACLE_LANE_LOOPS bool survey(const Request& request, const Allocation& allocation, Mask lanes,
+                                 Place& __restrict place) {
+  constexpr u32 invalid = 1;
+  constexpr u32 scattered = 2;
+  constexpr u32 varied = 4;
+  const Row& low = request.low;
+  const Row& high = request.high;
+  const u32 bytes = request.bytes;
+  const u32 misaligned = request.alignment - 1;
+  const u32 begin = allocation.begin;
+  const u32 span = allocation.end - bytes - begin;
+  const auto added = static_cast<u32>(request.offset);
+  const u32 compare_high = truth(!has_short_addresses(request.space));
+  const u32 first = low[first_lane(lanes)] + added;
+  const u32 first_high = high[first_lane(lanes)] + (first < added ? 1 : 0);
+  u32 findings = 0;
+  for (int lane = 0; lane < warp_size; ++lane) {
+    const u32 active = truth((lanes & lane_bits[lane]) != 0);
+    const u32 sum = low[lane] + added;
+    const u32 elsewhere = ((high[lane] - truth(sum < added)) ^ first_high) & compare_high & active;
+    const u32 offset = (sum & active) | (first & ~active);
+    place.offsets[lane] = offset;
+    const u32 wrong = elsewhere | (offset & misaligned) | truth(offset - begin > span);
+    findings |= (truth(wrong != 0) & invalid) | (truth(offset != first) & varied) |
+                (truth(offset != first + lane * bytes) & scattered);
+  }
+  place.is_contiguous = (findings & scattered) == 0;
+  place.is_uniform = (findings & varied) == 0;
+  return (findings & invalid) == 0;
+}
+
+}  // namespace
+
+void Memory::locate(const Instruction& instruction, const Context& context, const Request& request,
+                    Mask lanes, Place& place) const {
+  const u64 address = generic_address(request, first_lane(lanes));
+  const u64 window = address >> window_bits;
+  const bool is_valid = window < windows.size() && reaches(request, window) &&
+                        permits(windows[window], request, address - window_address(window));
+  if (!is_valid || !survey(request, windows[window], lanes, place)) {
+    lanes = check_each(instruction, context, request, lanes);
+    survey(request, windows[window], lanes, place);
+  }
+  place.base = windows[window].bytes;
+  place.lanes = lanes;
+  place.is_shared = window == shared_window;
+  if (window == local_window) {
+    const u32 frame = windows[window].end;
+    place.base += std::size_t{frame} * warp_size * context.warp;
+    place.is_contiguous = false;
+    place.is_uniform = false;
+    for (int lane = 0; lane < warp_size; ++lane) {
+      place.offsets[lane] += lane * frame;
+    }
+  }
+}
+
+// Returns the lanes that share the window of the first.
+Mask Memory::check_each(const Instruction& instruction, const Context& context,
+                        const Request& request, Mask lanes) const {
+  const u64 first_window = generic_address(request, first_lane(lanes)) >> window_bits;
+  Mask together = 0;
+  for (const int lane : Lanes{lanes}) {
+    const u64 address = generic_address(request, lane);
+    const u64 window = address >> window_bits;
+    if (window >= windows.size() || !reaches(request, window) ||
+        !permits(windows[window], request, address - window_address(window))) {
+      throw Stop{Crash::Kind::fault, site_of(instruction, context, lane),
+                 fmt::format("{} {} byte{} {}", request.writes ? "writes" : "reads", request.bytes,
+                             request.bytes == 1 ? "" : "s", complaint(request, address))};
+    }
+    together |= window == first_window ? lane_bits[lane] : 0;
+  }
+  return together;
+}
+
+std::string Memory::complaint(const Request& request, u64 address) const {
+  const u64 nearest = (address + window_address(1) / 2) >> window_bits;
+  if (nearest == 0 || nearest >= windows.size() || !reaches(request, nearest)) {
+    return fmt::format("at address {:#x}, which is in no buffer", address);
+  }
+  const Allocation& allocation = windows[nearest];
+  const auto offset = static_cast<s64>(address - window_address(nearest) - allocation.begin);
+  const s64 size = allocation.end - allocation.begin;
+  const std::string name = nearest < first_variable_window ? std::string(allocation.name)
+                                                           : fmt::format("'{}'", allocation.name);
+  if (offset < 0 || offset + request.bytes > size) {
+    return fmt::format("out of bounds, at offset {} of {}, which has {} bytes", offset, name, size);
+  }
+  if (address % request.alignment != 0) {
+    return fmt::format("at the misaligned offset {} of {}", offset, name);
+  }
+  return fmt::format("at offset {} of {}, which is read-only", offset, name);
+}
+
+std::string_view Memory::text_at(u64 address) const {
+  const u64 window = address >> window_bits;
+  const u64 offset = address - window_address(window);
+  if (window < first_variable_window || window >= windows.size() || offset >= windows[window].end) {
+    return {};
+  }
+  const std::string_view rest(reinterpret_cast<const char*>(windows[window].bytes) + offset,
+                              windows[window].end - offset);
+  return rest.substr(0, rest.find('\0'));
+}
+
+}  // namespace numoracle::device::emulator

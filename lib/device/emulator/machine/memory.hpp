@@ -1,0 +1,89 @@
+// The address space of a launch, and the check of every access to it.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "device/emulator/machine/context.hpp"
+
+namespace numoracle::device::emulator {
+
+// Each allocation has a window of 2^40 addresses, so that no 32-bit index strays from one into
+// another. The module's variables follow these fixed windows, and the job's buffers follow those.
+inline constexpr int window_bits = 40;
+inline constexpr u32 shared_window = 1;
+inline constexpr u32 local_window = 2;
+inline constexpr u32 parameter_window = 3;
+inline constexpr u32 first_variable_window = 4;
+
+constexpr u64 window_address(u64 window) {
+  return window << window_bits;
+}
+
+constexpr u32 window_high_word(u32 window) {
+  return window_address(window) >> 32;
+}
+
+struct Allocation {
+  std::string_view name;
+  std::byte* bytes = nullptr;
+  u32 begin = 0;  // The valid offsets.
+  u32 end = 0;
+  bool writable = false;
+};
+
+// The addresses of one warp-wide access.
+struct Request {
+  const Row& low;
+  const Row& high;
+  s64 offset;
+  Space space;
+  u32 bytes;  // For each lane.
+  bool writes;
+  u32 alignment = bytes;  // A power of two.
+};
+
+// Where some lanes of a request go, all within one allocation.
+struct Place {
+  Row offsets;  // From `base`. Valid in every lane: the other lanes repeat one of `lanes`.
+  std::byte* base;
+  Mask lanes;
+  bool is_shared;
+  bool is_contiguous;  // All 32 lanes, each just after the one before.
+  bool is_uniform;     // One address.
+
+  std::byte* at(int lane) const { return base + offsets[lane]; }
+};
+
+class Memory {
+ public:
+  // Indexed by window. The local one describes the first thread's memory; the others' follow it.
+  std::vector<Allocation> windows;
+
+  // Finds the place of the first of `lanes`, and of those that share its allocation. Throws Stop
+  // if one of them is out of bounds, misaligned, or writes what is read-only.
+  void locate(const Instruction& instruction, const Context& context, const Request& request,
+              Mask lanes, Place& place) const;
+
+  // The text at a generic address of a variable or a buffer; empty if there is none.
+  std::string_view text_at(u64 address) const;
+
+ private:
+  Mask check_each(const Instruction& instruction, const Context& context, const Request& request,
+                  Mask lanes) const;
+  std::string complaint(const Request& request, u64 address) const;
+};
+
+// Calls `visit(place)` until every active lane has been in one place.
+template <typename Visit>
+void for_each_place(const Instruction& instruction, const Context& context, const Request& request,
+                    Visit visit) {
+  Place place;
+  for (Mask lanes = context.lanes; lanes != 0; lanes &= ~place.lanes) {
+    context.memory->locate(instruction, context, request, lanes, place);
+    visit(place);
+  }
+}
+
+}  // namespace numoracle::device::emulator

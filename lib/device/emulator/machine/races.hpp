@@ -1,0 +1,98 @@
+// Finds races on the shared memory of one block, and notes reads of what no thread has written.
+//
+// Two accesses race if different threads make them, one changes the bytes, not both are atomic or
+// volatile, and nothing orders them. A barrier of the whole block orders everything. For weaker
+// means the test is a necessary condition, so it may miss a race but never invents one: two
+// threads count as ordered once each has synchronised since the earlier access: by a collective of
+// the warp that they share, or by a named barrier or a fence.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "device/emulator/machine/memory.hpp"
+
+namespace numoracle::device::emulator {
+
+class RaceDetector {
+ public:
+  // No store of the kernel is narrower than `granule` bytes, so that is the unit of tracking.
+  void start_launch(u32 shared_end, u32 granule);
+  void start_block();
+
+  void synchronise_block();
+  void synchronise_lanes(int warp, Mask lanes);
+  void fence(int warp);
+  // After an atomic or volatile read, which may have seen a flag that another thread set.
+  void acquire(int warp);
+
+  // An access by the lanes of `place`. It is strong if it is atomic or volatile.
+  struct Access {
+    const Place& place;
+    u32 bytes;
+    int warp;
+    LocationId location;
+    bool strong = false;
+  };
+
+  // These throw Stop on a race.
+  void read(const Access& access);
+  // Call before the lane stores `value`. Null stands for a value that differs from the present one.
+  void write(const Access& access, int lane, const std::byte* value);
+
+  // An asynchronous copy conflicts with every access from its start until its thread waits for it.
+  void start_copy(const Access& access);
+  void commit_copies(int warp, Mask lanes);
+  void await_copies(int warp, Mask lanes, u32 groups_left);
+
+  // Correct code may read unwritten memory and discard the value, so this is not yet a fault.
+  std::optional<Stop> unwritten_read;
+
+ private:
+  struct Stamp {
+    u32 time = 0;
+    u32 thread : 10 = 0;
+    u32 strong : 1 = 0;
+    u32 agreed : 1 = 0;  // Several threads wrote this same value.
+    u32 location : 20 = 0;
+  };
+
+  struct Cell {
+    Stamp write;
+    Stamp read;
+    Stamp other_read;  // By another thread than `read`, and of another warp if there was one.
+  };
+
+  struct Copy {
+    Row offsets;
+    Row groups;
+    Mask lanes;
+    u32 bytes;
+  };
+
+  struct WarpState {
+    Row lane_synchronised{};  // Times.
+    u32 released = 0;
+    u32 acquired = 0;
+    Row committed_groups{};
+    std::vector<Copy> copies;
+  };
+
+  Stamp stamp(const Access& access, int lane) const;
+  bool conflicts(Stamp earlier, Stamp now) const;
+  void read_cell(u32 index, Stamp now);
+  [[noreturn]] void report(u32 index, Stamp earlier, Stamp now, const char* verb,
+                           const char* earlier_verb) const;
+
+  std::vector<Cell> cells_;
+  std::array<WarpState, 32> warps_;
+  int granule_bits_ = 0;
+  bool copied_ = false;
+  // Time advances at each synchronisation and never restarts, so old stamps need no clearing.
+  u32 now_ = 1;
+  u32 block_started_ = 1;
+  u32 block_synchronised_ = 1;
+};
+
+}  // namespace numoracle::device::emulator

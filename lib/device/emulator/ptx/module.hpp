@@ -1,0 +1,118 @@
+// The syntax of a PTX module. Every name is a view of the text that was parsed.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device/emulator/ptx/lexer.hpp"
+#include "numeric/format.hpp"
+
+namespace numoracle::device::ptx {
+
+enum class Space : std::uint8_t { generic, global, shared, local, constant, param, reg };
+
+struct Type {
+  enum class Kind : std::uint8_t { bits, unsigned_integer, signed_integer, real, predicate };
+
+  Kind kind = Kind::bits;
+  int bytes = 4;                // Of the whole, if it is a pair.
+  Format format = Format::f32;  // Of a real.
+  bool pair = false;            // As in f16x2.
+
+  bool is_real() const { return kind == Kind::real; }
+  bool is_signed() const { return kind == Kind::signed_integer; }
+  bool is(Format wanted) const { return is_real() && format == wanted; }
+  bool is_half() const { return is(Format::f16) || is(Format::bf16); }
+  bool is_wide() const { return bytes == 8; }
+};
+
+// Of a name without its dot, such as "bf16x2".
+std::optional<Type> parse_type(std::string_view name);
+
+// The bits of a literal where a value of `type` is wanted.
+std::uint64_t bits_as(Constant constant, Type type);
+
+struct Operand {
+  enum class Kind {
+    name,      // `name`, plus `value` if it names a variable.
+    constant,  // `value`.
+    address,   // [`name` + `value`]; the name may be empty.
+    list,      // {`items`}, or (`items`) in a call.
+    pair,      // `items`[0] | `items`[1].
+  };
+
+  Kind kind = Kind::name;
+  bool negated = false;
+  std::string_view name;
+  Constant value;
+  std::vector<Operand> items;
+};
+
+struct Variable {
+  std::string_view name;
+  Space space = Space::reg;
+  Type type;
+  std::uint64_t bytes = 0;  // 0 for an array of open size.
+  std::uint64_t alignment = 1;
+  std::uint32_t range = 0;  // N in `%r<N>`, which declares %r0 and so on; otherwise 0.
+  bool external = false;
+  std::vector<Operand> initial;  // One for each element.
+};
+
+// An index into Module::locations. 0 is an unknown place.
+using LocationId = std::uint32_t;
+
+struct Location {
+  std::uint32_t file = 0;
+  int line = 0;
+  LocationId caller = 0;  // Where this code was inlined.
+};
+
+struct Statement {
+  std::string_view opcode;  // With its modifiers; or the name of a label.
+  bool is_label = false;
+  bool guard_negated = false;
+  std::string_view guard;
+  std::vector<Operand> operands;
+  std::uint32_t scope = 0;
+  LocationId location = 0;
+};
+
+struct Scope {
+  std::uint32_t parent = 0;
+  std::vector<std::uint32_t> variables;  // Indices into Function::variables.
+};
+
+struct Function {
+  std::string_view name;
+  bool is_entry = false;
+  bool has_body = false;
+  std::vector<Variable> variables;  // The results, then the parameters, then the rest.
+  std::size_t results = 0;
+  std::size_t parameters = 0;
+  std::vector<Scope> scopes{1};  // The first encloses the others.
+  std::vector<Statement> statements;
+  std::map<std::string_view, std::vector<Operand>> branch_targets;
+  std::uint64_t max_threads = 0;                  // From .maxntid; 0 if there is no limit.
+  std::array<std::uint64_t, 3> required_block{};  // From .reqntid; zeros if any will do.
+};
+
+struct Module {
+  int target = 0;  // 80 for sm_80.
+  std::vector<Variable> variables;
+  std::vector<Function> functions;
+  std::map<std::uint32_t, std::string> files;
+  std::vector<Location> locations{1};
+
+  const Function* find_function(std::string_view name) const;
+};
+
+// Throws Unsupported, with the line, on text that it cannot read.
+Module parse(std::string_view text);
+
+}  // namespace numoracle::device::ptx

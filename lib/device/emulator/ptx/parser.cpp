@@ -1,0 +1,367 @@
+// PTX text to a Module. Names are left for the decoder to resolve.
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "device/emulator/ptx/module.hpp"
+
+namespace numoracle::device::ptx {
+namespace {
+
+constexpr std::uint64_t max_variable_bytes = std::uint64_t{1} << 40;
+constexpr std::uint64_t max_register_range = 1 << 20;
+
+std::optional<Space> parse_space(std::string_view directive) {
+  constexpr std::pair<std::string_view, Space> spaces[] = {
+      {".reg", Space::reg},       {".param", Space::param},   {".local", Space::local},
+      {".shared", Space::shared}, {".global", Space::global}, {".const", Space::constant}};
+  for (const auto& [name, space] : spaces) {
+    if (name == directive) {
+      return space;
+    }
+  }
+  return std::nullopt;
+}
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : lexer_(text) {}
+
+  Module module() && {
+    while (!at(Token::Kind::end)) {
+      top_level();
+    }
+    return std::move(module_);
+  }
+
+ private:
+  using Position = std::array<std::uint64_t, 3>;  // File, line and column.
+
+  bool at(Token::Kind kind) const { return lexer_.peek().kind == kind; }
+  bool at(std::string_view text) const { return lexer_.peek().text == text; }
+
+  void top_level() {
+    const bool external = lexer_.accept(".extern");
+    if (at(".version") || at(".address_size")) {
+      lexer_.skip_past('\n');
+    } else if (lexer_.accept(".target")) {
+      const std::string_view name = lexer_.peek().text;
+      const std::string_view digits = name.substr(name.find('_') + 1);
+      std::from_chars(digits.data(), digits.data() + digits.size(), module_.target);
+      lexer_.skip_past('\n');
+    } else if (lexer_.accept(".file")) {
+      file();
+    } else if (at(".section")) {
+      lexer_.skip_past('}');
+    } else if (at(".pragma")) {
+      lexer_.skip_past(';');
+    } else if (at(".visible") || at(".weak") || at(".common")) {
+      lexer_.next();
+    } else if (at(".entry") || at(".func")) {
+      module_.functions.push_back(function());
+    } else {
+      declarations(module_.variables, external);
+    }
+  }
+
+  void file() {
+    const auto index = static_cast<std::uint32_t>(lexer_.integer());
+    const std::string_view quoted = lexer_.peek().text;
+    if (!at(Token::Kind::string) || quoted.size() < 2) {
+      lexer_.fail("a file name");
+    }
+    std::string name;
+    for (std::size_t position = 1; position + 1 < quoted.size(); ++position) {
+      position += quoted[position] == '\\' ? 1 : 0;
+      name += quoted[position];
+    }
+    module_.files[index] = name;
+    lexer_.skip_past('\n');
+  }
+
+  // The directives before a variable's name.
+  Variable attributes() {
+    Variable variable;
+    const std::optional<Space> space = parse_space(lexer_.peek().text);
+    if (!space) {
+      lexer_.fail("a declaration");
+    }
+    lexer_.next();
+    variable.space = *space;
+    std::uint64_t elements = 1;
+    bool of_pointee = false;
+    while (at(Token::Kind::directive)) {
+      if (const std::optional<Type> type = parse_type(lexer_.peek().text.substr(1))) {
+        variable.type = *type;
+        lexer_.next();
+      } else if (lexer_.accept(".align")) {
+        const std::uint64_t alignment = lexer_.integer();
+        if (!std::has_single_bit(alignment) || alignment > (1 << 20)) {
+          lexer_.fail("a power of two as the alignment before this");
+        }
+        variable.alignment = of_pointee ? variable.alignment : alignment;
+      } else if (at(".v2") || at(".v4")) {
+        elements = lexer_.next().text[2] - '0';
+      } else if (at(".ptr") || parse_space(lexer_.peek().text)) {
+        of_pointee = true;
+        lexer_.next();
+      } else if (at(".attribute")) {
+        lexer_.skip_past(')');
+      } else {
+        lexer_.fail("a type");
+      }
+    }
+    variable.bytes = elements * variable.type.bytes;
+    variable.alignment = std::max(variable.alignment, variable.bytes);
+    return variable;
+  }
+
+  Variable declarator(Variable variable) {
+    variable.name = lexer_.word();
+    if (lexer_.accept("<")) {
+      const std::uint64_t range = lexer_.integer();
+      if (range > max_register_range) {
+        lexer_.fail("fewer registers");
+      }
+      variable.range = range;
+      lexer_.expect(">");
+    }
+    while (lexer_.accept("[")) {
+      const std::uint64_t extent = at("]") ? 0 : lexer_.integer();
+      const bool too_large = extent != 0 && variable.bytes > max_variable_bytes / extent;
+      variable.bytes = too_large ? max_variable_bytes : variable.bytes * extent;
+      lexer_.expect("]");
+    }
+    if (lexer_.accept("=")) {
+      initialiser(variable);
+    }
+    return variable;
+  }
+
+  void initialiser(Variable& variable) {
+    int depth = 0;
+    do {
+      while (lexer_.accept("{")) {
+        ++depth;
+      }
+      if (lexer_.accept("generic")) {
+        lexer_.expect("(");
+        Operand address{.name = lexer_.word()};
+        lexer_.expect(")");
+        address.value = offset();
+        variable.initial.push_back(std::move(address));
+      } else if (!at("}")) {
+        variable.initial.push_back(scalar());
+      }
+      while (depth > 0 && lexer_.accept("}")) {
+        --depth;
+      }
+    } while (depth > 0 && lexer_.accept(","));
+    variable.bytes = std::max(variable.bytes, variable.initial.size() * variable.type.bytes);
+  }
+
+  void declarations(std::vector<Variable>& variables, bool external) {
+    Variable common = attributes();
+    common.external = external;
+    do {
+      variables.push_back(declarator(common));
+    } while (lexer_.accept(","));
+    lexer_.expect(";");
+  }
+
+  std::size_t parameter_list(Function& function) {
+    const std::size_t before = function.variables.size();
+    if (lexer_.accept("(") && !lexer_.accept(")")) {
+      do {
+        function.scopes[0].variables.push_back(function.variables.size());
+        function.variables.push_back(declarator(attributes()));
+      } while (lexer_.accept(","));
+      lexer_.expect(")");
+    }
+    return function.variables.size() - before;
+  }
+
+  Function function() {
+    Function function;
+    function.is_entry = lexer_.next().text == ".entry";
+    function.results = parameter_list(function);
+    function.name = lexer_.word();
+    function.parameters = parameter_list(function);
+    while (at(Token::Kind::directive)) {
+      tuning(function);
+    }
+    if (!lexer_.accept(";")) {
+      body(function);
+    }
+    return function;
+  }
+
+  void tuning(Function& function) {
+    if (at(".pragma")) {
+      lexer_.skip_past(';');
+      return;
+    }
+    const std::string_view directive = lexer_.next().text;
+    std::array<std::uint64_t, 3> extents{1, 1, 1};
+    for (std::size_t axis = 0; axis < extents.size() && at(Token::Kind::number); ++axis) {
+      extents[axis] = lexer_.integer();
+      lexer_.accept(",");
+    }
+    if (directive == ".maxntid") {
+      function.max_threads = extents[0] * extents[1] * extents[2];
+    } else if (directive == ".reqntid") {
+      function.required_block = extents;
+    }
+  }
+
+  void body(Function& function) {
+    lexer_.expect("{");
+    function.has_body = true;
+    location_ = 0;
+    std::uint32_t scope = 0;
+    while (true) {
+      if (lexer_.accept("{")) {
+        function.scopes.push_back({.parent = scope});
+        scope = function.scopes.size() - 1;
+      } else if (lexer_.accept("}")) {
+        if (scope == 0) {
+          return;
+        }
+        scope = function.scopes[scope].parent;
+      } else if (lexer_.accept(".loc")) {
+        location();
+      } else if (at(".pragma")) {
+        lexer_.skip_past(';');
+      } else if (at(Token::Kind::directive)) {
+        const std::size_t first = function.variables.size();
+        declarations(function.variables, false);
+        for (std::size_t index = first; index < function.variables.size(); ++index) {
+          function.scopes[scope].variables.push_back(index);
+        }
+      } else if (!lexer_.accept(";")) {
+        statement(function, scope);
+      }
+    }
+  }
+
+  Position position() { return {lexer_.integer(), lexer_.integer(), lexer_.integer()}; }
+
+  // `inlined_at` names the position of an earlier .loc, which may itself have been inlined.
+  void location() {
+    const Position here = position();
+    LocationId caller = 0;
+    while (lexer_.accept(",")) {
+      if (lexer_.accept("inlined_at")) {
+        const Position call = position();
+        const auto known = latest_at_.find(call);
+        caller = known != latest_at_.end() ? known->second : add_location(call, 0);
+      } else {
+        lexer_.expect("function_name");
+        scalar();
+      }
+    }
+    location_ = add_location(here, caller);
+  }
+
+  LocationId add_location(const Position& where, LocationId caller) {
+    module_.locations.push_back(
+        {static_cast<std::uint32_t>(where[0]), static_cast<int>(where[1]), caller});
+    return latest_at_[where] = module_.locations.size() - 1;
+  }
+
+  void statement(Function& function, std::uint32_t scope) {
+    Statement statement{.scope = scope, .location = location_};
+    if (lexer_.accept("@")) {
+      statement.guard_negated = lexer_.accept("!");
+      statement.guard = lexer_.word();
+    }
+    statement.opcode = lexer_.word();
+    if (lexer_.accept(":")) {
+      labelled(function, std::move(statement));
+      return;
+    }
+    while (at(Token::Kind::directive)) {  // Inline assembly may space out the modifiers.
+      const std::string_view last = lexer_.next().text;
+      statement.opcode = {statement.opcode.data(), last.data() + last.size()};
+    }
+    if (!at(";")) {
+      statement.operands.reserve(4);
+      do {
+        statement.operands.push_back(operand(statement.opcode.starts_with("call")));
+      } while (lexer_.accept(","));
+    }
+    lexer_.expect(";");
+    function.statements.push_back(std::move(statement));
+  }
+
+  void labelled(Function& function, Statement label) {
+    if (at(".callprototype") || at(".calltargets")) {
+      lexer_.skip_past(';');
+    } else if (lexer_.accept(".branchtargets")) {
+      function.branch_targets[label.opcode] = list(";").items;
+    } else {
+      label.is_label = true;
+      function.statements.push_back(std::move(label));
+    }
+  }
+
+  Constant offset() { return at("+") || at("-") ? lexer_.constant() : Constant{}; }
+
+  Operand scalar() {
+    Operand operand;
+    operand.negated = lexer_.accept("!");
+    if (at(Token::Kind::word) && !at("WARP_SZ")) {
+      operand.name = lexer_.word();
+      operand.value = offset();
+    } else {
+      operand.kind = Operand::Kind::constant;
+      operand.value = lexer_.constant();
+    }
+    return operand;
+  }
+
+  Operand list(std::string_view closer) {
+    Operand operand{.kind = Operand::Kind::list};
+    if (!lexer_.accept(closer)) {
+      do {
+        operand.items.push_back(scalar());
+      } while (lexer_.accept(","));
+      lexer_.expect(closer);
+    }
+    return operand;
+  }
+
+  Operand operand(bool in_call) {
+    if (lexer_.accept("[")) {
+      Operand address = scalar();
+      address.kind = Operand::Kind::address;
+      if (at(",")) {  // A texture or a tensor map, which no decoder takes.
+        lexer_.skip_past(']');
+        return {.kind = Operand::Kind::list};
+      }
+      lexer_.expect("]");
+      return address;
+    }
+    if (in_call && lexer_.accept("(")) {
+      return list(")");
+    }
+    Operand first = lexer_.accept("{") ? list("}") : scalar();
+    if (lexer_.accept("|")) {
+      return {.kind = Operand::Kind::pair, .items = {std::move(first), scalar()}};
+    }
+    return first;
+  }
+
+  Lexer lexer_;
+  Module module_;
+  LocationId location_ = 0;
+  std::map<Position, LocationId> latest_at_;
+};
+
+}  // namespace
+
+Module parse(std::string_view text) {
+  return Parser(text).module();
+}
+
+}  // namespace numoracle::device::ptx

@@ -1,0 +1,1 @@
+numoracle_test(emulator numoracle::emulator numoracle::tensor)
