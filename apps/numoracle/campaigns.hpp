@@ -1,0 +1,22 @@
+// What the commands that work on campaigns have in common.
+#pragma once
+
+#include "campaign/bundle.hpp"
+#include "campaign/run/machine.hpp"
+#include "campaign/store/store.hpp"
+#include "command.hpp"
+
+namespace numoracle::app {
+
+// `own`, then the options that open_cache() and open_campaign() read, or those of find_machine().
+std::vector<Option> with_campaign_options(std::vector<Option> own);
+std::vector<Option> with_machine_options(std::vector<Option> own);
+
+campaign::Cache open_cache(const Arguments& arguments);
+campaign::Bundle open_campaign(const Arguments& arguments);
+campaign::Machine find_machine(const Arguments& arguments, const campaign::Config& config);
+
+// Scores the store, checks the gates, writes the reports and prints the result.
+Exit conclude(const campaign::Store& store, const std::string& folder);
+
+}  // namespace numoracle::app

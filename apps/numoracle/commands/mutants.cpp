@@ -1,0 +1,45 @@
+// numoracle mutants: what a campaign would run.
+#include "campaign/run/replay.hpp"
+#include "campaigns.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+
+namespace numoracle::app {
+namespace {
+
+Exit list_mutants(const Arguments& arguments) {
+  const campaign::Bundle bundle = open_campaign(arguments);
+  if (arguments.has("--diff")) {
+    const campaign::Located build = campaign::find_build(bundle, arguments.text("--diff"));
+    fmt::print("{}", campaign::describe_build(bundle, build));
+    return Exit::success;
+  }
+  const edit::Role role = arguments.has("--variants") ? edit::Role::variant : edit::Role::mutant;
+  for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
+    const campaign::Analysed& original = bundle.analyses[i].front();
+    for (const std::string& warning : original.warnings) {
+      log::warn(fmt::format("{}: {}", bundle.config.subjects[i].name, warning));
+    }
+    for (const edit::Edit& edit : original.edits) {
+      if (edit.role == role) {
+        fmt::print("{}\t{}:{}:{}\t{}{}\n", edit.id, edit.file, edit.begin.line, edit.begin.column,
+                   edit.description,
+                   edit.suppressed ? " (suppressed: " + *edit.suppressed + ")" : "");
+      }
+    }
+  }
+  return Exit::success;
+}
+
+const Registration registration({
+    "mutants",
+    "List a campaign's mutants",
+    with_campaign_options({
+        {"--diff", "Show the mutant with this id"},
+        {"--variants", "List the generated variants instead", Option::Count::flag},
+    }),
+    list_mutants,
+});
+
+}  // namespace
+}  // namespace numoracle::app

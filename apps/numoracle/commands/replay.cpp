@@ -1,0 +1,32 @@
+// numoracle replay: one mutant of a run again.
+#include "campaign/run/replay.hpp"
+#include "campaigns.hpp"
+#include "support/error.hpp"
+
+namespace numoracle::app {
+namespace {
+
+Exit replay(const Arguments& arguments) {
+  const std::string folder = arguments.text("DIR");
+  const campaign::Manifest manifest =
+      campaign::Store(folder, campaign::Store::Access::read).manifest();
+  const campaign::Bundle bundle = campaign::read_bundle(campaign::kept_bundle_path(folder));
+  const campaign::Located build = campaign::find_build(bundle, arguments.text("MUTANT_ID"));
+  const campaign::Machine machine = find_machine(arguments, bundle.config);
+  fmt::print("{}\n{}", campaign::describe_build(bundle, build),
+             campaign::replay(bundle, build, machine, manifest.profile));
+  return Exit::success;
+}
+
+const Registration registration({
+    "replay",
+    "Run one mutant or variant again, and explain the verdict",
+    with_machine_options({
+        {"DIR", "The output folder of a run", Option::Count::required},
+        {"MUTANT_ID", "An id from its report, or the end of one", Option::Count::required},
+    }),
+    replay,
+});
+
+}  // namespace
+}  // namespace numoracle::app

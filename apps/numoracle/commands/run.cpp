@@ -1,0 +1,92 @@
+// numoracle run: a whole campaign, or one shard of it.
+#include <unistd.h>
+
+#include <charconv>
+#include <csignal>
+
+#include "campaign/run/roster.hpp"
+#include "campaign/run/runner.hpp"
+#include "campaigns.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace numoracle::app {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+campaign::Shard read_shard(const std::string& text) {
+  constexpr int most_shards = 100000;
+  campaign::Shard shard{-1, 0};
+  const char* end = text.data() + text.size();
+  const char* slash = std::from_chars(text.data(), end, shard.index).ptr;
+  if (*slash != '/' || std::from_chars(slash + 1, end, shard.count).ptr != end || shard.index < 0 ||
+      shard.index >= shard.count || shard.count > most_shards) {
+    throw InputError("--shard: expected I/N, with I from 0 to N - 1, found '{}'", text);
+  }
+  return shard;
+}
+
+// Seconds, or a number with s, m or h.
+Clock::duration read_duration(const std::string& text) {
+  const std::map<std::string, double> units{{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  double number = -1;
+  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  if (!units.contains(unit) || !(number >= 0 && number < 1e6)) {
+    throw InputError("--max-time: expected a time such as 90, 30m or 8h, found '{}'", text);
+  }
+  return std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double>(number * units.at(unit)));
+}
+
+// Every result is in the store as soon as it is known, so there is nothing to save on the way out.
+void say_how_to_resume(int signal) {
+  constexpr std::string_view message = "\ninterrupted; the same command resumes\n";
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, message.data(), message.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+Exit run(const Arguments& arguments) {
+  campaign::RunOptions options{.shard = read_shard(arguments.text("--shard", "0/1"))};
+  if (arguments.has("--max-time")) {
+    options.deadline = Clock::now() + read_duration(arguments.text("--max-time"));
+  }
+  if (arguments.has("--profile")) {
+    options.profile =
+        json::parse(read_text(arguments.text("--profile")), arguments.text("--profile"));
+    campaign::oracle_options(options.profile);  // A bad profile fails before any work is done.
+  }
+  std::string folder = "numoracle-out";
+  if (options.shard.count > 1) {
+    folder += fmt::format("/shard-{}-of-{}", options.shard.index, options.shard.count);
+  }
+  folder = arguments.text("--out", folder);
+  std::signal(SIGINT, say_how_to_resume);
+  std::signal(SIGTERM, say_how_to_resume);
+  std::signal(SIGXFSZ, SIG_IGN);  // A quota is then a failed write, like a full disk.
+
+  const campaign::Bundle bundle = open_campaign(arguments);
+  const campaign::Machine machine = find_machine(arguments, bundle.config);
+  campaign::Store store(folder, campaign::Store::Access::write);
+  campaign::write_bundle(bundle, campaign::kept_bundle_path(folder));
+  const campaign::Cache cache = open_cache(arguments);
+  campaign::run_campaign(bundle, machine, options, cache, store);
+  cache.trim();
+  return conclude(store, folder);
+}
+
+const Registration registration({
+    "run",
+    "Run a campaign and score the oracle against tolerances",
+    with_machine_options(with_campaign_options({
+        {"--out", "The folder for results, numoracle-out by default; a run resumes from it"},
+        {"--shard", "I/N: run part I of N, counting from 0"},
+        {"--max-time", "Start no build after this time, such as 30m; the rest stay pending"},
+        {"--profile", "A device profile in place of the default"},
+    })),
+    run,
+});
+
+}  // namespace
+}  // namespace numoracle::app

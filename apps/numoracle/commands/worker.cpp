@@ -1,0 +1,30 @@
+// numoracle worker: the process in which a run builds and runs CUDA kernels.
+#include "campaign/cuda/serve.hpp"
+#include "command.hpp"
+
+namespace numoracle::app {
+namespace {
+
+Exit serve(const Arguments& arguments) {
+  campaign::WorkerOptions options{.architecture = *arguments.integer("--architecture", 1, 999),
+                                  .timeout_seconds = *arguments.number("--timeout", 0, 1e9)};
+  if (arguments.text("--device") != "cpu") {
+    options.gpu = arguments.integer("--device", 0, 999);
+  }
+  campaign::serve_cuda(options);
+  return Exit::success;
+}
+
+const Registration registration({
+    "worker",
+    "",
+    {
+        {"--device", "cpu, or the index of a GPU", Option::Count::required},
+        {"--architecture", "The emulator's", Option::Count::required},
+        {"--timeout", "In seconds", Option::Count::required},
+    },
+    serve,
+});
+
+}  // namespace
+}  // namespace numoracle::app
