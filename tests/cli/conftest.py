@@ -1,6 +1,8 @@
 """Fixtures for the tests that run the program as a user does."""
 
+import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -37,3 +39,29 @@ class Program:
 @pytest.fixture
 def numoracle(tmp_path):
     return Program(tmp_path)
+
+
+class Project:
+    """A copy of a folder of projects/, for a test to change."""
+
+    def __init__(self, name, folder):
+        shutil.copytree(Path(__file__).parent / "projects" / name, folder, dirs_exist_ok=True)
+        self.folder = folder
+        self.config = json.loads((folder / "campaign.json").read_text())
+        self.kernel = self.config["kernels"][0]
+
+    def save(self):
+        """Writes the config, and gives its path."""
+        path = self.folder / "campaign.json"
+        path.write_text(json.dumps(self.config, indent=1))
+        return path
+
+    def replace(self, file, old, new):
+        text = (self.folder / file).read_text()
+        assert old in text
+        (self.folder / file).write_text(text.replace(old, new))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return lambda name, folder="project": Project(name, tmp_path / folder)
