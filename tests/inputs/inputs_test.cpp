@@ -291,8 +291,9 @@ TEST_CASE("a bad group is refused with its place") {
       {R"({"name": "real", "files": {"z": "long"}})", "'z'"},
   }));
   const std::string error = testing::error_of<InputError>([&text = text] { Kernel::group(text); });
-  CHECK_CONTAINS(error, "campaign.json:1:");
-  CHECK_CONTAINS(error, cause);
+  INFO(error);
+  CHECK(error.starts_with("campaign.json:1:"));
+  CHECK(error.find(cause) != std::string::npos);
 }
 
 TEST_CASE("a bad recipe is refused with its place") {
@@ -310,8 +311,9 @@ TEST_CASE("a bad recipe is refused with its place") {
   }));
   const std::string error =
       testing::error_of<InputError>([&text = text] { Kernel(product, text).make(); });
-  CHECK_CONTAINS(error, "kernel.json:1:");
-  CHECK_CONTAINS(error, cause);
+  INFO(error);
+  CHECK(error.starts_with("kernel.json:1:"));
+  CHECK(error.find(cause) != std::string::npos);
 }
 
 }  // namespace
