@@ -24,17 +24,22 @@ FunctionBound listed_bound(std::string_view name, Format format, reference::Math
 
 Arithmetic arithmetic_of(Format format, reference::Math math, const Profile& profile) {
   const FormatInfo& facts = info(format);
-  if (!facts.is_float) {
-    return {.format = format, .math = math, .max = std::min(facts.max, 0x1p53)};
-  }
   const bool flushes =
       math == reference::Math::fast && profile.fast_math_flushes && format != Format::f64;
+  const double flush_below = flushes ? smallest_normal(Format::f32) : 0;
+  if (!facts.is_float) {
+    // A float that is compared, ranked or converted may be flushed all the same.
+    return {.format = format,
+            .math = math,
+            .flush_below = flush_below,
+            .max = std::min(facts.max, 0x1p53)};
+  }
   return {.format = format,
           .math = math,
           .unit = unit_roundoff(format) + own_error,
           .floor = std::max(smallest_subnormal(format) / 2, f64_floor),
           .normal = smallest_normal(format),
-          .flush_below = flushes ? smallest_normal(Format::f32) : 0,
+          .flush_below = flush_below,
           .max = facts.max,
           .spare_bits = info(Format::f64).precision - facts.precision};
 }

@@ -154,8 +154,8 @@ class Lowering {
     }
     const Product base = factors_of(0);
     const auto count = static_cast<std::size_t>(times);
-    const Product factor =
-        base.factors.size() * count <= most_factors ? base : one_factor(operand(0));
+    Product factor = base.factors.size() * count <= most_factors ? base : one_factor(operand(0));
+    factor.exact_factors = 0;
     Product product;
     for (std::size_t i = 1; i < count; ++i) {
       product.factors.insert(product.factors.end(), factor.factors.begin(), factor.factors.end());
@@ -212,23 +212,25 @@ class Lowering {
     return result;
   }
 
-  // Terms may be converted to the accumulator's format, and the result is left in it.
-  Shaped accumulate(const Rule& rule, const Shaped& x, std::int64_t length) {
+  // Terms may be converted to the accumulator's format, and the result to the working one.
+  Shaped accumulate(const Rule& rule, const Shaped& x, std::int64_t length,
+                    bool is_running = false) {
     if (build_.arithmetic().is_ideal) {
       return along_rows(rule, x, length);
     }
     const Shaped terms = build_.narrowed(x, arithmetic_for(node().accumulator));
-    Shaped result = along_rows(rule, terms, length);
+    const Shaped result = along_rows(rule, terms, length);
     build_[result.id].held = node().accumulator;
-    return result;
+    build_[result.id].is_running = is_running;
+    return build_.narrowed(result, build_.arithmetic());
   }
 
   // A kernel that needs a variance too may get both from Welford's running mean.
   Shaped mean(const Shaped& x) {
-    const Shaped sum = accumulate(rules::sum, x, 1);
-    build_[sum.id].is_running = std::ranges::any_of(nodes_, [this](const Node& other) {
+    const bool is_running = std::ranges::any_of(nodes_, [this](const Node& other) {
       return other.op == Op::var && other.operands == node().operands && other.axis == node().axis;
     });
+    const Shaped sum = accumulate(rules::sum, x, 1, is_running);
     const Shaped count = build_.constant(static_cast<double>(x.shape.back()));
     return multiply(one_factor(build_.operand(sum)), one_divisor(count), sum.shape);
   }
@@ -324,9 +326,8 @@ class Lowering {
     a_shape.back() = operands[0].shape.back();
     operands[0] = build_.broadcast(operands[0], a_shape);
     if (node().operands.size() > 2) {
-      const Shaped init = build_.flushed(result_of(2));
-      operands.push_back(
-          build_.broadcast(build_.narrowed(init, arithmetic_for(node().accumulator)), shape));
+      const Shaped init = build_.narrowed(operand(2), arithmetic_for(node().accumulator));
+      operands.push_back(build_.broadcast(init, shape));
     }
     Shaped result = build_.compute(rules::matmul, operands, shape);
     Step& step = build_[result.id];
@@ -339,7 +340,7 @@ class Lowering {
     for (std::size_t i = 0; i < shape.size(); ++i) {
       step.axes.push_back({shape[i], i + 2 < shape.size() ? strides[i] : 0});
     }
-    return result;
+    return build_.narrowed(result, build_.arithmetic());
   }
 
   Steps& steps_;
@@ -360,7 +361,7 @@ Shaped Lowering::lower_along_axis() {
     case Op::mean:
       return mean(x);
     case Op::var:
-      return along_rows(rules::variance, x, 1);
+      return accumulate(rules::variance, x, 1);
     case Op::cumsum:
       return accumulate(rules::cumsum, x, length);
     case Op::amax:

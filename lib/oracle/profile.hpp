@@ -19,6 +19,9 @@ inline constexpr int profile_format = 1;
 // function has 0.5 ulp:
 //
 //   (ulp + ulp_per_unit·|x|)·ulp(f(x)) + relative·|f(x)| + absolute + absolute_per_unit·|x|
+//
+// ulp_per_unit stands for an error in the argument, so its ulp goes on shrinking with f(x) below
+// the normal range.
 struct FunctionError {
   double ulp = 0;
   double ulp_per_unit = 0;

@@ -42,7 +42,7 @@ inline double exponential(double x) {
       std::bit_cast<double>(std::bit_cast<std::uint64_t>(series) +
                             (std::bit_cast<std::uint64_t>(shifted) << fraction_bits));
   const double low_end = x >= -708 ? result : 0;
-  return x > 709 ? infinity : low_end;
+  return x <= 709 ? low_end : x + infinity;  // NaN stays NaN.
 }
 
 }  // namespace numoracle::oracle

@@ -62,14 +62,17 @@ Value partial_products(const Call& call) {
 // that by at most the greatest partial product.
 struct Chain {
   Arithmetic arithmetic;
-  double multiplications;
+
   double relative;
+  double underflow;
   bool may_be_exact;
 
   explicit Chain(const Call& call)
       : arithmetic(call.step.arithmetic),
-        multiplications(static_cast<double>(call.operands.size() - 1)),
+
         relative((1 + growth(arithmetic.unit, call.step.roundings)) * (1 + call.step.number) - 1),
+        underflow(static_cast<double>(call.operands.size() - 1) * arithmetic.floor +
+                  call.step.number * arithmetic.normal),
         may_be_exact(call.step.number == 0) {}
 
   // Zero unless some partial product can underflow.
@@ -83,8 +86,7 @@ struct Chain {
     const double gain = magnification(partials);
     const bool is_exact =
         may_be_exact & (exact.lo == exact.hi) & (arithmetic.nearest(exact.lo) == exact.lo);
-    const Interval x =
-        widened(exact, is_exact ? 0 : relative, multiplications * arithmetic.floor * gain);
+    const Interval x = widened(exact, is_exact ? 0 : relative, underflow * gain);
     const double flushable = arithmetic.flush_below * gain;
     const bool overflows = partials.hi * (1 + relative) > arithmetic.max;
     const double hi = (x.hi < 0) & (x.hi > -flushable) ? 0 : x.hi;
@@ -92,8 +94,8 @@ struct Chain {
   }
 
   double error(Interval result, Interval partials) const {
-    const double underflow = multiplications * arithmetic.floor + arithmetic.flush_below;
-    return (relative + own_error) * magnitude(result) + underflow * magnification(partials);
+    return (relative + own_error) * magnitude(result) +
+           (underflow + arithmetic.flush_below) * magnification(partials);
   }
 };
 

@@ -92,7 +92,8 @@ struct Exponentials {
   // The logarithm of what a term's rescales add to `shift`: each a product, and an `exp`.
   double rescaling() const {
     const double product = -std::log1p(-std::max(accumulator.unit, arithmetic.unit));
-    return rescales * product + std::max(rescales - 1, 0.0) * exp.shift;
+    const double conversions = accumulator.unit > arithmetic.unit ? 1 : 0;
+    return (rescales + conversions) * product + std::max(rescales - 1, 0.0) * exp.shift;
   }
 
   RowTotal total_of(const Value& row) const {

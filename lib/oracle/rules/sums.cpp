@@ -130,11 +130,18 @@ double likely_error(const Call& call, const Arithmetic& accumulator, const Value
   return call.steps.deviations * accumulator.unit * spread + small_errors(accumulator, totals);
 }
 
+// The steps of a mean or a variance may be taken in either format.
+Arithmetic coarser_of(const Call& call, const Arithmetic& accumulator) {
+  const Arithmetic& working = call.step.arithmetic;
+  Arithmetic coarser = accumulator.unit > working.unit ? accumulator : working;
+  coarser.floor = std::max(accumulator.floor, working.floor);
+  return coarser;
+}
+
 // The error of a running or merged mean, as a share of mean|x|, beyond its additions. Each update
 // subtracts, divides and multiplies. An update by 1/k of a difference weighs 1/k, so a chain of n
 // weighs no more than the log2(n) levels of a tree.
-double update_error(const Call& call, double count) {
-  const Arithmetic& arithmetic = call.step.arithmetic;
+double update_error(const Call& call, const Arithmetic& arithmetic, double count) {
   const double levels = std::min(depth_of(call, count), std::ceil(std::log2(count)));
   const double update = 3 * arithmetic.unit + reciprocal_error(arithmetic, call.profile());
   return growth(update, levels);
@@ -148,9 +155,9 @@ struct RunningMean {
   RunningMean(const Call& call, const Arithmetic& accumulator) {
     const auto count = static_cast<double>(call.step.row);
     const double depth = depth_of(call, count);
-    const Arithmetic& arithmetic = call.step.arithmetic;
-    relative = (1 + growth(accumulator.unit, depth)) * (1 + update_error(call, count)) - 1 +
-               count * 0x1p-52;
+    const Arithmetic arithmetic = coarser_of(call, accumulator);
+    relative = (1 + growth(accumulator.unit, depth)) * (1 + update_error(call, arithmetic, count)) -
+               1 + count * 0x1p-52;
     absolute = count * 2 * depth * (arithmetic.floor + arithmetic.flush_below);
   }
 
@@ -280,13 +287,24 @@ Value bound_cumsum(const Call& call) {
   return result;
 }
 
+// Whether the working format holds the square of a difference between any two elements. That is at
+// most twice the sum of squared deviations, which nearly always settles it.
+bool squares_in_range(const Call& call, const Value& row, double sum_of_squares) {
+  const double max = call.step.arithmetic.max;
+  if (2 * sum_of_squares <= max) {
+    return true;
+  }
+  const double span = std::ranges::max(row.hi.span()) - std::ranges::min(row.lo.span());
+  return span * span <= max;
+}
+
 // A standard deviation is the length of the vector of deviations. So by the triangle inequality it
 // moves by no more than the errors of the elements, and of whichever means they were measured from.
 // Two passes, Welford's updates and merging all add up such squares, none of them negative, so
 // their roundings are a share of the result.
 Value bound_variance(const Call& call) {
   const Arithmetic accumulator = accumulator_of(call);
-  const Arithmetic& arithmetic = call.step.arithmetic;
+  const Arithmetic arithmetic = coarser_of(call, accumulator);
   const auto count = static_cast<double>(call.step.row);
   const double depth = depth_of(call, count);
   const RunningMean mean(call, accumulator);
@@ -315,9 +333,10 @@ Value bound_variance(const Call& call) {
     const Interval spread{std::max(deviation - reach, 0.0), deviation + reach};
     const Interval variance =
         widened({spread.lo * spread.lo, spread.hi * spread.hi}, relative, underflow);
-    // The square of a difference between two elements is at most twice the sum of squares.
-    const double largest = std::max(2 * count * variance.hi, totals.largest_partial_sum());
-    const bool in_range = largest <= accumulator.max && variance.hi <= arithmetic.max;
+    // A merge may multiply a squared difference by both counts before it divides by their sum.
+    const double largest = std::max(count * count * variance.hi, totals.largest_partial_sum());
+    const bool in_range =
+        largest <= accumulator.max && squares_in_range(call, row, count * variance.hi);
     result.set(i, in_range ? arithmetic.flushed(variance) : call.lost(Loss::range));
   }
   return result;
