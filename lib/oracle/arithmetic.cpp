@@ -39,6 +39,7 @@ Arithmetic arithmetic_of(Format format, reference::Math math, const Profile& pro
           .unit = unit_roundoff(format) + own_error,
           .floor = std::max(smallest_subnormal(format) / 2, f64_floor),
           .normal = smallest_normal(format),
+          .subnormal = smallest_subnormal(format),
           .flush_below = flush_below,
           .max = facts.max,
           .spare_bits = info(Format::f64).precision - facts.precision};

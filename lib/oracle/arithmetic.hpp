@@ -18,6 +18,7 @@ struct Arithmetic {
   double unit = 0;         // The relative error of a rounding, with the oracle's own.
   double floor = 0;        // The absolute error of a rounding below `normal`.
   double normal = 0;       // The smallest normal number.
+  double subnormal = 0;    // The step between those below it.
   double flush_below = 0;  // Smaller magnitudes may become zero.
   double max = 0;
   int spare_bits = 0;  // The low bits of an f64 that the format lacks.
@@ -28,7 +29,7 @@ struct Arithmetic {
     const std::uint64_t spare = (std::uint64_t{1} << spare_bits) - 1;
     const std::uint64_t odd = (bits >> spare_bits) & spare & 1;
     const auto in_normal_range = std::bit_cast<double>((bits + (spare >> 1) + odd) & ~spare);
-    const double shift = 0x3p52 * floor;  // Its own last place is the step between subnormals.
+    const double shift = 0x1.8p52 * subnormal;  // Its own last place is that step.
     return std::abs(x) < normal ? (x + shift) - shift : in_normal_range;
   }
 

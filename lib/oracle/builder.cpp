@@ -106,11 +106,13 @@ Shaped Builder::pick(const Rule& rule, const std::vector<Shaped>& operands, cons
   Step& step = steps_.back();
   step.held = steps_[operands[first_value].id].held;
   step.never_wider = true;
+  step.has_named_format = true;
   step.is_flushed = true;
   for (std::size_t i = first_value; i < operands.size(); ++i) {
     const Step& source = steps_[operands[i].id];
     step.held = common_format(step.held, source.held);
     step.never_wider = step.never_wider && source.never_wider;
+    step.has_named_format = step.has_named_format && source.has_named_format;
     step.is_flushed = step.is_flushed && source.is_flushed;
   }
   return result;
@@ -121,6 +123,7 @@ Shaped Builder::settle(const Rule& rule, const std::vector<Shaped>& operands, co
   Shaped result = compute(rule, operands, shape);
   steps_.back().held = format;
   steps_.back().never_wider = true;
+  steps_.back().has_named_format = true;
   steps_.back().is_flushed = false;
   return result;
 }

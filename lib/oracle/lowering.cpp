@@ -137,6 +137,11 @@ class Lowering {
     Step& step = build_[result.id];
     step.roundings = std::max(static_cast<int>(factors.size()) - product.exact_factors - 1, 0);
     step.number = product.power_error;
+    // Any of them may be a division, whose error is so many ulp even where the result is subnormal.
+    Arithmetic& arithmetic = step.arithmetic;
+    arithmetic.floor =
+        std::max(arithmetic.floor,
+                 reciprocal_error(arithmetic, *steps_.options.profile) * arithmetic.normal);
     if (node().op == Op::multiply || node().op == Op::divide || node().op == Op::power) {
       products_[id_] = std::move(product);
     }
@@ -164,7 +169,7 @@ class Lowering {
     precise.math = reference::Math::precise;
     const double error = library_bound("power", precise, *steps_.options.profile).relative;
     // Whichever is used replaces the count - 1 roundings of multiplying out.
-    const double beyond = std::max(error - growth(precise.unit, times - 1), 0.0);
+    const double beyond = std::max(error - growth(precise.unit, times - 1), own_error);
     product.power_error = (1 + beyond) * std::pow(1 + factor.power_error, times - 1) - 1;
     return multiply(product, factor, node().shape);
   }
@@ -313,12 +318,18 @@ class Lowering {
     return Format::tf32;
   }
 
+  // What a tensor core is handed. A computed value is an f32 unless the plan names its format.
+  Format operand_format(const Shaped& x) {
+    const Step& step = build_[x.id];
+    return step.has_named_format ? step.held : Format::f32;
+  }
+
   Shaped matmul() {
     std::vector<Shaped> operands{operand(0), operand(1)};
-    const Format format = unit_format(build_[operands[0].id].held, build_[operands[1].id].held);
+    const Format format = unit_format(operand_format(operands[0]), operand_format(operands[1]));
     for (Shaped& x : operands) {
-      if (format == Format::tf32 && !holds(format, build_[x.id].held)) {
-        x = build_.settle(rules::to_tf32, {x}, x.shape, format);
+      if (format == Format::tf32 && !holds(format, operand_format(x))) {
+        x = build_.pick(rules::to_tf32, {x}, x.shape);
       }
     }
     const Shape& shape = node().shape;

@@ -47,7 +47,8 @@ struct Step {
 
   Format held = Format::f64;  // A format that holds the value, unless the kernel keeps it wider.
   bool never_wider = false;   // Inputs and casts, and values picked from them.
-  bool is_flushed = false;    // The bound already allows for flushing.
+  bool has_named_format = false;  // Those, and the results of `allow`.
+  bool is_flushed = false;        // The bound already allows for flushing.
 
   // Settings of single rules.
   Format unit_format = Format::f64;  // That a tensor core multiplies; f64 if none is used.

@@ -94,8 +94,9 @@ struct Block {
 };
 
 // How far the exact product moves as the operands range over their intervals.
-Array inherited_error(const Block& block, const Matrix& a_sizes, const Matrix& b_sizes) {
-  Array error = map_numbers([](Interval x) { return radius(x); }, block.init);
+Array inherited_error(const Block& block, const Value& init, const Matrix& a_sizes,
+                      const Matrix& b_sizes) {
+  Array error = map_numbers([](Interval x) { return radius(x); }, init);
   if (has_width(block.a)) {
     error = sum_of(error, multiply({block.a, {Reading::Kind::radius}}, b_sizes, block.extents));
   }
@@ -135,8 +136,11 @@ Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& 
     return accumulator.flushed(
         {centre - error - inherited, in_range ? centre + error + inherited : infinity});
   };
-  return map_intervals(formula, sums, sizes, spreads, inherited_error(block, a_sizes, b_sizes),
-                       block.init);
+  const Value init = map_intervals(
+      [](Interval x) { return (x.lo > -infinity) & (x.hi < infinity) ? x : Interval{}; },
+      block.init);
+  return map_intervals(formula, sums, sizes, spreads,
+                       inherited_error(block, init, a_sizes, b_sizes), init);
 }
 
 // The places along k, for each row of a or column of b, that hold something other than a number.
@@ -174,8 +178,11 @@ void mend_block(const Call& call, const Block& block, Value& result) {
         extreme = non_finite_sum(call, extreme, term);
       }
     }
-    if (!is_finite(extreme) || !is_finite(result[i])) {
-      result.set(i, is_finite(extreme) ? call.lost(Loss::range) : extreme);
+    // The result so far is that of the finite terms, which may overflow against an infinity.
+    if (!is_finite(result[i]) && !std::isnan(extreme.lo)) {
+      result.set(i, call.lost(Loss::range));
+    } else if (!is_finite(extreme)) {
+      result.set(i, extreme);
     }
   }
 }
@@ -207,7 +214,7 @@ Value bound_matmul(const Call& call) {
   for (std::size_t done = 0; done < call.size;) {
     const Block block = block_at(call, done);
     Value part = bound_block(call, accumulator, block);
-    if (!block.a.finite || !block.b.finite || !all_finite(part)) {
+    if (!block.a.finite || !block.b.finite || !block.init.finite || !all_finite(part)) {
       mend_block(call, block, part);
     }
     if (part.size() == call.size) {

@@ -108,12 +108,16 @@ Interval non_finite_product(const Call& call, std::size_t i) {
   const auto is_extreme = [i](const Value& factor) { return !is_finite(factor[i]); };
   const auto extreme = std::ranges::find_if(call.operands, is_extreme);
   Interval total = at_extremes(call, (*extreme)[i], {1, 1}, std::multiplies());
+  double least = 1;
   for (const Value& factor : call.operands) {
     if (&factor != &*extreme && !is_uncertified(total)) {
       total = at_extremes(call, total, factor[i], std::multiplies());
     }
+    least *= smaller(least_magnitude(factor[i]), 1);
   }
-  return total;
+  // The finite factors may underflow to zero before they meet an infinity.
+  const bool may_vanish = call.operands.size() > 2 && least < call.step.arithmetic.normal;
+  return may_vanish && std::isinf(total.lo) ? call.lost(Loss::non_finite) : total;
 }
 
 Value bound_product(const Call& call) {

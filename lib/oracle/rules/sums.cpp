@@ -80,7 +80,8 @@ NUMORACLE_VECTORISED double plain_sum(const double* values, std::size_t size) {
 // Multiples of a power of two add exactly, in any order, while they fit in the format's bits.
 bool adds_exactly(const Arithmetic& accumulator, const Totals& totals) {
   const int bits = info(Format::f64).precision - accumulator.spare_bits;
-  const double least = std::max(2 * accumulator.floor, accumulator.flush_below);
+  const double least =
+      accumulator.unit == 0 ? 0 : std::max(accumulator.subnormal, accumulator.flush_below);
   return totals.quantum > 0 && totals.quantum >= least &&
          totals.largest_partial_sum() < std::ldexp(totals.quantum, bits);
 }
@@ -186,12 +187,50 @@ Interval with_error(const Call& call, const Arithmetic& accumulator, const Total
   return accumulator.flushed(sum);
 }
 
-Interval non_finite_total(const Call& call, const Value& row) {
-  Interval total;
-  for (std::size_t i = 0; !row.finite && i < row.size(); ++i) {
-    total = non_finite_sum(call, total, row[i]);
+// The part of a sum that is not finite. An infinity stands only if the other terms cannot overflow
+// against it.
+class Extremes {
+ public:
+  void add(const Call& call, Interval term) {
+    total_ = non_finite_sum(call, total_, term);
+    others_ += is_finite(term) ? magnitude(term) : 0;
   }
-  return total;
+
+  // Zero if every term was finite.
+  Interval total(const Call& call, const Arithmetic& accumulator) const {
+    const bool may_clash = std::isinf(total_.lo) && 2 * others_ > accumulator.max;
+    return may_clash ? call.lost(Loss::range) : total_;
+  }
+
+ private:
+  Interval total_;
+  double others_ = 0;
+};
+
+Interval non_finite_total(const Call& call, const Arithmetic& accumulator, const Value& row) {
+  Extremes extremes;
+  for (std::size_t i = 0; !row.finite && i < row.size(); ++i) {
+    extremes.add(call, row[i]);
+  }
+  return extremes.total(call, accumulator);
+}
+
+// The greatest difference between two elements.
+double span_of(const Value& row) {
+  return std::ranges::max(row.hi.span()) - std::ranges::min(row.lo.span());
+}
+
+// A running mean takes differences, and a merge may multiply one by a count. It makes NaN of an
+// infinity, by subtracting it from itself.
+Interval running_exception(const Call& call, const Arithmetic& accumulator, const Value& row,
+                           const Totals& totals) {
+  if (!is_finite(totals.exact)) {
+    return call.lost(Loss::non_finite);
+  }
+  const double max = call.step.arithmetic.max;
+  const bool in_range = static_cast<double>(row.size()) * totals.magnitudes <= accumulator.max &&
+                        (totals.magnitudes <= max || span_of(row) <= max);
+  return in_range ? Interval{} : call.lost(Loss::range);
 }
 
 // Calls use(row index, totals, error) for each row.
@@ -216,9 +255,9 @@ Value bound_sum(const Call& call) {
   const Arithmetic accumulator = accumulator_of(call);
   Value result = Value::unset(call.size);
   for_each_sum(call, accumulator, [&](std::size_t i, const Totals& totals, double error) {
-    Interval extreme = non_finite_total(call, call.row(i));
-    if (call.step.is_running && std::isinf(extreme.lo)) {
-      extreme = call.lost(Loss::non_finite);  // Its next update takes inf - inf.
+    Interval extreme = non_finite_total(call, accumulator, call.row(i));
+    if (call.step.is_running && !std::isnan(extreme.lo)) {
+      extreme = running_exception(call, accumulator, call.row(i), totals);
     }
     result.set(i, is_finite(extreme) ? with_error(call, accumulator, totals, error) : extreme);
   });
@@ -266,14 +305,17 @@ Value bound_cumsum(const Call& call) {
   const Value& terms = call.operands[0];
   Value result = Value::unset(call.size);
   Totals totals;
-  Interval extreme;
+  Extremes extremes;
   for (std::size_t i = 0; i < call.size; ++i) {
     if (i % call.step.row == 0) {
       totals = {};
-      extreme = {};
+      extremes = {};
     }
     const Interval x = terms[i];
-    extreme = terms.finite ? extreme : non_finite_sum(call, extreme, x);
+    if (!terms.finite) {
+      extremes.add(call, x);
+    }
+    const Interval extreme = extremes.total(call, accumulator);
     totals = {{totals.exact.lo + x.lo, totals.exact.hi + x.hi},
               totals.positive + larger(x.hi, 0),
               totals.negative + larger(-x.lo, 0),
@@ -291,11 +333,7 @@ Value bound_cumsum(const Call& call) {
 // most twice the sum of squared deviations, which nearly always settles it.
 bool squares_in_range(const Call& call, const Value& row, double sum_of_squares) {
   const double max = call.step.arithmetic.max;
-  if (2 * sum_of_squares <= max) {
-    return true;
-  }
-  const double span = std::ranges::max(row.hi.span()) - std::ranges::min(row.lo.span());
-  return span * span <= max;
+  return 2 * sum_of_squares <= max || (row.size() > 0 && span_of(row) <= std::sqrt(max));
 }
 
 // A standard deviation is the length of the vector of deviations. So by the triangle inequality it
@@ -319,7 +357,7 @@ Value bound_variance(const Call& call) {
   Value result = Value::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     const Value row = call.row(i);
-    if (const Interval extreme = non_finite_total(call, row); !is_finite(extreme)) {
+    if (const Interval extreme = non_finite_total(call, accumulator, row); !is_finite(extreme)) {
       result.set(i, is_uncertified(extreme) ? extreme : Interval{not_a_number, not_a_number});
       continue;
     }
