@@ -9,6 +9,7 @@ add_subdirectory(lib)
 add_subdirectory(mutators)
 add_subdirectory(apps/numoracle)
 include(scripts/cmake/Install.cmake)
+add_subdirectory(apps/python)
 
 if(NUMORACLE_TESTS)
   enable_testing()

@@ -2,14 +2,31 @@
 
 #include "campaign/config/implementations.hpp"
 #include "campaign/workers/worker.hpp"
+#include "device/cuda/gpu.hpp"
+#include "support/error.hpp"
 #include "support/files.hpp"
 
 namespace numoracle::campaign {
 namespace {
 
-json::Value ask(const json::Value& request, const WorkerOptions& options) {
+// Importing PyTorch takes longer than analysing a subject, so each thread keeps its worker.
+json::Value ask_without_gpu(const json::Value& request) {
+  thread_local const SharedMemory memory;
+  thread_local Worker worker(worker_command(Language::python, {}), memory);
+  return worker.request(request);
+}
+
+// Analysis only compiles, but host code may insist on tensors that are on a GPU.
+json::Value ask(const json::Value& request) {
+  try {
+    return ask_without_gpu(request);
+  } catch (const InputError&) {
+    if (device::list_gpus().empty()) {
+      throw;
+    }
+  }
   const SharedMemory memory;
-  return Worker(worker_command(Language::python, options), memory).request(request);
+  return Worker(worker_command(Language::python, {.gpu = 0}), memory).request(request);
 }
 
 }  // namespace
@@ -21,23 +38,29 @@ Analysed analyse_python(const Config& config, const SubjectConfig& subject,
   for (const auto& [name, format] : subject.types) {
     types.emplace_back(name, name_of(format));
   }
+  json::Array lines;
+  for (const compile::LineRange& range : subject.mutants.lines) {
+    lines.emplace_back(
+        json::Object{{"file", range.file}, {"first", range.first}, {"last", range.last}});
+  }
   const json::Value request =
       json::Object{{"op", "analyse"},
                    {"subject", subject.name},
                    {"settings", implementation.settings},
                    {"file", absolute_path(source_path(implementation.settings))},
-                   {"root", config.root},
+                   {"root", absolute_path(config.root)},
                    {"types", types},
                    {"shapes", describe_shapes(subject, implementation)},
                    {"mutants", is_original && subject.mutants.enabled},
                    {"variants", is_original && config.generated_variants},
                    {"operators", subject.mutants.operators},
-                   {"functions", subject.mutants.functions}};
-  return analysed_from_json(ask(request, {}));
+                   {"functions", subject.mutants.functions},
+                   {"lines", lines}};
+  return analysed_from_json(ask(request));
 }
 
-std::string python_toolchain(const WorkerOptions& options) {
-  return ask(json::Object{{"op", "describe"}}, options).at("toolchain").string();
+std::string python_toolchain(const WorkerOptions& /*options*/) {
+  return ask_without_gpu(json::Object{{"op", "describe"}}).at("toolchain").string();
 }
 
 }  // namespace numoracle::campaign

@@ -1,0 +1,135 @@
+// The operations on a reference and its tensors.
+#include "check/audit.hpp"
+#include "check/check.hpp"
+#include "inputs/inputs.hpp"
+#include "operations.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace numoracle::python {
+namespace {
+
+// From a dtype's name in NumPy, ml_dtypes or PyTorch.
+StoredType type_named(const std::string& name) {
+  using Kind = StoredType::Kind;
+  if (name == "int16" || name == "uint16" || name == "void16") {
+    return {name, Kind::bits, 2};
+  }
+  if (name == "void8") {
+    return {name, Kind::bits, 1};
+  }
+  if (name == "float4_e2m1fn_x2") {
+    return {name, Kind::nibbles, 1};
+  }
+  // ml_dtypes' float8_e4m3 has infinities, unlike the GPU's format.
+  const std::optional<Format> format = name == "float8_e4m3" ? std::nullopt : parse_format(name);
+  return format ? stored_type(*format) : StoredType{name};
+}
+
+reference::Reference read_reference(const json::Value& request) {
+  const std::string& name = request.at("reference").string();
+  const json::Value* text = request.find("text");
+  return text != nullptr ? reference::Reference::parse(text->string(), name)
+                         : reference::Reference::load(name);
+}
+
+check::Request read_request(const json::Value& request, Buffers buffers) {
+  check::Request result{.reference = read_reference(request),
+                        .mode = check::parse_mode(request.at("mode").string()),
+                        .accuracy = request.at("accuracy").boolean()};
+  for (const auto& [name, entry] : request.at("tensors").object()) {
+    StoredTensor tensor{
+        .key = name, .origin = "argument " + name, .type = type_named(entry.at("dtype").string())};
+    for (const json::Value& extent : entry.at("shape").array()) {
+      tensor.shape.push_back(extent.integer());
+    }
+    tensor.read = [bytes = buffers[result.tensors.size()]] { return SharedBytes{bytes}; };
+    result.tensors[name] = tensor;
+  }
+  check::require_declared(result);
+  for (const auto& [name, value] : request.at("settings").object()) {
+    result.settings[name] = value.string();
+  }
+  if (const json::Value* path = request.find("profile")) {
+    result.profile = json::parse(read_text(path->string()), path->string());
+  }
+  return result;
+}
+
+std::string read_named_file(const json::Value& path) {
+  return read_file(path.string(), SIZE_MAX);
+}
+
+}  // namespace
+
+Reply describe(const json::Value& request, Buffers /*buffers*/) {
+  json::Array inputs;
+  json::Array outputs;
+  for (const reference::Declaration& declaration : read_reference(request).declarations()) {
+    (declaration.is_output ? outputs : inputs).emplace_back(declaration.name);
+  }
+  return {json::Object{{"inputs", inputs}, {"outputs", outputs}}};
+}
+
+Reply judge(const json::Value& request, Buffers buffers) {
+  const oracle::Explanation result =
+      check::judge(check::resolve(read_request(request, buffers), check::Outputs::required));
+  return {json::Object{{"text", result.text}, {"details", result.details}}};
+}
+
+Reply save(const json::Value& request, Buffers buffers) {
+  write_file(request.at("path").string(), check::replay_file(read_request(request, buffers)));
+  return {};
+}
+
+Reply audit(const json::Value& request, Buffers buffers) {
+  std::optional<baseline::Tolerance> tolerance;
+  if (request.find("atol") != nullptr) {
+    tolerance = {request.at("atol").number(), request.at("rtol").number()};
+  }
+  const check::Audit result = check::audit(
+      check::resolve(read_request(request, buffers), check::Outputs::optional), tolerance);
+  return {json::Object{{"text", result.text}, {"details", result.details}}};
+}
+
+Reply list_groups(const json::Value& /*request*/, Buffers /*buffers*/) {
+  json::Array names;
+  for (const inputs::Group& group : inputs::default_groups()) {
+    names.emplace_back(group.name);
+  }
+  return {names};
+}
+
+// Null if the group does not apply.
+Reply make_inputs(const json::Value& request, Buffers buffers) {
+  const check::Request given = read_request(request, buffers);
+  const reference::Bindings bindings = check::read_settings(given);
+  const reference::Program program = given.reference.bind(bindings);
+  const inputs::Group group = inputs::read_group(request.at("group"), read_named_file);
+  const inputs::Recipes recipes =
+      inputs::read_recipes(request.at("recipes"), given.reference, read_named_file);
+  if (!inputs::applies(group, recipes, program)) {
+    return {};
+  }
+  const auto seed = static_cast<std::uint64_t>(request.at("seed").integer());
+  const Tensors made = inputs::make(program, bindings, group, recipes, seed);
+
+  Reply reply;
+  json::Array entries;
+  for (const reference::Port& port : program.inputs) {
+    json::Value entry = json::Object{{"name", port.name},
+                                     {"format", name_of(port.format)},
+                                     {"shape", json::Array(port.shape.begin(), port.shape.end())}};
+    if (port.value) {
+      entry.set("value", fmt::format("{}", *port.value));  // JSON has no infinity.
+    } else {
+      entry.set("buffer", reply.buffers.size());
+      reply.buffers.push_back(made.at(port.name));
+    }
+    entries.push_back(entry);
+  }
+  reply.document = entries;
+  return reply;
+}
+
+}  // namespace numoracle::python

@@ -1,0 +1,75 @@
+// The C functions that numoracle/_native.py calls. No exception passes through them.
+#include <map>
+
+#include "operations.hpp"
+#include "support/error.hpp"
+
+#define NUMORACLE_EXPORT extern "C" __attribute__((visibility("default")))
+
+struct NumoracleBuffer {
+  std::byte* start;
+  std::size_t size;
+};
+
+struct NumoracleReply {
+  std::string text;
+  std::vector<numoracle::Tensor> buffers;
+};
+
+namespace numoracle::python {
+namespace {
+
+Reply dispatch(const char* operation, const char* request, std::span<const NumoracleBuffer> given) {
+  static const std::map<std::string, Reply (*)(const json::Value&, Buffers)> operations{
+      {"describe", describe},
+      {"judge", judge},
+      {"save", save},
+      {"audit", audit},
+      {"list_groups", list_groups},
+      {"make_inputs", make_inputs},
+      {"emulate", emulate}};
+  std::vector<std::span<std::byte>> buffers;
+  for (const NumoracleBuffer& buffer : given) {
+    buffers.emplace_back(buffer.start, buffer.size);
+  }
+  return operations.at(operation)(json::parse(request, "<arguments>"), buffers);
+}
+
+NumoracleReply* reply_with(const char* key, const json::Value& value,
+                           std::vector<Tensor> buffers = {}) {
+  return new NumoracleReply{json::Value(json::Object{{key, value}}).dump(), std::move(buffers)};
+}
+
+}  // namespace
+}  // namespace numoracle::python
+
+// The reply's text is an object with one key: "result", "input_error" or "failure".
+NUMORACLE_EXPORT NumoracleReply* numoracle_call(const char* operation, const char* request,
+                                                const NumoracleBuffer* buffers, std::size_t count) {
+  using namespace numoracle::python;
+  try {
+    Reply reply = dispatch(operation, request, {buffers, count});
+    return reply_with("result", reply.document, std::move(reply.buffers));
+  } catch (const numoracle::InputError& error) {
+    return reply_with("input_error", error.what());
+  } catch (const std::exception& error) {
+    return reply_with("failure", error.what());
+  }
+}
+
+NUMORACLE_EXPORT const char* numoracle_text(const NumoracleReply* reply) {
+  return reply->text.c_str();
+}
+
+NUMORACLE_EXPORT std::size_t numoracle_buffer_count(const NumoracleReply* reply) {
+  return reply->buffers.size();
+}
+
+NUMORACLE_EXPORT NumoracleBuffer numoracle_buffer(const NumoracleReply* reply, std::size_t index) {
+  const std::span<const std::byte> bytes = reply->buffers[index].bytes();
+  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+}
+
+NUMORACLE_EXPORT void numoracle_release(NumoracleReply* reply) {
+  delete reply;
+}

@@ -1,0 +1,32 @@
+"""Check a kernel's outputs against a precision-annotated reference, with no tolerance to tune."""
+
+from numoracle._audit import Audit, SeededFault, audit
+from numoracle._check import (
+    Inconclusive,
+    Rejected,
+    Result,
+    WideRegionsWarning,
+    assert_conforms,
+    check,
+)
+from numoracle._inputs import GroupDoesNotApply, input_groups, make_inputs
+from numoracle._native import InputError
+from numoracle._wrapper import checked, snapshot
+
+__all__ = [
+    "Audit",
+    "GroupDoesNotApply",
+    "Inconclusive",
+    "InputError",
+    "Rejected",
+    "Result",
+    "SeededFault",
+    "WideRegionsWarning",
+    "assert_conforms",
+    "audit",
+    "check",
+    "checked",
+    "input_groups",
+    "make_inputs",
+    "snapshot",
+]

@@ -1,0 +1,54 @@
+"""What a tolerance lets through."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numoracle._native import InputError
+from numoracle._request import Path, Request
+
+
+@dataclass(frozen=True)
+class SeededFault:
+    kind: Literal["zeros", "truncating_store", "lost_tail", "narrow_intermediate"]
+    description: str
+    passes_tolerance: bool
+    rejected: bool  # By the oracle.
+
+
+@dataclass(frozen=True)
+class Audit:
+    faults: tuple[SeededFault, ...]
+    text: str
+
+    @property
+    def missed(self) -> tuple[SeededFault, ...]:
+        """The faults that the tolerance lets through."""
+        return tuple(fault for fault in self.faults if fault.passes_tolerance)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def audit(
+    reference: Path,
+    values: Mapping[str, Any] | None = None,
+    /,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+    **named: Any,
+) -> Audit:
+    """Seeds common faults into the reference, and says which pass the tolerance on these inputs.
+
+    Without `atol` and `rtol`, the tolerance is that of `torch.testing.assert_close`. No kernel runs
+    and no output is needed.
+    """
+    if atol is None and rtol is None:
+        tolerance = {}
+    elif atol is None or rtol is None:
+        raise InputError("give both atol and rtol, or neither")
+    else:
+        tolerance = {"atol": float(atol), "rtol": float(rtol)}
+    reply = Request(reference, {**(values or {}), **named}).send("audit", **tolerance).result
+    return Audit(tuple(SeededFault(**fault) for fault in reply["details"]["faults"]), reply["text"])

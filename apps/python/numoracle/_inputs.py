@@ -1,0 +1,56 @@
+"""The seeded inputs of a campaign, as tensors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numoracle import _native, _tensors
+from numoracle._request import Path, Request
+
+Group = str | Mapping[str, Any]
+
+
+class GroupDoesNotApply(_native.InputError):
+    """The group means nothing for this reference, as `masked` for one without logits."""
+
+
+def input_groups() -> list[str]:
+    """The names of the input groups, `normal` first."""
+    return list(_native.call("list_groups", {}).result)
+
+
+def _scalar(entry: Mapping[str, Any]) -> float | int | bool:
+    value = float(entry["value"])
+    if entry["format"] == "bool":
+        return bool(value)
+    return int(value) if entry["format"] in ("i8", "u8", "i32", "i64") else value
+
+
+def make_inputs(
+    reference: Path,
+    group: Group = "normal",
+    /,
+    *,
+    seed: int = 1,
+    recipes: Mapping[str, Any] | None = None,
+    device: Any = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Every input of `reference`, drawn from an input group.
+
+    `settings` gives the types, the dimensions and the scalar inputs. `group` and `recipes` are
+    written as in a campaign. The tensors are PyTorch's, on `device`, or NumPy's if there is none.
+    """
+    request = Request(reference, settings)
+    entries, buffers = request.send("make_inputs", group=group, seed=seed, recipes=recipes or {})
+    if entries is None:
+        raise GroupDoesNotApply(f"the input group {group} does not apply to this reference")
+    inputs: dict[str, Any] = {}
+    for entry in entries:
+        if "value" in entry:
+            inputs[entry["name"]] = _scalar(entry)
+            continue
+        layout = buffers[entry["buffer"]], entry["format"], entry["shape"]
+        inputs[entry["name"]] = (
+            _tensors.to_numpy(*layout) if device is None else _tensors.to_torch(*layout, device)
+        )
+    return inputs

@@ -1,0 +1,65 @@
+"""A reference and the values given for it, in the form that the C++ library takes."""
+
+import numbers
+import os
+import textwrap
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from numoracle import _native, _tensors
+
+Path = str | os.PathLike[str]
+Mode = Literal["fixed-input", "statistical"]
+
+
+def locate(reference: Path) -> dict[str, str]:
+    """Tells a reference's text from a path or a `std:` name. A text has several lines."""
+    if isinstance(reference, str) and "\n" in reference:
+        return {"reference": "<reference>", "text": textwrap.dedent(reference)}
+    return {"reference": os.fspath(reference)}
+
+
+def _setting(name: str, value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, numbers.Real):
+        return repr(float(value))
+    if isinstance(value, type) or "dtype" in type(value).__name__.lower():
+        return _tensors.dtype_name(value)
+    raise _native.InputError(
+        f"argument {name}: expected a tensor, a number or a dtype, not {type(value).__name__}"
+    )
+
+
+class Request:
+    def __init__(
+        self,
+        reference: Path,
+        values: Mapping[str, Any],
+        mode: Mode = "fixed-input",
+        accuracy: bool = False,
+        profile: Path | None = None,
+    ) -> None:
+        self._tensors: dict[str, _tensors.HostTensor] = {}
+        settings = {}
+        for name, value in values.items():
+            if _tensors.is_tensor(value):
+                self._tensors[name] = _tensors.to_host(value)
+            else:
+                settings[name] = _setting(name, value)
+        self._document: dict[str, Any] = {
+            **locate(reference),
+            "tensors": {
+                name: {"dtype": tensor.dtype, "shape": tensor.shape}
+                for name, tensor in self._tensors.items()
+            },
+            "settings": settings,
+            "mode": mode,
+            "accuracy": bool(accuracy),
+        }
+        if profile is not None:
+            self._document["profile"] = os.fspath(profile)
+
+    def send(self, operation: str, **fields: Any) -> _native.Reply:
+        buffers = [tensor.buffer for tensor in self._tensors.values()]
+        return _native.call(operation, {**self._document, **fields}, buffers)

@@ -1,0 +1,1 @@
+"""Triton kernels as subjects of a campaign. Only the worker imports this package."""

@@ -1,0 +1,161 @@
+"""Where a launch runs: on the GPU between guard bands, or in numoracle's PTX emulator."""
+
+import re
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from numoracle import _native
+from numoracle._triton.jit import Launch, compile_without_gpu
+
+_GUARD_BYTES = 1 << 16
+_ALIGNMENT = 512
+_POISON = 0xFF  # NaN in every float format that has one.
+_PARAMETER = re.compile(r"\.param\s+\.[a-z](\d+)")
+_FLOAT_CODES = {"fp16": "e", "fp32": "f", "fp64": "d"}
+
+
+class Crash(Exception):
+    """The kernel faulted."""
+
+
+def _storages(arguments: Mapping[str, Any]) -> dict[int, tuple[str, Any]]:
+    """The allocations behind the tensor arguments, by address, each with an argument's name."""
+    found: dict[int, tuple[str, Any]] = {}
+    for name, value in arguments.items():
+        if isinstance(value, torch.Tensor):
+            storage = value.untyped_storage()
+            found.setdefault(storage.data_ptr(), (name, storage))
+    return found
+
+
+class Gpu:
+    def __init__(self, index: int) -> None:
+        if not torch.cuda.is_available():
+            raise RuntimeError(f"PyTorch {torch.__version__} sees no GPU; try --backend cpu")
+        torch.cuda.set_device(index)
+        self.name = f"cuda:{index}"
+        self._guards: list[Any] = []
+
+    def begin_case(self, budget: int | None) -> None:
+        pass
+
+    def launch(self, launch: Launch) -> Any:
+        """Moves the tensors between guard bands, so that a stray access always has one result."""
+        places: dict[int, tuple[Any, slice]] = {}
+        end = _GUARD_BYTES
+        for address, (_, storage) in _storages(launch.arguments).items():
+            home = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+            places[address] = home, slice(end, end + len(home))
+            end += -(-len(home) // _ALIGNMENT) * _ALIGNMENT + _GUARD_BYTES
+        arena = torch.full((end,), _POISON, dtype=torch.uint8, device=self.name)
+        for home, place in places.values():
+            arena[place] = home
+
+        arguments = dict(launch.arguments)
+        for name, value in arguments.items():
+            if isinstance(value, torch.Tensor):
+                start = places[value.untyped_storage().data_ptr()][1].start
+                offset = start // value.element_size() + value.storage_offset()
+                arguments[name] = arena.view(value.dtype).as_strided(
+                    value.shape, value.stride(), offset
+                )
+        compiled = launch.start(arguments)
+
+        for home, place in places.values():
+            home.copy_(arena[place])
+            arena[place] = _POISON
+        self._guards.append(arena.min())
+        return compiled
+
+    def finish(self) -> dict[str, Any]:
+        guards, self._guards = self._guards, []
+        if guards and torch.stack(guards).min().item() != _POISON:
+            raise Crash("it wrote outside its tensors")
+        return {}
+
+    def recover(self) -> bool:
+        """Whether the device can go on after an error."""
+        self._guards = []
+        try:
+            torch.cuda.synchronize()
+        except RuntimeError:
+            return False
+        return True
+
+
+def _scalar_bytes(value: Any, kind: str, bits: int) -> list[int]:
+    if kind == "bf16":
+        return list(torch.tensor([value], dtype=torch.bfloat16).view(torch.uint8).tolist())
+    if kind in _FLOAT_CODES:
+        return list(struct.pack("<" + _FLOAT_CODES[kind], value))
+    return list((int(value) % (1 << bits)).to_bytes(bits // 8, "little"))
+
+
+class Emulator:
+    name = "cpu"
+
+    def __init__(self, architecture: int) -> None:
+        compile_without_gpu(architecture)
+        self._architecture = architecture
+        self._budget: int | None = None
+        self._instructions: list[int] = []
+
+    def begin_case(self, budget: int | None) -> None:
+        self._budget = budget
+        self._instructions.append(0)
+
+    def launch(self, launch: Launch) -> Any:
+        compiled = launch.compile()
+        if 0 in launch.blocks():
+            return compiled
+        storages = _storages(launch.arguments)
+        request = {
+            "ptx": compiled.asm["ptx"],
+            "entry": compiled.metadata.name,
+            "architecture": self._architecture,
+            "grid": launch.blocks(),
+            "threads": 32 * compiled.metadata.num_warps,
+            "shared": compiled.metadata.shared,
+            "budget": self._budget,
+            "buffers": [name for name, _ in storages.values()],
+            "arguments": self._arguments(launch, compiled, list(storages)),
+        }
+        buffers = [_native.Buffer(at, storage.nbytes()) for at, (_, storage) in storages.items()]
+        result = _native.call("emulate", request, buffers).result
+        if "unsupported" in result:
+            raise NotImplementedError(result["unsupported"])
+        if "crash" in result:
+            raise Crash(result["crash"])
+        self._instructions[-1] += result["instructions"]
+        return compiled
+
+    @staticmethod
+    def _arguments(launch: Launch, compiled: Any, addresses: list[int]) -> list[Any]:
+        header = compiled.asm["ptx"].partition(".entry")[2].partition(")")[0]
+        widths = [int(bits) for bits in _PARAMETER.findall(header)]
+        arguments: list[Any] = []
+        for name, kind in compiled.src.signature.items():
+            value = launch.arguments[name]
+            if kind == "constexpr":
+                continue
+            if isinstance(value, torch.Tensor):
+                address = value.untyped_storage().data_ptr()
+                offset = value.storage_offset() * value.element_size()
+                arguments.append({"buffer": addresses.index(address), "offset": offset})
+            elif isinstance(value, int | float):
+                arguments.append(_scalar_bytes(value, kind, widths[len(arguments)]))
+            else:
+                raise NotImplementedError(f"the emulator cannot pass `{name}`, of type {kind}")
+        # Triton appends pointers to scratch memory, which these kernels do not use.
+        return arguments + [[0] * (bits // 8) for bits in widths[len(arguments) :]]
+
+    def finish(self) -> dict[str, Any]:
+        counts, self._instructions = self._instructions, []
+        return {"instructions": counts}
+
+    def recover(self) -> bool:
+        self._instructions = []
+        return True

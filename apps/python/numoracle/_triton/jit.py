@@ -1,0 +1,199 @@
+"""The one place that reaches into Triton: to edit functions, watch compiles and catch launches."""
+
+import math
+import re
+import textwrap
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from unittest import mock
+
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+from triton.compiler.code_generator import CodeGenerator
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.jit import JITFunction
+
+from numoracle._triton.source import Fact, Place, place_of
+
+_launch_function = JITFunction.run
+_DEF = re.compile(r"^([ \t]*)def\s", re.MULTILINE)
+
+
+@dataclass
+class Launch:
+    """One call of `kernel[grid](...)`, with every argument by name."""
+
+    function: Any
+    grid: Any
+    arguments: dict[str, Any]
+    options: dict[str, Any]  # num_warps and its like.
+
+    def compile(self) -> Any:
+        return self._call(self.arguments, warmup=True)
+
+    def start(self, arguments: Mapping[str, Any]) -> Any:
+        return self._call(arguments, warmup=False)
+
+    def blocks(self) -> list[int]:
+        grid = self.grid(self.arguments) if callable(self.grid) else self.grid
+        return [*map(int, grid), 1, 1][:3]
+
+    def _call(self, arguments: Mapping[str, Any], warmup: bool) -> Any:
+        return _launch_function(
+            self.function, grid=self.grid, warmup=warmup, **arguments, **self.options
+        )
+
+
+class _AbsentGpu:
+    """As much of a driver as Triton needs to compile."""
+
+    def __init__(self, architecture: int) -> None:
+        self.get_current_target = lambda: GPUTarget("cuda", architecture, 32)
+        self.get_current_device = lambda: 0
+        self.get_current_stream = lambda device=None: 0
+
+
+def compile_without_gpu(architecture: int) -> None:
+    triton.runtime.driver.set_active(_AbsentGpu(architecture))
+
+
+def definition(function: Any) -> tuple[int, int]:
+    """The line and column of a function's `def` in its file."""
+    text = "".join(function.raw_src)
+    match = _DEF.search(text)
+    assert match
+    return function.starting_line_number + text.count("\n", 0, match.start()), len(match[1])
+
+
+class Session:
+    """Makes Triton compile edited source, and hands every launch to `on_launch`.
+
+    Create it before any subject is imported, and only once.
+    """
+
+    def __init__(self) -> None:
+        self.on_launch: Callable[[Launch], Any] = lambda launch: launch.compile()
+        self.autotune_configs = 0  # The most that an autotuner has had.
+        self._functions: list[weakref.ref[Any]] = []
+        self._texts: Mapping[str, str] = {}
+        self._flags: Sequence[str] = ()
+        self._install()
+
+    def select(self, texts: Mapping[str, str], flags: Sequence[str]) -> None:
+        """Takes the source of some modules, by name, from `texts` in place of their files."""
+        self._flags = flags
+        if texts != self._texts:
+            self._texts = texts
+            self.forget()
+
+    def forget(self) -> None:
+        """Drops what was compiled, also for the callers of an edited function."""
+        self._functions = [held for held in self._functions if held() is not None]
+        for held in self._functions:
+            if (function := held()) is not None:
+                self._edit(function)
+                function.device_caches.clear()
+
+    def _edit(self, function: Any) -> None:
+        lines = function.raw_src
+        first = function.starting_line_number
+        if function.__module__ in self._texts:
+            text = self._texts[function.__module__].replace("\r\n", "\n")
+            lines = [line + "\n" for line in text.split("\n")[first - 1 :][: len(lines)]]
+            function.__globals__.setdefault("tl", tl)  # Mutants are written with this name.
+        from_def = lines[definition(function)[0] - first :]
+        function._unsafe_update_src(textwrap.dedent("".join(from_def)))
+
+    def _setting(self, name: str) -> int | None:
+        values = (flag.partition("=")[2] for flag in self._flags if flag.startswith(name + "="))
+        return next(map(int, values), None)
+
+    def _launch(self, function: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        options = {key: kwargs.pop(key) for key in list(kwargs) if key not in function.arg_names}
+        bound = function.signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        launch = Launch(function, grid, dict(bound.arguments), options)
+        if (warps := self._setting("num_warps")) is not None:
+            (launch.arguments if "num_warps" in bound.arguments else options)["num_warps"] = warps
+        if (fusion := self._setting("enable_fp_fusion")) is not None:
+            options["enable_fp_fusion"] = bool(fusion)
+        for name, value in bound.arguments.items():
+            for flag in self._flags:
+                if flag.startswith(name + "*="):
+                    launch.arguments[name] = math.ceil(value * float(flag.partition("=")[2]))
+        return launch.compile() if warmup else self.on_launch(launch)
+
+    def _autotune(self, run: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        """Takes a config by its place in the list, since one chosen by timing would not repeat."""
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        configs = tuner.prune_configs(kwargs)
+        self.autotune_configs = max(self.autotune_configs, len(configs))
+        chosen = configs[(self._setting("autotune") or 0) % len(configs)]
+        with mock.patch.object(tuner, "configs", [chosen]):
+            return run(tuner, *args, **kwargs)
+
+    def _install(self) -> None:
+        create, tune = JITFunction.__init__, Autotuner.run
+
+        def register(function: Any, *args: Any, **kwargs: Any) -> None:
+            create(function, *args, **kwargs)
+            if not _is_builtin(function):
+                self._functions.append(weakref.ref(function))
+                self._edit(function)
+
+        JITFunction.__init__ = register
+        JITFunction.run = lambda *args, **kwargs: self._launch(*args, **kwargs)
+        Autotuner.run = lambda *args, **kwargs: self._autotune(tune, *args, **kwargs)
+
+
+def _is_builtin(function: Any) -> bool:
+    return bool(function.__module__.startswith("triton."))
+
+
+def _fact(value: Any) -> Fact:
+    if isinstance(value, tl.constexpr):
+        value = value.value
+    if isinstance(value, tl.tensor):
+        return Fact(dtype=str(value.dtype))
+    if type(value) in (int, float):
+        return Fact(constant=value)
+    return Fact(function=getattr(value, "__name__", None) if callable(value) else None)
+
+
+@dataclass(frozen=True, order=True)
+class Origin:
+    module: str
+    path: str
+    line: int  # Of the `def`.
+
+
+@contextmanager
+def trace() -> Iterator[dict[Origin, dict[Place, Fact]]]:
+    """Records what each node evaluates to while Triton compiles.
+
+    This gives the real types, and leaves out the branches that a `constexpr` rules out.
+    """
+    facts: dict[Origin, dict[Place, Fact]] = defaultdict(dict)
+    visit = CodeGenerator.visit
+
+    def record(generator: Any, node: Any) -> Any:
+        value = visit(generator, node)
+        function = generator.jit_fn
+        if getattr(node, "end_lineno", None) is None or _is_builtin(function):
+            return value
+        line, column = definition(function)
+        known = facts[Origin(function.__module__, function.fn.__code__.co_filename, line)]
+        place, fact = place_of(node, line - 1, column), _fact(value)
+        # A loop is visited twice, and its variables may start out as constants.
+        earlier = known.get(place, fact)
+        known[place] = fact if earlier.dtype in (None, fact.dtype) else earlier
+        return value
+
+    with mock.patch.object(CodeGenerator, "visit", record), triton.knobs.compilation.scope():
+        triton.knobs.compilation.always_compile = True
+        yield facts

@@ -1,0 +1,94 @@
+"""A `@triton.jit` function as it stands in its file, with what compiling it revealed."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+# A node's class, and its first and last line and column in the file.
+Place = tuple[str, int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Fact:
+    """What a node evaluated to. A statement has a fact if it was compiled at all."""
+
+    dtype: str | None = None  # Of a tensor, as Triton spells it: fp32, bf16, int32, pointer<bf16>.
+    constant: float | None = None
+    function: str | None = None
+
+
+def place_of(node: Any, lines: int = 0, columns: int = 0) -> Place:
+    return (
+        type(node).__name__,
+        node.lineno + lines,
+        node.col_offset + columns,
+        node.end_lineno + lines,
+        node.end_col_offset + columns,
+    )
+
+
+class Function:
+    def __init__(self, file: str, text: str, line: int, facts: Mapping[Place, Fact]) -> None:
+        """`line` is that of the `def`."""
+        self.file = file
+        self._bytes = text.encode()
+        self._lines = self._bytes.splitlines(keepends=True)
+        self._starts = [0, *accumulate(map(len, self._lines))]
+        self._facts = facts
+        self.tree = next(
+            node
+            for node in ast.walk(ast.parse(self._bytes))
+            if isinstance(node, ast.FunctionDef) and node.lineno == line
+        )
+        self._parents = {
+            child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)
+        }
+
+    def reached(self) -> list[ast.expr | ast.stmt]:
+        """The nodes that were compiled, in source order."""
+        nodes = [
+            node
+            for statement in self.tree.body
+            for node in ast.walk(statement)
+            if isinstance(node, ast.expr | ast.stmt) and place_of(node) in self._facts
+        ]
+        return sorted(nodes, key=self.span)
+
+    def fact(self, node: ast.AST) -> Fact:
+        return self._facts.get(place_of(node), Fact())
+
+    def dtype(self, node: ast.AST) -> str:
+        return self.fact(node).dtype or ""
+
+    def callee(self, node: ast.AST) -> str:
+        """The name of what a call calls, whatever it was imported as."""
+        if not isinstance(node, ast.Call):
+            return ""
+        return self.fact(node.func).function or getattr(node.func, "attr", "")
+
+    def operands(self, call: ast.Call) -> list[ast.expr]:
+        """A call's positional arguments, starting with the tensor whose method it is."""
+        if isinstance(call.func, ast.Attribute) and self.dtype(call.func.value):
+            return [call.func.value, *call.args]
+        return call.args
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self._parents:
+            node = self._parents[node]
+            yield node
+
+    def span(self, node: Any) -> tuple[int, int]:
+        """In bytes of the file."""
+        return (
+            self._starts[node.lineno - 1] + node.col_offset,
+            self._starts[node.end_lineno - 1] + node.end_col_offset,
+        )
+
+    def text(self, node: ast.AST) -> str:
+        begin, end = self.span(node)
+        return self._bytes[begin:end].decode()
+
+    def line(self, number: int) -> str:
+        return self._lines[number - 1].decode()
