@@ -185,7 +185,10 @@ class Drafter {
   }
 
   std::string new_name(const Parameter& parameter) {
-    std::string name = parameter.name.empty() ? "unnamed" : parameter.name;
+    std::string name = parameter.name;
+    if (name.empty() || name[0] <= '9') {  // Unnamed, or an element of an array.
+      name.insert(0, "argument");
+    }
     if (!is_free_in_references(name)) {
       name += '_';
     }
@@ -212,6 +215,10 @@ class Drafter {
           fmt::format("give the format of {}, which `{}` does not tell", name, parameter.type));
       return "f32";
     }
+    if (parameter.format == Format::u8) {
+      draft_.reference_steps.push_back(
+          fmt::format("if the bytes of {} are FP8 or packed codes, say so", name));
+    }
     return parameter.format != other.format ? "T" : std::string(name_of(*parameter.format));
   }
 
@@ -235,7 +242,11 @@ class Drafter {
     if (parameter.kind == Parameter::Kind::aggregate) {
       std::vector<std::string> fields;
       for (std::size_t i = 0; i < parameter.fields.size() && i < other.fields.size(); ++i) {
-        fields.push_back(argument(parameter.fields[i], other.fields[i]));
+        Parameter field = parameter.fields[i];
+        if (field.kind != Parameter::Kind::pointer) {
+          field.name = parameter.name + '_' + field.name;
+        }
+        fields.push_back(argument(field, other.fields[i]));
       }
       return '[' + join(fields, ", ") + ']';
     }
@@ -248,8 +259,7 @@ class Drafter {
     if (&parameter == columns_ || (is_integer(parameter) && has_any(parameter.name, {"stride"}))) {
       return in_quotes("N");
     }
-    const bool numbered = !parameter.name.empty() && parameter.name[0] <= '9';
-    const std::string name = new_name(numbered ? Parameter{.name = "element"} : parameter);
+    const std::string name = new_name(parameter);
     const double guess = has_any(name, {"eps"}) ? 1e-6 : 1;
     const double value = parameter.default_value.value_or(guess);
     values_.push_back(fmt::format("{}: {}", in_quotes(name), value));

@@ -87,7 +87,14 @@ std::vector<std::string> arguments_for(const compile::AnalysisRequest& request) 
       "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
       "-fno-spell-checking",
       fmt::format("-D__CUDA_ARCH_LIST__={}0", request.architecture),
+      // These guards shut out half of the time that a parse takes. No launch can pass a texture or
+      // a surface, and the special functions of <cmath> are for the host.
+      "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__",
+      "-D__TEXTURE_INDIRECT_FUNCTIONS_H__",
+      "-D__SURFACE_INDIRECT_FUNCTIONS_H__",
+      "-D_GLIBCXX_BITS_SPECFUN_H",
       "-isystem" + virtual_folder,
+      "-idirafter" + virtual_folder + "/fallback",
       "-include" + virtual_folder + "/clang_compatibility.cuh",
   };
   for (const std::string& folder : toolkit.include_folders) {
@@ -168,7 +175,9 @@ void Parse::run_clang(const compile::AnalysisRequest& request) {
       {path, text},
       {virtual_folder + "/clang_compatibility.cuh",
        std::string(header_text("clang_compatibility.cuh")) + compatibility},
-      {virtual_folder + "/texture_fetch_functions.h", ""},  // Version 19 asks for it.
+      // Clang asks for these two, which not every toolkit has.
+      {virtual_folder + "/fallback/texture_fetch_functions.h", ""},
+      {virtual_folder + "/fallback/curand_mtgp32_kernel.h", ""},
   };
   for (const EmbeddedFile& header : compile::torch_stand_ins()) {
     texts[fmt::format("{}/{}", virtual_folder, header.name)] = header.contents;
