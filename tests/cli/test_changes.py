@@ -1,0 +1,59 @@
+"""Change pairs: the reconstructed faults, and a user's own change between two revisions."""
+
+import json
+import subprocess
+from collections import Counter
+
+from conftest import ROOT
+
+
+def changes_in(folder):
+    return json.loads((folder / "report.json").read_text())["changes"]
+
+
+def test_every_reconstructed_change_comes_out_as_expected(numoracle, tmp_path):
+    numoracle("run", ROOT / "campaigns/history.json", "--backend", "cpu", "--out", "out")
+    changes = changes_in(tmp_path / "out")
+    assert Counter(change["result"] for change in changes) == {
+        "fault_exposed": 16,
+        "parity_only": 2,
+    }
+    assert all(change["label"].startswith("Reconstruction of ") for change in changes)
+    # A crash also counts as exposed, but these must be the oracle's own rejections.
+    assert all(change["exposed_by"] for change in changes)
+
+
+def test_a_revision_brings_its_headers_and_an_unmet_expectation_fails(numoracle, tmp_path):
+    def git(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *identity, *arguments], cwd=tmp_path, check=True)
+
+    def write_header(expression):
+        (tmp_path / "f.cuh").write_text(f"__device__ float f(float x) {{ return {expression}; }}\n")
+
+    def pair(name, before, expect):
+        launch = {"kernel": "k", "grid": [1], "block": ["N"], "args": ["y", "x"]}
+        files = {"source": "k.cu", "reference": "k.ref"}
+        settings = {"shapes": [{"N": 64}], "launch": [launch], "before": before, "expect": expect}
+        return {"name": name, **files, **settings}
+
+    (tmp_path / "k.cu").write_text(
+        '#include "f.cuh"\n'
+        "__global__ void k(float* y, const float* x) { y[threadIdx.x] = f(x[threadIdx.x]); }\n"
+    )
+    (tmp_path / "k.ref").write_text("input x: f32[N]\noutput y: f32[N] = expm1(x)\n")
+    write_header("expf(x) - 1.0f")
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "Before")
+    write_header("expm1f(x)")
+    kernels = [
+        pair("fixed", {"revision": "HEAD"}, "fault_exposed"),
+        pair("unchanged", {"defines": ["UNUSED"]}, "fault_exposed"),
+    ]
+    (tmp_path / "c.json").write_text(json.dumps({"input_groups": ["small"], "kernels": kernels}))
+
+    numoracle("run", "c.json", "--backend", "cpu", "--out", "out", expect=1)
+    fixed, unchanged = changes_in(tmp_path / "out")
+    assert (fixed["result"], unchanged["result"]) == ("fault_exposed", "no_difference")
+    assert "small" in fixed["exposed_by"]
