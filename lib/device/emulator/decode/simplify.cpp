@@ -21,6 +21,7 @@ std::span<RowId> inputs_of(Instruction& instruction) {
 struct RowFacts {
   u32 writes = 0;
   u32 reads = 0;
+  u32 reads_by_sums = 0;
   // Of its last write. A stretch is a basic block with those that continue it.
   Instruction* writer = nullptr;
   u32 stretch = 0;
@@ -130,12 +131,16 @@ class Simplifier {
     each_instruction([&](Instruction& instruction) {
       for (const RowId row : inputs_of(instruction)) {
         ++facts_[row].reads;
+        facts_[row].reads_by_sums += instruction.role == Role::sum ? 1 : 0;
         facts_[row].first_read = std::min(facts_[row].first_read, position_);
       }
       for (const RowId row : outputs_of(instruction)) {
         RowFacts& facts = facts_[row];
-        facts = {facts.writes + 1, facts.reads, &instruction,    stretch_,
-                 position_,        in_loop_,    facts.first_read};
+        ++facts.writes;
+        facts.writer = &instruction;
+        facts.stretch = stretch_;
+        facts.position = position_;
+        facts.in_loop = in_loop_;
       }
       const bool is_copy = instruction.role == Role::copy;
       copied_at_.push_back(is_copy ? instruction.rows[0] : no_row);
@@ -159,10 +164,11 @@ class Simplifier {
                        [&](RowId row) { return facts_[row].reads == 0; });
   }
 
+  // As ptxas does: within straight-line code, and only if nothing but sums needs the product.
   Instruction* fusable_product(const Instruction& sum, RowId row) const {
     const RowFacts& facts = facts_[row];
     Instruction* product = facts.writer;
-    if (facts.writes != 1 || facts.reads != 1 || product->role != Role::product ||
+    if (facts.writes != 1 || facts.reads != facts.reads_by_sums || product->role != Role::product ||
         product->other != sum.other || product->rows.back() != sum.rows.back() ||
         product->rows[0] != row || facts.stretch != stretch_ || facts.position >= position_) {
       return nullptr;

@@ -33,9 +33,10 @@ Decode find_decoder(const Decoder& decoder) {
     return table;
   };
   static const Table real = table_of({floating_family(), approximate_family()});
-  static const Table general = table_of(
-      {integer_family(), bit_family(), move_family(), comparison_family(), conversion_family(),
-       access_family(), atomic_family(), collective_family(), matrix_family(), system_family()});
+  static const Table general =
+      table_of({integer_family(), bit_family(), move_family(), comparison_family(),
+                conversion_family(), access_family(), atomic_family(), collective_family(),
+                matrix_family(), matrix_access_family(), system_family()});
   auto found = real.find(decoder.mnemonic());
   if (found == real.end() || !decoder.ends_in_real_type()) {
     found = general.find(decoder.mnemonic());

@@ -153,9 +153,7 @@ void decode_load(Decoder& d) {
   Decoder::require(bytes <= 16);
   std::optional<Values> words = preset_parameter(d, bytes);
   if (!words) {
-    const Handler handler = loads[std::countr_zero(bytes)];
-    words = d.builder().emit(accessing(handler, address, pack_detail(ordering)),
-                             static_cast<int>(bytes + 3) / 4, {address.base});
+    words = emit_load(d, address, bytes, ordering);
   }
   d.write_items(0, unpack_words(d, *words, type.bytes, count), type);
 }
@@ -168,11 +166,7 @@ void decode_store(Decoder& d) {
   const Type type = d.take_type();
   const u32 bytes = count * type.bytes;
   Decoder::require(bytes <= 16 && d.items(1).size() == count);
-  Values inputs = pack_words(d, d.read_items(1, type), type.bytes);
-  inputs.insert(inputs.begin(), address.base);
-  note_store(d, address, bytes);
-  d.builder().emit(accessing(stores[std::countr_zero(bytes)], address, pack_detail(ordering)), 0,
-                   inputs);
+  emit_store(d, address, bytes, ordering, pack_words(d, d.read_items(1, type), type.bytes));
 }
 
 // The inputs are the destination, the source, and how many bytes to read; the rest become zero.
@@ -266,6 +260,19 @@ constexpr Mnemonic mnemonics[] = {
     {"ld", decode_load}, {"ldu", decode_load}, {"st", decode_store}, {"cp", decode_copy}};
 
 }  // namespace
+
+Values emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering) {
+  const Handler handler = loads[std::countr_zero(bytes)];
+  return d.builder().emit(accessing(handler, address, pack_detail(ordering)),
+                          static_cast<int>(bytes + 3) / 4, {address.base});
+}
+
+void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Values words) {
+  const Handler handler = stores[std::countr_zero(bytes)];
+  note_store(d, address, bytes);
+  words.insert(words.begin(), address.base);
+  d.builder().emit(accessing(handler, address, pack_detail(ordering)), 0, words);
+}
 
 void note_store(Decoder& d, const Address& address, u32 bytes) {
   if (address.space == Space::shared || address.space == Space::generic) {

@@ -40,4 +40,8 @@ void note_ordering(Context& context, Ordering ordering, bool reads);
 
 std::size_t take_vector_size(Decoder& d);
 
+// Of 1, 2, 4, 8 or 16 bytes for each lane, in 32-bit words.
+Values emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering);
+void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Values words);
+
 }  // namespace numoracle::device::emulator

@@ -178,7 +178,7 @@ void decode_barrier(Decoder& d) {
   d.ignore({"cta", "aligned"});
   if (d.take("warp")) {
     Decoder::require(d.take("sync"));
-    d.builder().synchronise(Exit::collective, {.run = only_meet}, 0, {d.read(0, word_type)});
+    emit_warp_barrier(d, d.read(0, word_type));
     return;
   }
   const bool reduces = d.take("red");
@@ -204,6 +204,10 @@ constexpr Mnemonic mnemonics[] = {
 };
 
 }  // namespace
+
+void emit_warp_barrier(Decoder& d, Value members) {
+  d.builder().synchronise(Exit::collective, {.run = only_meet}, 0, {members});
+}
 
 Family collective_family() {
   return mnemonics;

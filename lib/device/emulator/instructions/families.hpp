@@ -31,7 +31,11 @@ Family access_family();
 Family atomic_family();
 Family collective_family();
 Family matrix_family();
+Family matrix_access_family();
 Family system_family();
+
+// bar.warp.sync.
+void emit_warp_barrier(Decoder& d, Value members);
 
 // A call of a function that the driver supplies, such as vprintf.
 void emit_system_call(Builder& builder, std::string_view name,

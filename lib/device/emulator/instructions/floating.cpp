@@ -154,15 +154,22 @@ void decode_extreme(Decoder& d) {
   const Value kept = take_flush(d, type);
   const Value greatest = d.constant(d.mnemonic() == "max");
   const Value keeps_nan = d.constant(d.take("NaN"));
-  const Value a = flush_if_half(d, d.read(1, type), type, kept);
-  const Value b = flush_if_half(d, d.read(2, type), type, kept);
+  Value a = flush_if_half(d, d.read(1, type), type, kept);
+  Value b = flush_if_half(d, d.read(2, type), type, kept);
+  std::optional<Value> sign;
+  if (d.take("xorsign") && d.take("abs")) {
+    sign = d.apply(bit_xor, {a, b});
+    a = d.apply(bit_and, {a, d.constant(~signs_of(type))});
+    b = d.apply(bit_and, {b, d.constant(~signs_of(type))});
+  }
   const Operation operation =
       type.is_wide() ? plain<extreme_of<double>> : vectorised<extreme_of<float>>;
   const auto compute = [&](int index) {
     return d.apply(operation, {element_of(d, a, type, index), element_of(d, b, type, index),
                                greatest, keeps_nan, kept});
   };
-  d.write(for_each_element(d, type, compute), type);
+  const Value result = for_each_element(d, type, compute);
+  d.write(sign ? d.apply(select_word, {*sign, result, d.constant(signs_of(type))}) : result, type);
 }
 
 void decode_sign(Decoder& d) {
