@@ -105,7 +105,7 @@ std::vector<std::string> uncovered(const Calibration& calibration) {
   std::vector<std::string> sentences;
   const auto add = [&](const std::string& what, Format format, double share) {
     if (share > 1) {
-      sentences.push_back(fmt::format("{} in {} errs by {:.4g} times the default profile's bound",
+      sentences.push_back(fmt::format("{} in {} errs by {:.5g} times the default profile's bound",
                                       what, name_of(format), share));
     }
   };

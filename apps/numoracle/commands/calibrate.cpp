@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+
 #include "command.hpp"
 #include "device/cuda/gpu.hpp"
 #include "support/files.hpp"
@@ -22,6 +24,7 @@ Exit run(const Arguments& arguments) {
 
   const bool to_file = arguments.has("--out");
   fmt::print(to_file ? stdout : stderr, "{}", calibrate::table_of(calibration));
+  std::fflush(stdout);
   for (const std::string& sentence : calibrate::uncovered(calibration)) {
     log::warn(sentence + "; on this GPU, pass the measured profile to --profile");
   }

@@ -111,13 +111,13 @@ __device__ void judge(const Sweep& sweep, double x, double exact, double found, 
   if (error == 0) {
     return;
   }
-  double bound = (sweep.ulp + sweep.ulp_per_unit * fabs(x)) * ulp + sweep.relative * size +
-                 sweep.absolute + sweep.absolute_per_unit * fabs(x);
-  // No relative bound can hold among the subnormals; the oracle adds their spacing too.
-  if (sweep.ulp == 0 && size < smallest_normal) {
-    bound += ulp;
+  const double bound = (sweep.ulp + sweep.ulp_per_unit * fabs(x)) * ulp + sweep.relative * size +
+                       sweep.absolute + sweep.absolute_per_unit * fabs(x);
+  // No relative bound can hold among the subnormals, so the oracle adds half their spacing to it.
+  const double granted = sweep.ulp == 0 && size < smallest_normal ? ulp / 2 : 0;
+  if (error > granted) {
+    Worst::raise(worst.share_of_bound, (error - granted) / bound, input);
   }
-  Worst::raise(worst.share_of_bound, error / bound, input);
   Worst::raise(worst.ulp, error / ulp, input);
   Worst::raise(worst.absolute, error, input);
 }
