@@ -1,0 +1,1 @@
+numoracle_test(cuda numoracle::cuda numoracle::emulator numoracle::compile)
