@@ -4,30 +4,74 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 venv=$build/venv
 
-# install_packages LIST...: installs what is missing of scripts/packages/LIST.txt.
+# A line of a package list may offer alternatives, best first: "a b c".
+any_installed() {
+  grep -qx installed < <(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>/dev/null)
+}
+
+first_available() {
+  local package
+  for package in "$@"; do
+    if [[ -n $(apt-cache madison "$package") ]]; then
+      echo "$package"
+      return
+    fi
+  done
+  echo "$1"
+}
+
+# install_packages LIST...: installs what is missing of scripts/packages/LIST.txt, unless the conda
+# environment of environment.yml is active.
 install_packages() {
-  command -v dpkg-query >/dev/null || return 0
-  local list package missing=()
+  if [[ -f ${CONDA_PREFIX:-/none}/include/CLI/CLI.hpp ]] || ! command -v dpkg-query >/dev/null; then
+    return 0
+  fi
+  local list line choices missing=() chosen=()
   for list in "$@"; do
-    while read -r package; do
-      if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
-        missing+=("$package")
-      fi
+    while read -ra choices; do
+      any_installed "${choices[@]}" || missing+=("${choices[*]}")
     done < <(grep -v '^#' "$root/scripts/packages/$list.txt")
   done
   ((${#missing[@]} > 0)) || return 0
 
   local as_root=(env DEBIAN_FRONTEND=noninteractive)
   if ((EUID != 0)); then
-    if ! sudo -n true 2>/dev/null; then
-      echo "These packages are missing: sudo apt-get install ${missing[*]}" >&2
-      exit 4
-    fi
-    as_root=(sudo "${as_root[@]}")
+    as_root=(sudo -n "${as_root[@]}")
   fi
-  echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  local can_install=true
+  "${as_root[@]}" true 2>/dev/null || can_install=false
+  if $can_install; then
+    "${as_root[@]}" apt-get update -qq >&2
+  fi
+  for line in "${missing[@]}"; do
+    read -ra choices <<<"$line"
+    chosen+=("$(first_available "${choices[@]}")")
+  done
+  if ! $can_install; then
+    cat >&2 <<END
+Some packages are missing, and installing them takes root:
+  sudo apt-get install ${chosen[*]}
+Without root, conda can provide them:
+  conda env create -f "$root/environment.yml" && conda activate numoracle
+END
+    exit 4
+  fi
+  echo "Installing ${chosen[*]}" >&2
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${chosen[@]}" >&2
+}
+
+# Takes NVRTC and the headers from NVIDIA's Python packages into build/cuda, where the program looks.
+install_toolkit() {
+  local staging=$build/cuda-packages
+  echo "No CUDA Toolkit works here. Taking NVRTC and its headers from NVIDIA's packages" >&2
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages download
+  rm -rf "$staging"
+  python3 -m venv "$staging/venv"
+  "$staging/venv/bin/pip" install -q --disable-pip-version-check --only-binary :all: --no-deps \
+    --target "$staging" -r "$root/scripts/packages/cuda-requirements.txt" >&2
+  mv "$staging/nvidia/cu13" "$build/cuda"
+  mkdir -p "$build/cuda/bin" # libclang knows a toolkit by it.
+  rm -rf "$staging"
 }
 
 # configure ON|OFF: with or without the tests. Once on, they stay on.

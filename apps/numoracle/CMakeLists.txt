@@ -7,6 +7,7 @@ target_link_libraries(numoracle PRIVATE CLI11::CLI11
   numoracle::calibrate
   numoracle::check
   numoracle::cuda
+  numoracle::emulator
   numoracle::report
   numoracle::mutators
 )
