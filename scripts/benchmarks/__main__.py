@@ -1,0 +1,41 @@
+"""Measures numoracle beside what people use today. docs/speed.md has the figures."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from . import campaigns, checks
+from .measure import ROOT, Bench
+
+PARTS = {
+    part.__name__: part
+    for part in [
+        campaigns.quick,
+        campaigns.emulator,
+        campaigns.scaling,
+        checks.check,
+        campaigns.standard,
+        campaigns.bundles,
+    ]
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=__doc__,
+        epilog="\n".join(f"{name:<10} {part.__doc__}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument("--program", type=Path, default=ROOT / "build/bin/numoracle")
+    parser.add_argument("--bundles", type=Path, help="where bundles are kept, and made if missing")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.program, arguments.bundles or Path(scratch), Path(scratch))
+        for name in arguments.parts:
+            PARTS[name](bench)
+
+
+if __name__ == "__main__":
+    main()
