@@ -37,9 +37,9 @@ std::string error_of(Action action) {
 }  // namespace numoracle::testing
 
 // Checks that a text holds a part, and shows the text if it does not.
-#define CHECK_CONTAINS(text, part)                       \
-  do {                                                   \
-    const std::string checked_text(text);                \
-    INFO(checked_text);                                  \
-    CHECK(checked_text.find(part) != std::string::npos); \
+#define CHECK_CONTAINS(text, part)                          \
+  do {                                                      \
+    const std::string checked_text{std::string_view(text)}; \
+    INFO(checked_text);                                     \
+    CHECK(checked_text.find(part) != std::string::npos);    \
   } while (false)

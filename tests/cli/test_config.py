@@ -68,8 +68,8 @@ def test_a_kernel_that_does_not_compile_exits_2_with_its_line(numoracle, project
 
 def test_an_instruction_that_the_emulator_lacks_exits_4_and_is_named(numoracle, project):
     scale = project("scale")
-    scale.replace("scale.cu", "float sum = 0.0f;", 'float sum = 0.0f; asm volatile("pmevent 3;");')
-    assert "pmevent" in numoracle("run", scale.save(), "--backend", "cpu", expect=4).stderr
+    scale.replace("scale.cu", "float sum = 0.0f;", 'float sum = 0.0f; asm volatile("frobnicate;");')
+    assert "frobnicate" in numoracle("run", scale.save(), "--backend", "cpu", expect=4).stderr
     assert not (numoracle.folder / "numoracle-out/report.json").exists()
 
 

@@ -59,7 +59,9 @@ def test_an_original_that_leaves_its_buffer_exits_1_and_kills_nothing(numoracle,
 def test_a_mutant_on_a_line_that_never_runs_is_marked_unreached(numoracle, project):
     scale = project("scale")
     scale.replace(
-        "scale.cu", "  const float factor", "  if (n > 999) {\n sum *= 1.5f;\n }\n float factor"
+        "scale.cu",
+        "  const float factor",
+        "  if (n > 999) {\n y[n] = 1.5f * sum;\n }\n float factor",
     )
     scale.kernel["mutate"] = {"lines": [16]}
     _, report = run(numoracle, scale.save())

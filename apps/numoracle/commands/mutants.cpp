@@ -22,8 +22,8 @@ Exit list_mutants(const Arguments& arguments) {
     }
     for (const edit::Edit& edit : original.edits) {
       if (edit.role == role) {
-        fmt::print("{}\t{}:{}:{}\t{}{}\n", edit.id, edit.file, edit.begin.line, edit.begin.column,
-                   edit.description,
+        fmt::print("{}\t{}:{}:{}\t{}\t{}{}\n", edit.id, edit.file, edit.begin.line,
+                   edit.begin.column, edit.operator_name, edit.description,
                    edit.suppressed ? " (suppressed: " + *edit.suppressed + ")" : "");
       }
     }

@@ -71,7 +71,8 @@ Exit run(const Arguments& arguments) {
   campaign::Store store(folder, campaign::Store::Access::write);
   campaign::write_bundle(bundle, campaign::kept_bundle_path(folder));
   const campaign::Cache cache = open_cache(arguments);
-  campaign::run_campaign(bundle, machine, options, cache, store);
+  const json::Value timings = campaign::run_campaign(bundle, machine, options, cache, store);
+  write_file(folder + "/timings.json", timings.dump(2) + "\n");
   cache.trim();
   return conclude(store, folder);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 
 #include "campaign/cuda/invocation.hpp"
 #include "campaign/cuda/staging.hpp"
@@ -88,6 +89,7 @@ class Server {
       device_ = options_.gpu ? device::open_gpu(*options_.gpu, options_.timeout_seconds)
                              : device::open_emulator(options_.architecture);
     }
+    const std::clock_t start = std::clock();
     device::Outcome total;
     const std::size_t count = request.at("cases").array().size();
     for (std::size_t first = 0; first < count && !total.crash;) {
@@ -95,6 +97,7 @@ class Server {
     }
     json::Value reply = to_json(total);
     reply.set("usable", device_->usable());
+    reply.set("seconds", static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
     return reply;
   }
 

@@ -84,7 +84,8 @@ std::string describe_build(const Bundle& bundle, const Located& build) {
 std::string replay(const Bundle& bundle, const Located& build, const Machine& machine,
                    const json::Value& profile) {
   Trial trial(bundle, build.subject, machine, oracle_options(profile));
-  Crew crew(machine, 0);
+  Timings timings;
+  Crew crew(machine, 0, timings);
   std::optional<Subject> subject(trial.open(crew, 0));
   const Results original = trial.start(*subject, {});
   if (!trial.original_runs()) {

@@ -20,19 +20,6 @@ std::string cache_key(const std::string& subject_key) {
   return "results-" + subject_key;
 }
 
-// Adds the time until its destruction to a total that threads share.
-class Stopwatch {
- public:
-  explicit Stopwatch(std::atomic<double>& seconds) : seconds_(seconds) {}
-  ~Stopwatch() { seconds_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
-  Stopwatch(const Stopwatch&) = delete;
-  Stopwatch& operator=(const Stopwatch&) = delete;
-
- private:
-  std::atomic<double>& seconds_;
-  Clock::time_point start_ = Clock::now();
-};
-
 class Runner {
  public:
   Runner(const Bundle& bundle, const Machine& machine, const RunOptions& options,
@@ -45,7 +32,7 @@ class Runner {
         oracle_options_(oracle_options(options.profile)),
         subjects_(bundle.analyses.size()) {}
 
-  void run() {
+  json::Value run() {
     std::vector<std::vector<Entry>> builds = builds_to_do();
     const auto has_work = [](const std::vector<Entry>& entries) { return !entries.empty(); };
     // With fewer subjects than threads, the threads share the preparing of each.
@@ -67,10 +54,7 @@ class Runner {
       }
     });
     progress_.reset();
-    log::debug(fmt::format(
-        "thread time: {:.1f} s preparing oracles, {:.1f} s on originals and written variants, "
-        "{:.1f} s compiling, {:.1f} s running and judging",
-        preparing_.load(), starting_.load(), compiling_.load(), running_.load()));
+    return timings_.to_json();
   }
 
  private:
@@ -96,9 +80,8 @@ class Runner {
       left += builds[i].size();
       originals_again += !builds[i].empty() && !builds[i].front().is_original() ? 1 : 0;
     }
-    log::info(fmt::format("{}: {} builds of {} subjects on {}; {} done before, {} to run",
-                          bundle_.config.name, total, builds.size(), machine_.device.name,
-                          total - left, left));
+    log::info(fmt::format("{}: {} builds on {}; {} done before, {} to run", bundle_.config.name,
+                          total, machine_.device.name, total - left, left));
     progress_.emplace(left + originals_again);
     return builds;
   }
@@ -126,13 +109,13 @@ class Runner {
 
   void prepare(std::size_t index) {
     if (!subjects_[index].trial) {
-      const Stopwatch stopwatch(preparing_);
+      const Stopwatch stopwatch(timings_.preparing);
       subjects_[index].trial.emplace(bundle_, index, machine_, oracle_options_);
     }
   }
 
   void work(Schedule& schedule, int index) {
-    Crew crew(machine_, index);
+    Crew crew(machine_, index, timings_);
     std::optional<Subject> subject;
     std::optional<std::size_t> last_subject;
     std::size_t last_implementation = 0;
@@ -164,7 +147,6 @@ class Runner {
       if (task.implementation == 0 && !task.edits.empty()) {
         return run_batch(task, subject);
       }
-      const Stopwatch stopwatch(starting_);
       Results results =
           task.edits.empty()
               ? state.trial->start(subject, list_builds(bundle_, task.subject).front().edit)
@@ -178,12 +160,7 @@ class Runner {
 
   Results run_batch(const Task& task, Subject& subject) {
     SubjectState& state = subjects_[task.subject];
-    std::vector<Build> builds;
-    {
-      const Stopwatch stopwatch(compiling_);
-      builds = subject.build(task.edits);
-    }
-    const Stopwatch stopwatch(running_);
+    const std::vector<Build> builds = subject.build(task.edits);
     Results results;
     for (std::size_t i = 0; i < task.edits.size() && !should_stop(); ++i) {
       const edit::Edit& edit = task.edits[i];
@@ -220,18 +197,16 @@ class Runner {
   std::vector<SubjectState> subjects_;
   std::optional<Progress> progress_;
   std::atomic<bool> failed_ = false;
-  std::atomic<double> preparing_ = 0;
-  std::atomic<double> starting_ = 0;
-  std::atomic<double> compiling_ = 0;
-  std::atomic<double> running_ = 0;
+  Timings timings_;
 };
 
 }  // namespace
 
-void run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
-                  const Cache& cache, Store& store) {
-  Runner(bundle, machine, options, cache, store).run();
+json::Value run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+                         const Cache& cache, Store& store) {
+  json::Value timings = Runner(bundle, machine, options, cache, store).run();
   store.mark_ended();
+  return timings;
 }
 
 }  // namespace numoracle::campaign

@@ -18,8 +18,8 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
-// Uses thread_count() threads, each with its own workers.
-void run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
-                  const Cache& cache, Store& store);
+// Uses thread_count() threads, each with its own workers. Returns where the time went.
+json::Value run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+                         const Cache& cache, Store& store);
 
 }  // namespace numoracle::campaign

@@ -1,5 +1,7 @@
 #include "campaign/run/subject.hpp"
 
+#include <numeric>
+
 #include "campaign/cuda/analysis.hpp"
 
 namespace numoracle::campaign {
@@ -14,29 +16,18 @@ WorkerOptions device_options(const Machine& machine, int crew) {
   return options;
 }
 
-device::Outcome run_on(Worker& worker, const Build& build, const RunRequest& request) {
-  const json::Value reply = worker.request(
-      json::Object{{"op", "run"},
-                   {"artifact", build.artifact},
-                   {"cases", json::Array(request.cases.begin(), request.cases.end())},
-                   {"budgets", json::Array(request.budgets.begin(), request.budgets.end())},
-                   {"record_lines", request.record_lines}});
-  if (!reply.at("usable").boolean()) {
-    worker.stop();
-  }
-  return outcome_from_json(reply);
-}
-
 }  // namespace
 
-Crew::Crew(const Machine& machine, int index)
-    : emulator(worker_command(Language::cuda, machine.emulator), memory),
+Crew::Crew(const Machine& machine, int index, Timings& totals)
+    : timings(totals),
+      emulator(worker_command(Language::cuda, machine.emulator), memory),
       gpu(worker_command(Language::cuda, device_options(machine, index)), memory),
       python(worker_command(Language::python, device_options(machine, index)), memory) {}
 
 Subject::Subject(Crew& crew, const Machine& machine, const SubjectConfig& config,
                  const Implementation& implementation, const Analysed& analysed, const Cases& cases)
     : cases_(cases),
+      timings_(crew.timings),
       memory_(crew.memory),
       builder_(implementation.is_python() ? crew.python : crew.emulator),
       runner_(implementation.is_python() || machine.gpus == 0 ? builder_ : crew.gpu) {
@@ -65,6 +56,7 @@ Subject::Subject(Crew& crew, const Machine& machine, const SubjectConfig& config
 }
 
 std::vector<Build> Subject::build(std::span<const edit::Edit> edits) {
+  const Stopwatch stopwatch(timings_.compiling);
   json::Array listed;
   for (const edit::Edit& edit : edits) {
     listed.push_back(edit::to_json(edit));
@@ -82,11 +74,33 @@ std::vector<Build> Subject::build(std::span<const edit::Edit> edits) {
   return builds;
 }
 
+device::Outcome Subject::run_on(Worker& worker, const Build& build, const RunRequest& request) {
+  const json::Value reply = worker.request(
+      json::Object{{"op", "run"},
+                   {"artifact", build.artifact},
+                   {"cases", json::Array(request.cases.begin(), request.cases.end())},
+                   {"budgets", json::Array(request.budgets.begin(), request.budgets.end())},
+                   {"record_lines", request.record_lines}});
+  if (!reply.at("usable").boolean()) {
+    worker.stop();
+  }
+  device::Outcome outcome = outcome_from_json(reply);
+  if (const json::Value* seconds = reply.find("seconds");
+      seconds != nullptr && !outcome.crash && !outcome.instructions.empty()) {
+    timings_.emulator_seconds += seconds->number();
+    timings_.emulator_instructions +=
+        std::reduce(outcome.instructions.begin(), outcome.instructions.end());
+  }
+  return outcome;
+}
+
 device::Outcome Subject::run(const Build& build, const RunRequest& request) {
+  const Stopwatch stopwatch(timings_.running);
   return run_on(runner_, build, request);
 }
 
 device::Outcome Subject::screen(const Build& build, const RunRequest& request) {
+  const Stopwatch stopwatch(timings_.screening);
   return run_on(builder_, build, request);
 }
 

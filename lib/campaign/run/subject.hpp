@@ -8,14 +8,16 @@
 #include "campaign/analysed.hpp"
 #include "campaign/run/cases.hpp"
 #include "campaign/run/machine.hpp"
+#include "campaign/run/timings.hpp"
 #include "campaign/workers/worker.hpp"
 
 namespace numoracle::campaign {
 
 // The workers of one thread, which serve one subject after another.
 struct Crew {
-  Crew(const Machine& machine, int index);
+  Crew(const Machine& machine, int index, Timings& totals);
 
+  Timings& timings;
   SharedMemory memory;
   // It compiles too. The GPU has a process of its own, so that a fault does not cost the
   // compiler's precompiled headers.
@@ -54,8 +56,13 @@ class Subject {
   // Of the last run of this case.
   Outputs outputs(std::size_t index) const { return cases_[index]->read_outputs(memory_.bytes()); }
 
+  Timings& timings() const { return timings_; }
+
  private:
+  device::Outcome run_on(Worker& worker, const Build& build, const RunRequest& request);
+
   const Cases& cases_;
+  Timings& timings_;
   SharedMemory& memory_;
   Worker& builder_;
   Worker& runner_;

@@ -212,6 +212,7 @@ Execution Trial::execute(Subject& subject, const Build& build, edit::Role role) 
 Execution Trial::judge(const Subject& subject, edit::Role role) const {
   Execution execution;
   for (std::size_t i = 0; i < cases_.size(); ++i) {
+    const Stopwatch stopwatch(subject.timings().judging);
     const Outputs outputs = subject.outputs(i);
     execution.runs.push_back(cases_[i]->judge(outputs));
     execution.runs.back().differs = spreads_[i].differs(outputs);
@@ -226,6 +227,7 @@ Execution Trial::judge(const Subject& subject, edit::Role role) const {
   const std::size_t torch = std::ranges::find(oracles, "torch") - oracles.begin();
   if (role != edit::Role::mutant ||
       (torch < oracles.size() && first->verdicts[torch] != Verdict::rejected)) {
+    const Stopwatch stopwatch(subject.timings().explaining);
     const std::size_t index = first - execution.runs.begin();
     oracle::Explanation explanation = cases_[index]->explain(subject.outputs(index));
     execution.rejection = {index, std::move(explanation.text), std::move(explanation.samples)};
