@@ -1,4 +1,4 @@
-#include "campaign/score_status.hpp"
+#include "campaign/score/status.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "campaign/score_sweep.hpp"
+#include "campaign/score/sweep.hpp"
 
 #include <bitset>
 #include <tuple>
