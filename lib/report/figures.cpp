@@ -82,9 +82,9 @@ std::vector<std::string> unreached_places(const Score& score) {
 }  // namespace
 
 std::string title(const Score& score) {
-  return fmt::format("{}: {} on {} ({}), {}, seed {}", score.campaign,
-                     counted(std::ssize(score.subjects), "subject"), score.backend, score.device,
-                     score.compiler, score.seed);
+  return fmt::format("{}: {} on {}, {}, seed {}", score.campaign,
+                     counted(std::ssize(score.subjects), "subject"), score.device, score.compiler,
+                     score.seed);
 }
 
 std::string conclusion(const Score& score) {
@@ -127,12 +127,13 @@ std::string census(const Score& score) {
       text += fmt::format(", {} {}", with_commas(score.count(status)), name_of(status));
     }
   }
-  return fmt::format("{}. {} of {} originals and variants ran, in {}; {} had another's code.", text,
-                     with_commas(std::ssize(score.correct_builds_with(Status::ran))),
-                     with_commas(std::ssize(score.correct_builds)),
-                     counted(total.correct_runs, "run"),
-                     with_commas(std::ssize(score.correct_builds_with(Status::equivalent)) +
-                                 std::ssize(score.correct_builds_with(Status::duplicate))));
+  text += fmt::format(". {} of {} originals and variants", counted(total.correct_runs, "run"),
+                      with_commas(std::ssize(score.correct_builds_with(Status::ran))));
+  const std::int64_t copies = std::ssize(score.correct_builds_with(Status::equivalent)) +
+                              std::ssize(score.correct_builds_with(Status::duplicate));
+  return copies == 0 ? text + "."
+                     : fmt::format("{}; {} more compile to the same code as one of those.", text,
+                                   with_commas(copies));
 }
 
 Table oracle_table(const Score& score) {
@@ -265,6 +266,9 @@ std::vector<std::string> oracle_notes(const Score& score) {
         fmt::format("None of {} atol/rtol pairs has at most 1% false alarms in every input group.",
                     score.sweep.pairs.size()));
   }
+  if (score.total.correct_runs > 0) {
+    notes.emplace_back("The best pairs and tuned are fitted to these same runs and mutants.");
+  }
   const auto stand_ins = std::count_if(score.subjects.begin(), score.subjects.end(),
                                        [](const auto& subject) { return subject.liger_stands_in; });
   if (stand_ins > 0 && score.total.find("liger") != nullptr) {
@@ -300,6 +304,15 @@ std::vector<std::string> warnings(const Score& score) {
     warnings.push_back(fmt::format("{} of {} correct builds did not compile. The first is {}: {}",
                                    failed.size(), score.correct_builds.size(), failed[0]->id,
                                    failed[0]->detail.value_or("")));
+  }
+  // A few edits never compile. When most do not, the cause is elsewhere.
+  if (const std::int64_t failed = score.count(Status::not_compiled);
+      2 * failed > std::ssize(score.mutants)) {
+    const auto first =
+        std::ranges::find(score.mutants, Status::not_compiled, &ScoredMutant::status);
+    warnings.push_back(fmt::format("{} mutants did not compile. The first is {}: {}",
+                                   ratio(failed, std::ssize(score.mutants)), first->id,
+                                   first->detail.value_or("")));
   }
   if (const auto places = unreached_places(score); !places.empty()) {
     warnings.push_back(fmt::format("No input reaches {} with mutants: {}.",

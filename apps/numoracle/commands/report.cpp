@@ -1,4 +1,4 @@
-// numoracle report: any view of a result, made again from its report.json.
+// numoracle report: any view of a result, and gates applied after the run.
 #include "report/report.hpp"
 
 #include <fmt/core.h>
@@ -7,6 +7,7 @@
 
 #include "campaign/gates.hpp"
 #include "campaign/score_json.hpp"
+#include "campaign/store/store.hpp"
 #include "command.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -20,8 +21,25 @@ std::string report_file(const std::string& path) {
   return std::filesystem::is_directory(path, ignored) ? path + "/report.json" : path;
 }
 
+// A run that is going on, or was stopped, has results that no report.json holds yet.
+bool store_is_ahead(const std::string& folder) {
+  std::error_code no_store;
+  std::error_code no_report;
+  const auto stored = std::filesystem::last_write_time(folder + "/results.sqlite", no_store);
+  const auto reported = std::filesystem::last_write_time(report_file(folder), no_report);
+  return !no_store && (no_report || stored > reported);
+}
+
 campaign::Score load(const std::string& path) {
-  return campaign::read_report(report_file(path));
+  if (!store_is_ahead(path)) {
+    return campaign::read_report(report_file(path));
+  }
+  const campaign::Manifest manifest = campaign::Store(path, campaign::Store::Access::read).load();
+  campaign::Score score = campaign::score(manifest.facts);
+  if (manifest.shard.count == 1) {
+    score.gates = campaign::check_gates(manifest.gates, score);
+  }
+  return score;
 }
 
 // Absent unless the command line sets a gate.

@@ -1,5 +1,10 @@
 // The two plots: kills against false alarms, and stored values against their regions.
 
+// How far below its mark a label may sit, in order of preference.
+const LABEL_DROPS = [
+  0, -7, 7, -14, 14, -21, 21, 28, -28, 35, 42, 49, 56, 63, 70, 84, 98, 112, -42, -56,
+];
+
 // A plot that is drawn again at each new width, so that its text keeps its size.
 function responsive(draw) {
   const holder = el("div", { class: "plot" });
@@ -15,17 +20,32 @@ function responsive(draw) {
 
 const tooltip = (text) => svg("title", {}, text);
 
+function gridRow(frame, y, label) {
+  return [
+    svg("line", { class: "grid", x1: frame.left, x2: frame.right, y1: y, y2: y }),
+    svg("text", { x: frame.left - 6, y: y + 4, "text-anchor": "end" }, label),
+  ];
+}
+
 function overlap(a, b) {
   return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+}
+
+function textWidth(text) {
+  const context = document.createElement("canvas").getContext("2d");
+  context.font = `600 12px ${getComputedStyle(document.body).fontFamily}`;
+  return context.measureText(text).width;
 }
 
 // Puts each label at the nearest spot that is inside the frame and clear of the marks and of the
 // labels before it. A label that has to move away gets a line to its mark.
 function labelled(marks, frame) {
   const taken = marks.map(({ x, y }) => ({ x: x - 6, y: y - 6, width: 12, height: 12 }));
-  return marks.map((mark) => {
-    const size = { width: 6.8 * mark.name.length, height: 14 };
-    const spots = [0, 15, -15, 30, -30, 45, -45, 60, -60, 75, 90, 105].flatMap((drop) => {
+  // The first mark chooses first. The rest go from the top down, so that their lines seldom cross.
+  const [first, ...rest] = marks;
+  return [first, ...rest.sort((a, b) => a.y - b.y)].map((mark) => {
+    const size = { width: textWidth(mark.name), height: 14 };
+    const spots = LABEL_DROPS.flatMap((drop) => {
       const away = drop === 0 ? 9 : 16;
       const sides = [mark.x + away, mark.x - away - size.width];
       return sides.map((x) => ({ ...size, x, y: mark.y - 7 + drop, drop }));
@@ -47,56 +67,88 @@ function labelled(marks, frame) {
   });
 }
 
+const pairName = (pair) => `atol ${short(pair.atol)}, rtol ${short(pair.rtol)}`;
+
+// The named points of the plot, the most important first.
+function tradeoffMarks() {
+  const order = [MAIN, tolerance, ...oracles.filter((name) => toneOf(name) === "other")];
+  const marks = order.map((name) => ({ name, tone: toneOf(name), counts: report.oracles[name] }));
+  const { best, per_subject: perSubject } = report.sweep;
+  if (best) {
+    marks.push({ name: "best pair", tone: "best", counts: best, hint: pairName(best) });
+  }
+  if (Object.keys(report.subjects).length > 1) {
+    marks.push({ name: "best pair per subject", tone: "best", counts: perSubject });
+  }
+  return marks;
+}
+
+// Ticks in percent that just cover the points: [false alarms, kills].
+function tradeoffTicks(rates) {
+  const worst = Math.max(...rates.map((rate) => rate.alarms));
+  const fewest = Math.min(...rates.map((rate) => rate.kills));
+  const alarmScales = [
+    [0, 0.1, 1, 2, 5],
+    [0, 1, 5, 10],
+    [0, 1, 5, 10, 25],
+    [0, 1, 10, 25, 50],
+    [0, 1, 10, 25, 50, 100],
+  ];
+  const step = fewest >= 30 ? 10 : 20;
+  const kills = [100, 100 - step];
+  while (kills.at(-1) > fewest) {
+    kills.push(kills.at(-1) - step);
+  }
+  return [alarmScales.find((ticks) => ticks.at(-1) >= worst), kills];
+}
+
 // `kills` is "killed" or "subtle_killed".
 function tradeoffPlot(width, kills) {
   const mutants = kills === "killed" ? report.effective_mutants : report.subtle_mutants;
-  const height = Math.min(400, Math.max(300, 0.7 * width));
-  const frame = { left: 44, right: width - 16, top: 14, bottom: height - 44 };
-  // The square root spreads out the low rates, which are the ones that matter.
-  const x = (rate) => frame.left + 12 + Math.sqrt(rate) * (frame.right - frame.left - 12);
-  const y = (rate) => frame.bottom - rate * (frame.bottom - frame.top);
-  const point = (counts) => ({
-    x: x(share(counts.false_alarms, report.correct_runs)),
-    y: y(share(counts[kills], mutants)),
+  const ratesOf = (counts) => ({
+    alarms: 100 * share(counts.false_alarms, report.correct_runs),
+    kills: 100 * share(counts[kills], mutants),
   });
+  const marks = tradeoffMarks();
+  const { pairs } = report.sweep;
+  const all = [...pairs, ...marks.map((mark) => mark.counts)];
+  const [alarmTicks, killTicks] = tradeoffTicks(all.map(ratesOf));
+
+  const height = Math.min(420, Math.max(360, 0.74 * width));
+  const frame = { left: 44, right: width - 18, top: 36, bottom: height - 44 };
+  const [left, lowest] = [frame.left + 12, killTicks.at(-1)];
+  // The square root spreads out the low rates, which are the ones that matter.
+  const x = (rate) => left + Math.sqrt(rate / alarmTicks.at(-1)) * (frame.right - left);
+  const y = (rate) => frame.top + ((100 - rate) / (100 - lowest)) * (frame.bottom - frame.top);
+  const point = (counts) => ({ x: x(ratesOf(counts).alarms), y: y(ratesOf(counts).kills) });
   const dot = (name, counts, tone, r) => {
     const { x: cx, y: cy } = point(counts);
     const alarms = ratio(counts.false_alarms, report.correct_runs);
     const text = `${name}\nkills ${ratio(counts[kills], mutants)}\nfalse alarms in ${alarms} runs`;
     return svg("circle", { class: tone, cx, cy, r }, tooltip(text));
   };
-  const pairName = (pair) => `atol ${short(pair.atol)}, rtol ${short(pair.rtol)}`;
-
-  const rows = [0, 0.25, 0.5, 0.75, 1].map((rate) => [
-    svg("line", { class: "grid", x1: frame.left, x2: frame.right, y1: y(rate), y2: y(rate) }),
-    svg("text", { x: frame.left - 6, y: y(rate) + 4, "text-anchor": "end" }, `${100 * rate}%`),
-  ]);
-  const columns = [0, 1, 5, 10, 25, 50, 100].map((rate) => {
-    const at = x(rate / 100);
-    const show = width > 420 || rate !== 5;
-    return [
-      svg("line", { class: "grid", x1: at, x2: at, y1: frame.top, y2: frame.bottom }),
-      show && svg("text", { x: at, y: frame.bottom + 17, "text-anchor": "middle" }, `${rate}%`),
-    ];
-  });
-  const order = [MAIN, tolerance, ...oracles.filter((name) => toneOf(name) === "other")];
-  const marks = order.map((name) => ({ name, tone: toneOf(name), counts: report.oracles[name] }));
-  const { best, pairs } = report.sweep;
-  if (best) {
-    marks.push({ name: "best pair", tone: "best", counts: best, hint: pairName(best) });
-  }
-  const axis = { x: (frame.left + frame.right) / 2, y: height - 6, "text-anchor": "middle" };
+  const markDot = ({ name, hint, tone, counts }) =>
+    dot(hint ?? name, counts, `mark ${tone}`, ["ours", "yours"].includes(tone) ? 6.5 : 4.5);
+  const caption = (at, below, text) =>
+    svg("text", { x: at, y: frame.bottom + below, "text-anchor": "middle" }, text);
+  const column = (rate) => [
+    svg("line", { class: "grid", x1: x(rate), x2: x(rate), y1: frame.top, y2: frame.bottom }),
+    caption(x(rate), 17, `${rate}%`),
+  ];
+  const placed = marks.map((mark) => ({ ...mark, ...point(mark.counts) }));
   return svg(
     "svg",
     { width, height, role: "img", "aria-label": "Kills against false alarms" },
-    rows,
-    columns,
-    svg("text", axis, "false alarms, of correct runs (square-root scale)"),
-    pairs.map((pair) => dot(pairName(pair), pair, "pair", 2.6)),
-    labelled(marks.map((mark) => ({ ...mark, ...point(mark.counts) })), frame),
-    [...marks].reverse().map(({ name, hint, tone, counts }) =>
-      dot(hint ?? name, counts, `mark ${tone}`, ["ours", "yours"].includes(tone) ? 6.5 : 4.5),
+    killTicks.map((rate) => gridRow(frame, y(rate), `${rate}%`)),
+    alarmTicks.map(column),
+    caption(
+      (frame.left + frame.right) / 2,
+      38,
+      "false alarms, of correct runs (square-root scale)",
     ),
+    pairs.map((pair) => dot(pairName(pair), pair, "pair", 2.6)),
+    labelled(placed, frame),
+    [...marks].reverse().map(markDot),
   );
 }
 
@@ -119,7 +171,7 @@ function measured([name, ...numbers]) {
 
 function regionPlot(width, elements) {
   const height = 170;
-  const frame = { left: 58, right: width - 6, top: 12, bottom: height - 30 };
+  const frame = { left: 64, right: width - 6, top: 12, bottom: height - 30 };
   const sizes = elements
     .flatMap((element) => [element.offset, element.high].map(Math.abs))
     .filter((size) => size > 0 && Number.isFinite(size))
@@ -137,16 +189,13 @@ function regionPlot(width, elements) {
   const ticks = (sizes.length === 0 ? [0] : [-1, -0.5, 0, 0.5, 1]).map((level) => {
     const offset = unit * Math.sinh(level * reach);
     const label = (offset > 0 ? "+" : "") + short(Number(offset.toPrecision(2)));
-    return [
-      svg("line", { class: "grid", x1: frame.left, x2: frame.right, y1: y(offset), y2: y(offset) }),
-      svg("text", { x: frame.left - 6, y: y(offset) + 4, "text-anchor": "end" }, label),
-    ];
+    return gridRow(frame, y(offset), label);
   });
   const columns = elements.map((element, index) => {
     const x = frame.left + (index + 0.5) * step;
-    const [top, bottom] = [y(element.high) - 2, y(element.low) + 2];
+    const [top, bottom] = [y(element.high) - 5, y(element.low) + 5];
     const cy = y(element.offset);
-    const r = Math.min(3.5, Math.max(1.8, step / 3));
+    const r = Math.min(3, Math.max(1.6, step / 4));
     const cross = `M${x - 3},${cy - 3}l6,6m0,-6l-6,6`;
     return svg(
       "g",
@@ -172,7 +221,8 @@ function rejectionView(rejection) {
   const outside = elements.filter((element) => !element.inside).length;
   const caption =
     `${ratio(outside, elements.length)} neighbouring values (dots) lie outside their regions ` +
-    "(bars). Heights are distances from the middle of each region; a cross is NaN or infinite.";
+    "(bars), measured from the middle of each." +
+    (elements.every(({ offset }) => Number.isFinite(offset)) ? "" : " A cross is NaN or infinite.");
   return el(
     "div",
     { class: "rejection" },

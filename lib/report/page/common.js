@@ -127,7 +127,11 @@ function table(header, rows) {
 // `facts` are [name, value] pairs; those with no value are left out.
 function factList(facts) {
   const known = facts.filter(([, value]) => value);
-  return el("dl", {}, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  return el(
+    "dl",
+    {},
+    known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
 }
 
 const headings = (names) => names.map((name) => el("th", { scope: "col" }, name));

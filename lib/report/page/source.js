@@ -89,7 +89,12 @@ function diffView(diff) {
       const text = own.length === others.length ? withChangeMarked(line, others[index]) : line;
       return el("div", { class: tone }, text);
     });
-  return el("pre", { class: "diff" }, side("removed", removed, added), side("added", added, removed));
+  return el(
+    "pre",
+    { class: "diff" },
+    side("removed", removed, added),
+    side("added", added, removed),
+  );
 }
 
 function outcomePills(mutant) {
@@ -113,7 +118,11 @@ function mutantBody(mutant) {
     ["Duplicate of", mutant.duplicate_of],
     ["Detail", mutant.detail],
   ];
-  return [diffView(mutant.diff), factList(facts), mutant.rejection && rejectionView(mutant.rejection)];
+  return [
+    diffView(mutant.diff),
+    factList(facts),
+    mutant.rejection && rejectionView(mutant.rejection),
+  ];
 }
 
 // Descriptions put code between backticks.
@@ -147,9 +156,9 @@ function mutatedLine(number, text, mutants, matchesInFile) {
 // The lines from `first` to `last`, which have no matching mutant. The middle of many is folded.
 function plainLines(lines, first, last) {
   const rows = (from, to) =>
-    lines.slice(from - 1, Math.max(to, 0)).map((text, index) =>
-      el("div", { class: "line" }, codeLine(from + index, text)),
-    );
+    lines
+      .slice(from - 1, Math.max(to, 0))
+      .map((text, index) => el("div", { class: "line" }, codeLine(from + index, text)));
   const from = first === 1 ? first : first + CONTEXT_LINES;
   const to = last === lines.length ? last : last - CONTEXT_LINES;
   if (to - from < CONTEXT_LINES) {
@@ -186,7 +195,12 @@ function renderMatches() {
     };
     const count = el("small", {}, commas(byFile.get(file).length));
     const name = file.replace(/^(\.\.\/)+/, "");
-    return el("button", { "aria-pressed": String(file === shown), title: file, onclick }, name, count);
+    return el(
+      "button",
+      { "aria-pressed": String(file === shown), title: file, onclick },
+      name,
+      count,
+    );
   };
   byId("count").textContent = `${ratio(matches.length, report.mutants.length)} mutants`;
   fill(
@@ -207,6 +221,7 @@ function renderSource() {
   fill(
     byId("source"),
     el("h2", {}, "Mutants in the source"),
+    el("p", { id: "count", class: "quiet", "aria-live": "polite" }),
     el(
       "div",
       { class: "controls" },
@@ -214,7 +229,6 @@ function renderSource() {
       select("subject", "Subject", anyOf(report.subjects), filter.subject, choose("subject")),
       select("family", "Family", anyOf(report.families), filter.family, choose("family")),
       el("label", {}, el("span", {}, "Search"), el("input", { ...search, value: filter.search })),
-      el("span", { id: "count", class: "quiet", "aria-live": "polite" }),
     ),
     el("div", { id: "matches" }),
   );

@@ -7,7 +7,7 @@ let plottedKills = "killed";
 function renderHeader() {
   document.title = `${report.campaign} · numoracle`;
   const subjects = counted(Object.keys(report.subjects).length, "subject");
-  const about = [subjects, `${report.backend} (${report.device})`, `seed ${report.seed}`];
+  const about = [subjects, report.device, `seed ${report.seed}`];
   const choices = baselines.map((name) => [name, name]);
   const choose = (name) => {
     tolerance = name;
@@ -65,7 +65,11 @@ function renderAlerts() {
       ),
     failedGates.map(gateAlert),
     pending > 0 &&
-      alert("yours", `${ratio(pending, builds.length)} builds are pending,`, "so every figure is partial."),
+      alert(
+        "yours",
+        `${ratio(pending, builds.length)} builds are pending,`,
+        "so every figure is partial.",
+      ),
   );
 }
 
@@ -75,7 +79,12 @@ function card(tone, heading, part, whole, noun, ...body) {
     "div",
     { class: `card ${tone}` },
     el("h3", {}, heading),
-    el("p", {}, el("b", {}, commas(part)), ` of ${commas(whole)} ${noun} (${percent(part, whole)})`),
+    el(
+      "p",
+      {},
+      el("b", {}, commas(part)),
+      ` of ${commas(whole)} ${noun} (${percent(part, whole)})`,
+    ),
     el("div", { class: "meter" }, meter),
     el("p", { class: "quiet" }, body),
   );
@@ -94,7 +103,10 @@ function whereItCriesWolf(oracle) {
   const named = noisy
     .sort((a, b) => rate(b) - rate(a))
     .slice(0, MOST_NAMED_GROUPS)
-    .map(([name, group]) => `${name} (${ratio(group.oracles[oracle].false_alarms, group.correct_runs)})`);
+    .map(
+      ([name, group]) =>
+        `${name} (${ratio(group.oracles[oracle].false_alarms, group.correct_runs)})`,
+    );
   const more = noisy.length - named.length;
   return `On ${named.join(", ")}${more > 0 ? ` and ${counted(more, "more group")}` : ""}.`;
 }
@@ -105,18 +117,41 @@ function renderAnswer() {
     const counts = report.oracles[oracle];
     const subtleMissed = `That includes ${ratio(subtle - counts.subtle_killed, subtle)} subtle ones. `;
     const missed = mutants - counts.killed;
-    return card(toneOf(oracle), `${oracle} misses`, missed, mutants, "effective mutants", subtleMissed, more);
+    return card(
+      toneOf(oracle),
+      `${oracle} misses`,
+      missed,
+      mutants,
+      "effective mutants",
+      subtleMissed,
+      more,
+    );
   };
   const alarmCard = (oracle) => {
     const alarms = report.oracles[oracle].false_alarms;
     const heading = `${oracle} cries wolf on`;
-    return card(toneOf(oracle), heading, alarms, runs, "correct runs", whereItCriesWolf(oracle));
+    const undecided = oracle === MAIN ? report.uncertified_runs : 0;
+    const caveat = undecided > 0 && ` It cannot certify ${counted(undecided, "run")}.`;
+    return card(
+      toneOf(oracle),
+      heading,
+      alarms,
+      runs,
+      "correct runs",
+      whereItCriesWolf(oracle),
+      caveat,
+    );
   };
-  const caught = report.mutants.filter(missedBy(tolerance)).filter((m) => m.killed_by.includes(MAIN));
+  const caught = report.mutants
+    .filter(missedBy(tolerance))
+    .filter((m) => m.killed_by.includes(MAIN));
   fill(
     byId("answer"),
     hasMutants &&
-      missCard(tolerance, link(`See the ${commas(caught.length)} that numoracle kills`, { view: "caught" })),
+      missCard(
+        tolerance,
+        link(`See the ${commas(caught.length)} that numoracle kills`, { view: "caught" }),
+      ),
     alarmCard(tolerance),
     hasMutants && missCard(MAIN, link("See the survivors", { view: "survivors" })),
     alarmCard(MAIN),
@@ -150,7 +185,10 @@ function renderTradeoff() {
   const plot = el("div");
   const draw = (kills) => {
     plottedKills = kills;
-    fill(plot, responsive((width) => tradeoffPlot(width, kills)));
+    fill(
+      plot,
+      responsive((width) => tradeoffPlot(width, kills)),
+    );
   };
   draw(plottedKills);
   const choices = [
@@ -164,7 +202,8 @@ function renderTradeoff() {
       "p",
       { class: "quiet" },
       `The top left is best. Grey dots are ${pairs.length} atol/rtol pairs. ${bestText} ` +
-        "at most 1% false alarms in every input group.",
+        "at most 1% false alarms in every input group. The best pairs and tuned are fitted to " +
+        "these same runs and mutants.",
     ),
     el(
       "div",
@@ -175,15 +214,15 @@ function renderTradeoff() {
   );
 }
 
-// A row for each part and a column for each oracle. `measure` names the two counts of a cell.
-function heatTable(heading, parts, { whole, wholeHeading, part, tone }, labelOf = (name) => name) {
+// A row for each part and a column for each oracle, shaded where the oracle is wrong. `whole` and
+// `part` name the two counts of a cell.
+function heatTable(heading, parts, { whole, wholeHeading, part }, labelOf = (name) => name) {
   const cell = (tally, oracle) => {
     const count = tally.oracles[oracle][part];
-    const rate = share(count, tally[whole]);
-    // Even one false alarm should show, and so should the difference between most kills and all.
-    const heat = tone === "bad" ? Math.sqrt(rate) : rate * rate;
+    const wrong = part === "killed" ? tally[whole] - count : count;
+    const heat = Math.sqrt(share(wrong, tally[whole]));
     const title = `${oracle}: ${ratio(count, tally[whole])} (${percent(count, tally[whole])})`;
-    const attributes = { class: `heat ${count === 0 ? "quiet" : tone}`, style: `--heat: ${heat}` };
+    const attributes = { class: `heat ${wrong === 0 ? "quiet" : "bad"}`, style: `--heat: ${heat}` };
     return el("td", { ...attributes, title }, commas(count));
   };
   const rows = Object.entries(parts).map(([name, tally]) =>
@@ -195,22 +234,28 @@ function heatTable(heading, parts, { whole, wholeHeading, part, tone }, labelOf 
       oracles.map((oracle) => cell(tally, oracle)),
     ),
   );
-  const names = oracles.map((name) => el("th", { scope: "col", class: `heat ${toneOf(name)}` }, name));
+  const names = oracles.map((name) =>
+    el("th", { scope: "col", class: `heat ${toneOf(name)}` }, name),
+  );
   return table([headings([heading, wholeHeading]), names], rows);
 }
 
 function renderGroups() {
-  const measure = { whole: "correct_runs", wholeHeading: "runs", part: "false_alarms", tone: "bad" };
+  const measure = { whole: "correct_runs", wholeHeading: "runs", part: "false_alarms" };
   fill(
     byId("groups"),
     el("h2", {}, "False alarms by input group"),
-    el("p", { class: "quiet" }, "Runs of the originals and their variants that each oracle rejects."),
+    el(
+      "p",
+      { class: "quiet" },
+      "Runs of the originals and their variants that each oracle rejects.",
+    ),
     heatTable("input group", report.groups, measure),
   );
 }
 
 function renderFamilies() {
-  const measure = { whole: "effective_mutants", wholeHeading: "mutants", part: "killed", tone: "good" };
+  const measure = { whole: "effective_mutants", wholeHeading: "mutants", part: "killed" };
   const linkTo = (key) => (name) => link(name, { view: "effective", [key]: name });
   const contributions = Object.entries(report.contributions).map(([name, part]) =>
     el(
@@ -224,7 +269,11 @@ function renderFamilies() {
   fill(
     byId("families"),
     el("h2", {}, "Kills by family"),
-    el("p", { class: "quiet" }, "Effective mutants that each oracle kills."),
+    el(
+      "p",
+      { class: "quiet" },
+      "Effective mutants that each oracle kills. The redder, the more it misses.",
+    ),
     heatTable("family", report.families, measure, linkTo("family")),
     disclosure({}, "Kills by subject", () =>
       heatTable("subject", report.subjects, measure, linkTo("subject")),
@@ -250,7 +299,9 @@ function changeView(change) {
     change.result === "fault_exposed" &&
       pill(noticed ? "good" : "bad", `${tolerance} ${noticed ? "notices" : "misses"}`),
     pill(...CHANGE_RESULTS[change.result ?? "pending"]),
-    change.expected && change.expected !== change.result && pill("bad", `expected ${spoken(change.expected)}`),
+    change.expected &&
+      change.expected !== change.result &&
+      pill("bad", `expected ${spoken(change.expected)}`),
   ];
   const summary = [
     el("span", { class: "what" }, change.label, " ", el("small", {}, change.subject)),
@@ -275,7 +326,9 @@ function renderNotes() {
   const uncertified = Object.entries(report.groups)
     .filter(([, group]) => group.uncertified_runs > 0)
     .map(([name, group]) => `${name} (${ratio(group.uncertified_runs, group.correct_runs)})`);
-  const standIns = Object.keys(report.subjects).filter((name) => report.subjects[name].liger_stands_in);
+  const standIns = Object.keys(report.subjects).filter(
+    (name) => report.subjects[name].liger_stands_in,
+  );
   const uncompiled = report.correct_builds.filter((build) => build.status === "not_compiled");
   const passedGates = Object.entries(report.gates).filter(([, gate]) => gate.passed);
   fill(
