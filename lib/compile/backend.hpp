@@ -33,6 +33,9 @@ class Backend {
   virtual Translated translate(const Translation& translation) = 0;
 };
 
+// Whether a compiler failed for want of disk or memory, which says nothing about the text.
+bool blames_machine(const Translated& result);
+
 std::unique_ptr<Backend> open_nvrtc(const Toolkit& toolkit);
 std::unique_ptr<Backend> open_nvcc(const Toolkit& toolkit);
 

@@ -1,5 +1,6 @@
 // nvcc as a backend: slower to start than NVRTC, but with the host's standard library.
 #include "compile/backend.hpp"
+#include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
 
@@ -27,7 +28,11 @@ class Nvcc final : public Backend {
     command.insert(command.end(), translation.options.begin(), translation.options.end());
     const ProcessResult result = run_process(command);
     if (result.status != 0) {
-      return {.log = result.errors + result.output};
+      Translated failed{.log = result.errors + result.output};
+      if (blames_machine(failed)) {
+        throw EnvironmentError("{} failed with status {}: {}", program_, result.status, failed.log);
+      }
+      return failed;
     }
     return {.compiled = true, .ptx = read_file(folder / "unit.ptx", max_ptx_bytes)};
   }

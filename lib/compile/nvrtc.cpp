@@ -11,6 +11,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
+#include "support/log.hpp"
 #include "support/shared_library.hpp"
 
 namespace numoracle::compile {
@@ -134,13 +135,13 @@ constexpr std::size_t max_precompiled_bytes = std::size_t{256} << 20;
 
 class Nvrtc final : public Backend {
  public:
-  explicit Nvrtc(const Toolkit& toolkit) : api_(toolkit.nvrtc) {
+  explicit Nvrtc(const Toolkit& toolkit) : api_(toolkit.nvrtc), precompiles_(api_.at_least(12, 8)) {
     // With -default-device, functions that were written for both sides need no annotation.
     common_options_ = {"-default-device", "-device-int128", "-w"};
     for (const std::string& folder : toolkit.include_folders) {
       common_options_.push_back("-I" + folder);
     }
-    if (api_.at_least(12, 8)) {
+    if (precompiles_) {
       common_options_.emplace_back("-pch-messages=false");
     }
     if (api_.at_least(12, 9)) {
@@ -158,13 +159,31 @@ class Nvrtc final : public Backend {
   bool has_standard_library() const override { return false; }
 
   Translated translate(const Translation& translation) override {
+    if (precompiles_) {
+      Translated result = compile_with_header(translation);
+      if (!blames_machine(result)) {
+        return result;
+      }
+      log::debug("going on without precompiled headers: " + result.log);
+      precompiles_ = false;
+      precompiled_.clear();
+    }
+    Translated result = compile(translation, {});
+    if (blames_machine(result)) {
+      throw EnvironmentError("NVRTC failed: {}", result.log);
+    }
+    return result;
+  }
+
+ private:
+  Translated compile_with_header(const Translation& translation) {
     const std::uint64_t key = key_of(translation);
     const auto found = std::ranges::find(precompiled_, key, &PrecompiledHeader::key);
     if (found != precompiled_.end()) {
       precompiled_.splice(precompiled_.begin(), precompiled_, found);
       return compile(translation, {fmt::format("-use-pch=/proc/self/fd/{}", found->file.get())});
     }
-    if (!translation.header_recurs || !api_.at_least(12, 8)) {
+    if (!translation.header_recurs) {
       return compile(translation, {});
     }
     const TemporaryFolder folder;
@@ -173,7 +192,6 @@ class Nvrtc final : public Backend {
     return result;
   }
 
- private:
   // Contraction is decided after parsing, so both settings can share a header.
   static std::uint64_t key_of(const Translation& translation) {
     std::uint64_t key = hash64(translation.header);
@@ -204,6 +222,7 @@ class Nvrtc final : public Backend {
   }
 
   Api api_;
+  bool precompiles_;
   std::vector<std::string> common_options_;
   std::list<PrecompiledHeader> precompiled_;  // The last one used comes first.
   std::size_t precompiled_bytes_ = 0;

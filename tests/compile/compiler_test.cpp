@@ -1,5 +1,11 @@
 #include "compile/compiler.hpp"
 
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
 #include "compile/batch.hpp"
 #include "compile/directives.hpp"
 #include "compile/toolkit.hpp"
@@ -223,6 +229,22 @@ TEST_CASE("unreached code is left out, but its macros stay") {
   const Build build = original_of(unit);
   INFO(build.log);
   CHECK_CONTAINS(build.ptx, ", 121;");
+}
+
+TEST_CASE("a full disk never makes an edit count as not compiling") {
+  const Unit unit = scaling_unit();
+  const std::vector<edit::Edit> edits = {replacing(unit, "1.0f", "2.0f"),
+                                         replacing(unit, "1.0f", "3.0f")};
+  const pid_t child = fork();
+  if (child == 0) {
+    const rlimit limit{64 << 10, 64 << 10};
+    std::signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &limit);
+    _exit(was_batched(Compiler().build(unit, edits).back()) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
 }
 
 TEST_CASE("nvcc takes over where NVRTC cannot compile") {
