@@ -248,9 +248,15 @@ class Lowering {
   }
 
   std::optional<int> output_storing_node() const {
-    for (const Node& other : nodes_) {
-      if (other.op == Op::stored && other.operands[0] == id_) {
-        return other.port;
+    const std::vector<reference::Port>& outputs = steps_.program.outputs;
+    for (int output = 0; output < std::ssize(outputs); ++output) {
+      NodeId source = nodes_[outputs[output].node].operands[0];
+      while (nodes_[source].op == Op::stored || nodes_[source].op == Op::shared ||
+             nodes_[source].op == Op::reshape) {
+        source = nodes_[source].operands[0];
+      }
+      if (source == id_) {
+        return output;
       }
     }
     return std::nullopt;
@@ -260,6 +266,7 @@ class Lowering {
     Shaped result = along_rows(rules::top_k, x, node().shape.back());
     build_[result.id].held = Format::i32;
     build_[result.id].output = output_storing_node();
+    steps_.reads_outputs = steps_.reads_outputs || build_[result.id].output;
     return result;
   }
 

@@ -59,12 +59,13 @@ bool uses_tensor_cores(const Call& call) {
   return call.step.unit_format != Format::f64;
 }
 
-// The worst of each term over the models that the profile lists.
+// The worst of each term over the models that the profile lists. Libraries take small shapes off
+// the tensor cores, so ordinary units are always among them.
 Cost cost_of(const Call& call, const Arithmetic& accumulator) {
+  Cost worst = scalar_cost(call, accumulator);
   if (!uses_tensor_cores(call)) {
-    return scalar_cost(call, accumulator);
+    return worst;
   }
-  Cost worst;
   for (const TensorCore& core : call.profile().tensor_cores.at(call.step.unit_format)) {
     const Cost cost = tensor_core_cost(call, accumulator, core);
     worst = {std::max(worst.of_terms, cost.of_terms),

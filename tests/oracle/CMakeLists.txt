@@ -1,0 +1,3 @@
+find_library(MPFR mpfr REQUIRED)
+
+numoracle_test(oracle numoracle::oracle "${MPFR}")

@@ -1,0 +1,52 @@
+// A reference bound to input values, for tests to question the oracle about.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "oracle/interval.hpp"
+#include "oracle/oracle.hpp"
+
+namespace numoracle::oracle::test {
+
+using Numbers = std::vector<double>;
+using Named = std::map<std::string, Numbers>;
+
+inline constexpr double u = 0x1p-24;
+
+// Roughly normal, and the same on every machine.
+Numbers noise(std::size_t count, unsigned seed, double scale = 1, double mean = 0);
+
+Numbers generated(std::size_t count, const std::function<double(double)>& of_position);
+
+struct Example {
+  reference::Program program;
+  Tensors inputs;
+  Options options;
+
+  // Shapes are written out in `text`. An input that `values` lacks is noise.
+  explicit Example(const std::string& text, const Named& values = {});
+
+  Numbers input(const std::string& name) const { return inputs.at(name).values(); }
+
+  // The plan's value in f64, with its casts and stores, and with `replaced` outputs instead.
+  Tensors outputs(const Named& replaced = {}) const;
+
+  // What another plan of the same tensors gives.
+  Tensors outputs_of(const std::string& text) const;
+
+  // Requires that `prepare` and `explain` agree.
+  Verdict verdict(const Tensors& outputs) const;
+  Verdict verdict_on(const Numbers& y) const { return verdict(outputs({{"y", y}})); }
+
+  Explanation report(const Tensors& outputs) const;
+  Power power() const;
+
+  // Of the last output.
+  std::vector<Interval> regions() const;
+  std::vector<Interval> unrounded() const;
+};
+
+}  // namespace numoracle::oracle::test
