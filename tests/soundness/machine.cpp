@@ -131,14 +131,18 @@ double Machine::at_limit(std::string_view function, double x, double real) {
   if (real == 0 && absolute == 0) {
     return real;
   }
-  double bound = (error.ulp + error.ulp_per_unit * std::abs(x)) * ulp_of(real, library) +
+  const double unfloored_ulp =
+      std::ldexp(1.0, std::ilogb(real == 0 ? 0x1p-1000 : real) - info(library).precision + 1);
+  double bound = error.ulp * ulp_of(real, library) +
+                 error.ulp_per_unit * std::abs(x) * unfloored_ulp +
                  error.relative * std::abs(real) + absolute;
   bound *= fault == Fault::sloppy_library ? 3 : 1 - 0x1p-20;  // `real` is itself rounded.
   const double side = direction();
   double result =
       round_to(real + side * bound, Conversion{library, side > 0 ? Rounding::down : Rounding::up});
   // No library gets a sign wrong, unless its error is an absolute one.
-  if (side == 0 || !(std::abs(result - real) <= bound) || (absolute == 0 && result * real < 0)) {
+  if (side == 0 || !(std::abs(result - real) <= bound) ||
+      (absolute == 0 && (result < 0) != (real < 0))) {
     result = nearest(real, library);
   }
   return round(result);

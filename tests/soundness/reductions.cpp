@@ -94,7 +94,7 @@ double sum_in_order(Machine& machine, const Node& node, Line line) {
   const bool narrows = !holds(node.accumulator, machine.format());
   return accumulating(machine, node, [&] {
     for (Addend& term : line) {
-      term.value = narrows ? machine.narrow(term.value) : term.value;
+      term = narrows ? Addend{machine.narrow(term.value)} : term;
     }
     const auto add = [&](const Addend& a, const Addend& b) { return Addend{machine.add(a, b)}; };
     return Tree(machine, node).fold(line, add).value;
@@ -235,7 +235,9 @@ class Exponentials {
       leaves.push_back({term.value, 1, true});
     }
     const auto rescaled = [&](const Partial& part, double peak) {
-      const double factor = weight(part.peak, peak);
+      // A total whose peak stays is rescaled by e^0, with no folded product.
+      const bool stays = part.peak == peak && !part.is_leaf && std::isfinite(peak);
+      const double factor = stays ? machine_.exp_either_way(0) : weight(part.peak, peak);
       return part.is_leaf ? Addend{factor} : machine_.product(part.total, factor);
     };
     return Tree(machine_, node).fold(leaves, [&](const Partial& a, const Partial& b) {
@@ -405,6 +407,13 @@ double dot(Machine& machine, const Node& node, Line products, std::optional<doub
   if (may_truncate && random.chance(0.9)) {
     total = on_tensor_cores(machine, node, std::move(products), init, operands);
   } else {
+    if (may_truncate) {
+      // Scalar units that stand in for a tensor core form each product in the accumulator's format.
+      for (Addend& term : products) {
+        term.value =
+            accumulating(machine, node, [&] { return machine.multiply(term.left, term.right); });
+      }
+    }
     if (init) {
       products.insert(products.begin(), {*init});
     }
