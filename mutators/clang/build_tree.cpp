@@ -267,7 +267,8 @@ Node& Builder::add_call(Cursor cursor, Node& parent) {
   node.kind = Kind::call;
   node.name = name_of(cursor);
   node.name_span = written_name(parts.empty() ? cursor : parts[0]);
-  node.is_library = !parse_.in_project(callee);
+  // Clang declares a builtin, such as __syncthreads, where it is first used.
+  node.is_library = !parse_.in_project(api().getCursorDefinition(callee));
   for (const Cursor argument : arguments) {
     add(argument, node);
   }

@@ -22,6 +22,9 @@ namespace numoracle::mutators::clang {
   X(getDiagnosticLocation)           \
   X(getDiagnosticSpelling)           \
   X(getFile)                         \
+  X(File_tryGetRealPathName)         \
+  X(equalLocations)                  \
+  X(saveTranslationUnit)             \
   X(getFileName)                     \
   X(getFileContents)                 \
   X(getFileLocation)                 \

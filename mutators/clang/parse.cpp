@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "compile/flags.hpp"
-#include "compile/toolkit.hpp"
-#include "mutators/headers.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -12,8 +9,6 @@
 namespace numoracle::mutators::clang {
 namespace {
 
-// Files that exist only in memory.
-const std::string virtual_folder = "/numoracle-headers";
 constexpr std::string_view address_prefix = "numoracle_kernel_";
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
@@ -74,49 +69,11 @@ std::string read_main_file(const std::string& path) {
   return as_utf8(utf16 ? decode_text(bytes, path) : bytes);
 }
 
-std::vector<std::string> arguments_for(const compile::AnalysisRequest& request) {
-  const compile::Toolkit& toolkit = compile::toolkit();
-  std::vector<std::string> arguments = {
-      "-xcuda",
-      "--cuda-device-only",
-      "--cuda-path=" + toolkit.root,
-      "-nocudalib",
-      "-resource-dir=" + api().resource_folder,
-      "-ferror-limit=0",
-      "-w",
-      "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
-      "-fno-spell-checking",
-      fmt::format("-D__CUDA_ARCH_LIST__={}0", request.architecture),
-      // These guards shut out half of the time that a parse takes. No launch can pass a texture or
-      // a surface, and the special functions of <cmath> are for the host.
-      "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__",
-      "-D__TEXTURE_INDIRECT_FUNCTIONS_H__",
-      "-D__SURFACE_INDIRECT_FUNCTIONS_H__",
-      "-D_GLIBCXX_BITS_SPECFUN_H",
-      "-isystem" + virtual_folder,
-      "-idirafter" + virtual_folder + "/fallback",
-      "-include" + virtual_folder + "/clang_compatibility.cuh",
-  };
-  for (const std::string& folder : toolkit.include_folders) {
-    arguments.push_back("-isystem" + folder);
-  }
-  for (const std::string& folder : request.include_folders) {
-    // PyTorch's own headers would hide the stand-ins.
-    if (!file_exists(folder + "/c10/util/Half.h") && !file_exists(folder + "/torch/all.h")) {
-      arguments.push_back("-I" + absolute_path(folder));
-    }
-  }
-  const compile::Unit settings{
-      .defines = request.defines, .flags = request.flags, .architecture = request.architecture};
-  for (const std::string& option : compile::device_options(settings, {})) {
-    if (option.starts_with("-arch=compute")) {
-      arguments.push_back("--cuda-gpu-arch=sm" + option.substr(option.find('_')));
-    } else if (option.starts_with("-D") || option.starts_with("-U") ||
-               option.starts_with("--std")) {
-      arguments.push_back(option);
-    }
-  }
-  return arguments;
+// Clang lists these at the top level, with their template's place.
+bool is_instantiation(Cursor cursor) {
+  const Cursor pattern = api().getSpecializedCursorTemplate(cursor);
+  return is_function(pattern) && api().equalLocations(api().getCursorLocation(cursor),
+                                                      api().getCursorLocation(pattern)) != 0;
 }
 
 // Whether a line ends between two tokens, other than by a splice.
@@ -132,26 +89,10 @@ bool ends_line(std::string_view gap) {
 
 }  // namespace
 
-std::string includes_for_types(std::string_view text) {
-  constexpr std::pair<std::string_view, std::string_view> headers[] = {
-      {"__half", "cuda_fp16.h"},
-      {"__nv_bfloat16", "cuda_bf16.h"},
-      {"__nv_fp8", "cuda_fp8.h"},
-      {"__nv_fp4", "cuda_fp4.h"},
-  };
-  std::string lines;
-  for (const auto& [type, header] : headers) {
-    if (text.find(type) != text.npos) {
-      lines += fmt::format("#include <{}>\n", header);
-    }
-  }
-  return lines;
-}
-
 Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files)
     : root_(request.root.empty() ? path_beside(absolute_path(request.source), ".") : request.root),
       files_(files) {
-  run_clang(request);
+  start(request);
   add_file(main_file_);
   walk(api().getTranslationUnitCursor(unit_.get()), [&](Cursor cursor) {
     read_top_level(cursor);
@@ -160,57 +101,43 @@ Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& fi
   read_errors();
 }
 
-void Parse::run_clang(const compile::AnalysisRequest& request) {
+void Parse::start(const compile::AnalysisRequest& request) {
   const std::string path = absolute_path(request.source);
   std::string text = read_main_file(request.source);
   main_size_ = text.size();
-  text += "\n\n" + includes_for_types(join(request.kernels, " "));
+  text += "\n\n";
   for (const std::string& kernel : request.kernels) {
     kernel_offsets_.push_back(text.size());
     text += fmt::format("auto {}{} = &{};\n", address_prefix, kernel_offsets_.size(), kernel);
   }
 
-  const std::string compatibility = includes_for_types(join(request.defines, " "));
-  std::map<std::string, std::string> texts = {
-      {path, text},
-      {virtual_folder + "/clang_compatibility.cuh",
-       std::string(header_text("clang_compatibility.cuh")) + compatibility},
-      // Clang asks for these two, which not every toolkit has.
-      {virtual_folder + "/fallback/texture_fetch_functions.h", ""},
-      {virtual_folder + "/fallback/curand_mtgp32_kernel.h", ""},
-  };
-  for (const EmbeddedFile& header : compile::torch_stand_ins()) {
-    texts[fmt::format("{}/{}", virtual_folder, header.name)] = header.contents;
-  }
-  std::vector<CXUnsavedFile> unsaved;
-  unsaved.reserve(texts.size());
-  for (const auto& [name, contents] : texts) {
-    unsaved.push_back({name.c_str(), contents.data(), contents.size()});
-  }
-  const std::vector<std::string> arguments = arguments_for(request);
-  std::vector<const char*> pointers;
-  pointers.reserve(arguments.size());
-  for (const std::string& argument : arguments) {
-    pointers.push_back(argument.c_str());
-  }
+  unit_ = run_clang(request, path, text);
+  main_file_ = unique(api().getFile(unit_.get(), path.c_str()));
+}
 
-  index_ = std::shared_ptr<void>(api().createIndex(0, 0), api().disposeIndex);
-  CXTranslationUnit unit = nullptr;
-  const CXErrorCode status = api().parseTranslationUnit2(
-      index_.get(), path.c_str(), pointers.data(), static_cast<int>(pointers.size()),
-      unsaved.data(), unsaved.size(),
-      CXTranslationUnit_KeepGoing | CXTranslationUnit_DetailedPreprocessingRecord, &unit);
-  if (status != CXError_Success) {
-    throw EnvironmentError("libclang could not read {} (error {}) with: {}", request.source,
-                           static_cast<int>(status), join(arguments, " "));
+// Clang has a handle for each spelling of a path.
+CXFile Parse::unique(CXFile file) const {
+  if (file == nullptr) {
+    return nullptr;
   }
-  unit_ = std::shared_ptr<CXTranslationUnitImpl>(unit, api().disposeTranslationUnit);
-  main_file_ = api().getFile(unit, path.c_str());
+  const auto [known, is_new] = unique_files_.try_emplace(file);
+  if (is_new) {
+    std::string path = take(api().File_tryGetRealPathName(file));
+    path = path.empty() ? absolute_path(take(api().getFileName(file))) : path;
+    known->second = files_by_path_.try_emplace(path, file).first->second;
+  }
+  return known->second;
 }
 
 void Parse::read_top_level(Cursor cursor) {
+  if (cursor.kind == CXCursor_InclusionDirective || cursor.kind == CXCursor_MacroDefinition) {
+    CXFile file = file_of(cursor);
+    if (file == main_file_ || !entered.empty()) {
+      entered.insert(file);
+    }
+  }
   if (cursor.kind == CXCursor_InclusionDirective) {
-    const Include include{file_of(cursor), api().getIncludedFile(cursor), span_of(cursor),
+    const Include include{file_of(cursor), unique(api().getIncludedFile(cursor)), span_of(cursor),
                           name_of(cursor)};
     if (include.span.file != nullptr && include.included != nullptr &&
         !project_.contains(include.included) &&
@@ -229,7 +156,7 @@ void Parse::read_top_level(Cursor cursor) {
     }
   } else if (cursor.kind == CXCursor_VarDecl && name_of(cursor).starts_with(address_prefix)) {
     kernel_addresses.push_back(cursor);
-  } else if (in_project(cursor)) {
+  } else if (in_project(cursor) && !is_instantiation(cursor)) {
     declarations.push_back(cursor);
   }
 }
@@ -305,7 +232,7 @@ void Parse::read_errors() {
     }
     const Place place = file_place(api().getDiagnosticLocation(diagnostic.get()));
     Error error{.message = take(api().getDiagnosticSpelling(diagnostic.get()))};
-    if (place.file == main_file_ && place.offset >= main_size_) {
+    if (unique(place.file) == main_file_ && place.offset >= main_size_) {
       const auto next =
           std::upper_bound(kernel_offsets_.begin(), kernel_offsets_.end(), place.offset);
       error.kernel = static_cast<int>(next - kernel_offsets_.begin()) - 1;
@@ -323,12 +250,12 @@ void Parse::read_errors() {
 }
 
 const SourceFile* Parse::project_file(CXFile file) const {
-  const auto found = project_.find(file);
+  const auto found = project_.find(unique(file));
   return found == project_.end() ? nullptr : found->second;
 }
 
 CXFile Parse::file_of(Cursor cursor) const {
-  return file_place(api().getCursorLocation(cursor)).file;
+  return unique(file_place(api().getCursorLocation(cursor)).file);
 }
 
 bool Parse::in_project(Cursor cursor) const {
@@ -348,7 +275,7 @@ Span Parse::span_of(Cursor cursor) const {
   const Place begin = file_place(api().getRangeStart(extent));
   const Place end = file_place(api().getRangeEnd(extent));
   const SourceFile* file = project_file(begin.file);
-  if (file == nullptr || begin.file != end.file || end.offset > file->text.size()) {
+  if (file == nullptr || unique(begin.file) != unique(end.file) || end.offset > file->text.size()) {
     return {};
   }
   Span span{file, begin.offset, std::max(begin.offset, end.offset)};
@@ -366,7 +293,7 @@ Span Parse::outer_span_of(Cursor cursor) const {
   const Place begin = expansion_place(api().getRangeStart(extent));
   const Place end = expansion_place(api().getRangeEnd(extent));
   const SourceFile* file = project_file(begin.file);
-  if (file == nullptr || begin.file != end.file) {
+  if (file == nullptr || unique(begin.file) != unique(end.file)) {
     return {};
   }
   Span span{file, begin.offset, std::min<std::size_t>(end.offset, file->text.size())};

@@ -3,12 +3,13 @@
 
 #include <deque>
 #include <map>
-#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "compile/analysis.hpp"
 #include "mutators/clang/cursor.hpp"
+#include "mutators/clang/invocation.hpp"
 
 namespace numoracle::mutators::clang {
 
@@ -57,10 +58,12 @@ class Parse {
   std::vector<Cursor> kernel_addresses;  // The variable that names each of the request's kernels.
   std::vector<Include> includes;         // Every one, in order, the system headers' too.
   std::multimap<std::string, Macro, std::less<>> macros;
+  std::set<CXFile> entered;  // Files with directives that the sources were the first to include.
   std::vector<Error> errors;
 
  private:
-  void run_clang(const compile::AnalysisRequest& request);
+  void start(const compile::AnalysisRequest& request);
+  CXFile unique(CXFile file) const;
   void read_top_level(Cursor cursor);
   void add_file(CXFile file);
   void read_tokens(CXFile file, SourceFile& source) const;
@@ -72,11 +75,9 @@ class Parse {
   CXFile main_file_ = nullptr;
   std::size_t main_size_ = 0;  // Lines that name the kernels follow the main file's own text.
   std::vector<std::size_t> kernel_offsets_;
-  std::shared_ptr<void> index_;
-  std::shared_ptr<CXTranslationUnitImpl> unit_;
+  mutable std::map<CXFile, CXFile> unique_files_;
+  mutable std::map<std::string, CXFile> files_by_path_;
+  TranslationUnit unit_;
 };
-
-// The toolkit's headers that define the narrow types which `text` names, as #include lines.
-std::string includes_for_types(std::string_view text);
 
 }  // namespace numoracle::mutators::clang

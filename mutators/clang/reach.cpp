@@ -23,7 +23,19 @@ bool is_class(Cursor cursor) {
          cursor.kind == CXCursor_ClassTemplatePartialSpecialization;
 }
 
-// A declaration in a namespace, or a host member of a class.
+// The header of a narrow type that this file is, or implements; empty for any other.
+std::string_view type_header(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const std::string_view header :
+       {"cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp6.h", "cuda_fp4.h"}) {
+    if (name.starts_with(header)) {
+      return header;
+    }
+  }
+  return {};
+}
+
+// A declaration in a namespace.
 struct Item {
   Cursor cursor;
   Span span;
@@ -293,19 +305,13 @@ Span Search::whole(const Item& item) const {
 // Large toolkit headers, such as CUB's, take seconds to compile, and some are for the host alone.
 std::vector<Span> Search::unneeded_includes() const {
   std::multimap<CXFile, CXFile> graph;
-  std::set<CXFile> implicit;  // What every CUDA file has, and the headers of the narrow types.
-  bool in_sources = false;
   for (const Include& include : parse_.includes) {
     graph.emplace(include.from, include.included);
-    in_sources = in_sources || include.span.file != nullptr;
-    if (!in_sources || include.header.starts_with("cuda_fp") ||
-        include.header.starts_with("cuda_bf16")) {
-      implicit.insert(include.included);
-    }
   }
   const auto is_optional = [&](CXFile file) {
-    return file != nullptr && !implicit.contains(file) &&
-           take(api().getFileName(file)).starts_with(compile::toolkit().root + "/");
+    const std::string path = take(api().getFileName(file));
+    return parse_.entered.contains(file) && path.starts_with(compile::toolkit().root + "/") &&
+           type_header(path).empty();
   };
   std::vector<Span> unneeded;
   for (const Include& include : parse_.includes) {
@@ -409,13 +415,13 @@ Reach Search::result() {
   for (const Span& span : unneeded_includes()) {
     reach.unreached.push_back({span.file->name, span.begin, span.end});
   }
-  for (const Include& include : parse_.includes) {
-    const bool of_type = include.header.starts_with("cuda_fp") || include.header == "cuda_bf16.h";
-    const std::string line = "#include <" + include.header + ">\n";
-    if (of_type && include.header.ends_with(".h") && used_headers_.contains(include.included) &&
-        reach.type_includes.find(line) == std::string::npos) {
-      reach.type_includes += line;
-    }
+  std::set<std::string_view> type_headers;
+  for (CXFile file : used_headers_) {
+    type_headers.insert(type_header(take(api().getFileName(file))));
+  }
+  type_headers.erase("");
+  for (const std::string_view header : type_headers) {
+    reach.type_includes.append("#include <").append(header).append(">\n");
   }
   return reach;
 }

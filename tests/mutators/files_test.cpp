@@ -1,4 +1,6 @@
 // Source files as people have them: with host code, frameworks, macros and odd encodings.
+#include <cstdlib>
+#include <filesystem>
 #include <set>
 
 #include "fixture.hpp"
@@ -136,6 +138,25 @@ TEST_CASE("ids outlive other lines, line endings, encodings and limits; comments
                                                                 .lines = {{"", 1, 3}}});
   REQUIRE(limited.edits.size() == 2);
   CHECK(std::ranges::includes(ids_of(plain), ids_of(limited)));
+}
+
+TEST_CASE("a damaged or unwritable cache of headers costs only time") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  const TemporaryFolder folder;
+  const std::string usual = path_beside(cache_folder(), ".");
+  const auto ids_with_cache = [&](const std::string& cache) {
+    setenv("XDG_CACHE_HOME", cache.c_str(), 1);
+    const compile::Analysis analysis = analyse_text(small_kernel);
+    setenv("XDG_CACHE_HOME", usual.c_str(), 1);
+    return ids_of(analysis);
+  };
+  const std::set<std::string> expected = ids_with_cache(folder.path());
+  const auto header = std::filesystem::directory_iterator(folder / "numoracle/preambles")->path();
+  std::filesystem::resize_file(header, std::filesystem::file_size(header) / 2);
+  CHECK(ids_with_cache(folder.path()) == expected);
+  CHECK(ids_with_cache(header.string()) == expected);  // A file, where a folder should be.
 }
 
 TEST_CASE("a wrong name is an error with its place and a suggestion") {

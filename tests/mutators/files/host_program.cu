@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "host_helpers.cuh"
+#include "../files/host_helpers.cuh"
+#include "host_helpers.cuh"  // One file under two names.
 
 using namespace std;
 

@@ -1,0 +1,198 @@
+#include "mutators/clang/invocation.hpp"
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "compile/flags.hpp"
+#include "compile/toolkit.hpp"
+#include "mutators/analyse.hpp"
+#include "mutators/headers.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/hash.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::mutators::clang {
+namespace {
+
+using Arguments = std::vector<std::string>;
+using Texts = std::map<std::string, std::string>;  // Files that exist only in memory, by path.
+
+const std::string virtual_folder = "/numoracle-headers";
+const std::string preamble_path = virtual_folder + "/preamble.cuh";
+
+// Names that the toolkit's and the standard library's headers may test.
+bool may_affect_libraries(std::string_view option) {
+  const std::string_view macro = option.substr(2);
+  return macro.starts_with('_') || macro.starts_with("CUDA") || macro.starts_with("NV_");
+}
+
+// The preamble is compiled with `shared` alone, so that projects can share it.
+struct Options {
+  Arguments shared;
+  Arguments own;
+};
+
+Options options_for(const compile::AnalysisRequest& request) {
+  const compile::Toolkit& toolkit = compile::toolkit();
+  Options options;
+  options.shared = {
+      "-xcuda",
+      "--cuda-device-only",
+      "--cuda-path=" + toolkit.root,
+      "-nocudalib",
+      "-resource-dir=" + api().resource_folder,
+      "-ferror-limit=0",
+      "-w",
+      "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
+      "-fno-spell-checking",
+      fmt::format("-D__CUDA_ARCH_LIST__={}0", request.architecture),
+      // These guards shut out half of the preamble's work. No launch can pass a texture or a
+      // surface, and the special functions of <cmath> are for the host.
+      "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__",
+      "-D__TEXTURE_INDIRECT_FUNCTIONS_H__",
+      "-D__SURFACE_INDIRECT_FUNCTIONS_H__",
+      "-D_GLIBCXX_BITS_SPECFUN_H",
+      "-isystem" + virtual_folder,
+      "-idirafter" + virtual_folder + "/fallback",
+  };
+  for (const std::string& folder : toolkit.include_folders) {
+    options.shared.push_back("-isystem" + folder);
+  }
+  for (const std::string& folder : request.include_folders) {
+    // PyTorch's own headers would hide the stand-ins.
+    if (!file_exists(folder + "/c10/util/Half.h") && !file_exists(folder + "/torch/all.h")) {
+      options.own.push_back("-I" + absolute_path(folder));
+    }
+  }
+  const compile::Unit settings{
+      .defines = request.defines, .flags = request.flags, .architecture = request.architecture};
+  for (const std::string& option : compile::device_options(settings, {})) {
+    if (option.starts_with("-arch=compute")) {
+      options.shared.push_back("--cuda-gpu-arch=sm" + option.substr(option.find('_')));
+    } else if (option.starts_with("--std")) {
+      options.shared.push_back(option);
+    } else if (option.starts_with("-D") || option.starts_with("-U")) {
+      (may_affect_libraries(option) ? options.shared : options.own).push_back(option);
+    }
+  }
+  return options;
+}
+
+// A narrow type's header goes into the preamble if the file includes it, or if the kernels' names
+// or the defines need it: a template need not include the types that it is given.
+Texts preamble_for(const compile::AnalysisRequest& request, std::string_view text) {
+  constexpr std::pair<std::string_view, std::string_view> headers[] = {
+      {"__half", "cuda_fp16.h"},
+      {"__nv_bfloat16", "cuda_bf16.h"},
+      {"__nv_fp8", "cuda_fp8.h"},
+      {"__nv_fp4", "cuda_fp4.h"},
+  };
+  const std::string names = join(request.kernels, " ") + join(request.defines, " ");
+  std::string preamble(header_text("clang_compatibility.cuh"));
+  for (const auto& [type, header] : headers) {
+    const std::string line = fmt::format("#include <{}>", header);
+    if (names.find(type) != names.npos || text.find(line) != text.npos) {
+      preamble += line + '\n';
+    }
+  }
+  return {{preamble_path, preamble},
+          // Clang asks for these two, which not every toolkit has.
+          {virtual_folder + "/fallback/texture_fetch_functions.h", ""},
+          {virtual_folder + "/fallback/curand_mtgp32_kernel.h", ""}};
+}
+
+// Null if clang could not start on the file. Errors in the source are no such failure.
+TranslationUnit parse(const std::string& path, const Texts& texts, const Arguments& arguments,
+                      unsigned flags) {
+  std::vector<CXUnsavedFile> unsaved;
+  unsaved.reserve(texts.size());
+  for (const auto& [name, contents] : texts) {
+    unsaved.push_back({name.c_str(), contents.data(), contents.size()});
+  }
+  std::vector<const char*> pointers;
+  pointers.reserve(arguments.size());
+  for (const std::string& argument : arguments) {
+    pointers.push_back(argument.c_str());
+  }
+  const std::shared_ptr<void> index(api().createIndex(/*excludeDeclarationsFromPCH=*/1, 0),
+                                    api().disposeIndex);
+  CXTranslationUnit unit = nullptr;
+  if (api().parseTranslationUnit2(index.get(), path.c_str(), pointers.data(),
+                                  static_cast<int>(pointers.size()), unsaved.data(), unsaved.size(),
+                                  flags | CXTranslationUnit_KeepGoing, &unit) != CXError_Success) {
+    return nullptr;
+  }
+  return {unit, [index](CXTranslationUnit done) { api().disposeTranslationUnit(done); }};
+}
+
+// The path of the precompiled preamble, which is made if it is missing or `stale`. Empty if the
+// cache cannot take it. Clang writes the file whole or not at all.
+std::string precompiled(Arguments arguments, Texts texts, bool stale) {
+  static std::mutex mutex;
+  const std::string key =
+      fmt::format("{}\n{}\n{}", libclang().path, join(arguments, "\n"), texts.at(preamble_path));
+  std::string path = fmt::format("{}/preambles/{}.pch", cache_folder(), digest(key));
+  const std::scoped_lock lock(mutex);
+  if (!stale && file_exists(path)) {
+    return path;
+  }
+  std::error_code error;
+  std::filesystem::create_directories(path_beside(path, "."), error);
+  if (error) {
+    return "";
+  }
+  const std::string empty_file = virtual_folder + "/empty.cu";
+  texts[empty_file] = "";
+  arguments.push_back("-include" + preamble_path);
+  // Nothing in these functions is mutated, and none of them calls into a project.
+  const TranslationUnit unit =
+      parse(empty_file, texts, arguments,
+            CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization |
+                CXTranslationUnit_SkipFunctionBodies);
+  const bool saved =
+      unit && api().saveTranslationUnit(unit.get(), path.c_str(), 0) == CXSaveError_None;
+  return saved ? path : "";
+}
+
+}  // namespace
+
+TranslationUnit run_clang(const compile::AnalysisRequest& request, const std::string& path,
+                          const std::string& text) {
+  const Options options = options_for(request);
+  const Texts preamble = preamble_for(request, text);
+  Texts texts = preamble;
+  texts[path] = text;
+  for (const EmbeddedFile& header : compile::torch_stand_ins()) {
+    texts[fmt::format("{}/{}", virtual_folder, header.name)] = header.contents;
+  }
+  const auto parse_with = [&](const Arguments& more) {
+    Arguments arguments = options.shared;
+    arguments.insert(arguments.end(), options.own.begin(), options.own.end());
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return parse(path, texts, arguments, CXTranslationUnit_DetailedPreprocessingRecord);
+  };
+
+  // Clang refuses a preamble once it or any of the headers has been upgraded.
+  for (const bool stale : {false, true}) {
+    const std::string file = precompiled(options.shared, preamble, stale);
+    if (file.empty()) {
+      break;
+    }
+    if (auto unit =
+            parse_with({"-include-pch", file, "-Xclang", "-fmodules-validate-system-headers"})) {
+      return unit;
+    }
+  }
+  log::debug("reading " + request.source + " without a precompiled preamble");
+  if (auto unit = parse_with({"-include" + preamble_path})) {
+    return unit;
+  }
+  throw EnvironmentError("libclang could not start on {} with: {} {}", request.source,
+                         join(options.shared, " "), join(options.own, " "));
+}
+
+}  // namespace numoracle::mutators::clang

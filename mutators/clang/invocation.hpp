@@ -1,0 +1,19 @@
+// Runs clang as nvcc would see a file, with the headers that every file has precompiled.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "compile/analysis.hpp"
+#include "mutators/clang/library.hpp"
+
+namespace numoracle::mutators::clang {
+
+// Holds its index too. What was precompiled is not among its top-level cursors.
+using TranslationUnit = std::shared_ptr<CXTranslationUnitImpl>;
+
+// Parses `text` in place of the file at `path`.
+TranslationUnit run_clang(const compile::AnalysisRequest& request, const std::string& path,
+                          const std::string& text);
+
+}  // namespace numoracle::mutators::clang
