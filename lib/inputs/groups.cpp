@@ -87,10 +87,12 @@ void draw_subnormal(Draft& draft, const Numbers& /*numbers*/) {
   }
 }
 
+// The default ceiling keeps a product of three values within f32. Past it correct kernels overflow
+// too, and the run says nothing about any check.
 void draw_near_overflow(Draft& draft, const Numbers& numbers) {
-  const double low = numbers.at("low");
+  const double top = std::min(info(draft.format).max, numbers.at("ceiling"));
   for (double& value : draft.values) {
-    value = draft.random.with_sign(info(draft.format).max * draft.random.log_uniform(low, 1));
+    value = draft.random.with_sign(top * draft.random.log_uniform(1e-3, 1));
   }
 }
 
@@ -171,7 +173,7 @@ const std::vector<GroupKind>& group_kinds() {
       {.name = "constant", .draw = draw_constant},
       {.name = "ramp", .draw = draw_ramp, .scale = 16},
       {.name = "subnormal", .draw = draw_subnormal},
-      {"near_overflow", draw_near_overflow, {{"low", 1e-3, 1e-300, 1}}},
+      {"near_overflow", draw_near_overflow, {{"ceiling", 1e12, 0}}},
       {"ties", draw_ties, {{"bits", 0, 1, 53}}},
       {.name = "masked",
        .draw = draw_masked,

@@ -109,7 +109,7 @@ TEST_CASE("a seed gives the same bits on every machine") {
   for (const Group& group : default_groups()) {
     hash = hash64(kernel.make('"' + group.name + '"').at("x").bytes(), hash);
   }
-  CHECK(hash == 0xfb8f9e1de13a9fc2);
+  CHECK(hash == 0x880b757a5bfd5661);
 }
 
 TEST_CASE("each seed and each input has its own values") {
