@@ -67,6 +67,17 @@ std::string baselines_among(std::vector<std::string> oracles) {
   return oracles.empty() ? "none" : join(oracles, ", ");
 }
 
+// Where numoracle rejects the original on every input, every mutant survives for that one reason.
+std::vector<std::string> subjects_always_rejected(const Score& score) {
+  std::vector<std::string> subjects;
+  for (const CorrectBuild& build : score.correct_builds) {
+    if (build.original && build.runs > 0 && build.false_alarms_of() == build.runs) {
+      subjects.push_back(build.subject);
+    }
+  }
+  return subjects;
+}
+
 std::vector<std::string> unreached_places(const Score& score) {
   std::vector<std::string> places;
   std::set<std::string> seen;
@@ -242,9 +253,9 @@ std::string change_text(const campaign::ScoredChange& change) {
                                    : "The outputs are the same.",
                     2);
   } else {
-    text += wrapped(fmt::format("{} the change, numoracle rejects it on {}.", side,
-                                join(change.exposed_by, ", ")),
-                    2);
+    text += wrapped(
+        fmt::format("{} the change, numoracle rejects it on {}.", side, some_of(change.exposed_by)),
+        2);
   }
   return text + wrapped(fmt::format("Baselines that notice the change: {}; on normal inputs: {}. "
                                     "Baselines that reject the fix: {}.",
@@ -288,6 +299,13 @@ std::vector<std::string> warnings(const Score& score) {
   }
   if (const auto subjects = score.uncertified_subjects(); !subjects.empty()) {
     warnings.push_back(fmt::format("No run of {} is certified.", some_of(subjects)));
+  }
+  if (const auto subjects = subjects_always_rejected(score);
+      !subjects.empty() && !score.mutants.empty()) {
+    warnings.push_back(
+        fmt::format("numoracle rejects the original of {} on every input, so it kills no mutant "
+                    "there. Those count as survivors, but are not listed.",
+                    some_of(subjects)));
   }
   std::vector<std::string> groups;
   for (const Tally& group : score.groups) {
@@ -361,11 +379,13 @@ std::vector<Survivor> survivors(const Score& score) {
   for (const campaign::GateResult& gate : score.gates) {
     offenders.insert(gate.offenders.begin(), gate.offenders.end());
   }
+  const std::vector<std::string> unlisted = subjects_always_rejected(score);
   std::vector<Survivor> found;
   std::map<std::string, std::size_t> index_of;
   for (const bool offending : {true, false}) {
     for (const ScoredMutant& mutant : score.mutants) {
-      if (mutant.survives() && offenders.contains(mutant.id) == offending) {
+      const bool listed = mutant.survives() && std::ranges::count(unlisted, mutant.subject) == 0;
+      if (listed && offenders.contains(mutant.id) == offending) {
         const std::string key = place(mutant) + mutant.description + mutant.diff;
         const std::size_t index = index_of.try_emplace(key, found.size()).first->second;
         found.resize(index_of.size());

@@ -44,7 +44,7 @@ std::string explanation(const std::optional<campaign::Evidence>& rejection);
 // One edit that survives numoracle, in every subject where it does.
 using Survivor = std::vector<const campaign::ScoredMutant*>;
 
-// Those that a gate names come first.
+// Those that a gate names come first. A subject whose original is always rejected is left out.
 std::vector<Survivor> survivors(const campaign::Score& score);
 
 // The place and the description; then a line for each subject; then the diff.

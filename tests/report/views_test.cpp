@@ -76,6 +76,21 @@ TEST_CASE("the terminal opens with a false alarm and its explanation, and lists 
   CHECK(text.find("dead") == std::string::npos);
 }
 
+TEST_CASE("survivors do not bury an original that is rejected on every input") {
+  MadeFacts made;
+  made.original("n n");
+  made.mutant("alive", "dn dn");
+  CHECK(terminal(made.score()).find("alive") == std::string::npos);
+  CHECK_CONTAINS(terminal(made.score()), "rejects the original of scale.bf16 on every input");
+}
+
+TEST_CASE("a campaign whose mutants mostly fail to compile says why") {
+  MadeFacts made;
+  made.mutant("a", ". .").state = campaign::BuildFacts::State::not_compiled;
+  made.subject().builds.back().log = "error: no memory";
+  CHECK_CONTAINS(terminal(made.score()), "did not compile. The first is a: error: no memory");
+}
+
 TEST_CASE("a campaign of changes shows them, and no empty table of kills") {
   MadeFacts made;
   made.before(". dnat").expected = campaign::ChangeResult::parity_only;

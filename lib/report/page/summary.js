@@ -292,12 +292,19 @@ const CHANGE_RESULTS = {
   pending: ["plain", "pending"],
 };
 
+function noticePill(change) {
+  if (change.crash !== undefined || change.noticed_on_normal.includes(tolerance)) {
+    return pill("good", `${tolerance} notices`);
+  }
+  return change.noticed_by.includes(tolerance)
+    ? pill("yours", `${tolerance} needs shifted inputs`)
+    : pill("bad", `${tolerance} misses`);
+}
+
 function changeView(change) {
   const among = (names) => names.filter((name) => baselines.includes(name)).join(", ") || "none";
-  const noticed = change.crash !== undefined || change.noticed_by.includes(tolerance);
   const pills = [
-    change.result === "fault_exposed" &&
-      pill(noticed ? "good" : "bad", `${tolerance} ${noticed ? "notices" : "misses"}`),
+    change.result === "fault_exposed" && noticePill(change),
     pill(...CHANGE_RESULTS[change.result ?? "pending"]),
     change.expected &&
       change.expected !== change.result &&
