@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import resource
 import shutil
 import signal
 import sqlite3
@@ -38,15 +39,6 @@ def assert_undisturbed(numoracle, whole, out="out"):
     assert tiny.reports_in(numoracle.folder / out) == tiny.reports_in(whole / "out")
 
 
-def stored_records(numoracle):
-    path = numoracle.folder / "out/results.sqlite"
-    try:
-        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
-            return store.execute("SELECT count(*) FROM results").fetchone()[0]
-    except sqlite3.OperationalError:
-        return 0
-
-
 def children_of(process):
     children = []
     for task in Path(f"/proc/{process.pid}/task").iterdir():
@@ -63,7 +55,9 @@ def is_running(pid):
 
 def start_until_midway(numoracle, command):
     process = numoracle.start(*command)
-    tiny.wait_until(lambda: stored_records(numoracle) > 0 and children_of(process))
+    tiny.wait_until(
+        lambda: tiny.stored_records(numoracle.folder / "out") > 0 and children_of(process)
+    )
     return process
 
 
@@ -127,6 +121,18 @@ def test_a_dead_worker_and_a_second_run_do_not_disturb_the_first(numoracle, whol
             process.send_signal(signal.SIGCONT)
         errors = process.communicate()[1]
     assert process.returncode == 0, errors
+    assert_undisturbed(numoracle, whole)
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(numoracle, whole, command):
+    limit = (whole / "out/results.sqlite").stat().st_size * 3 // 4
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    assert "results.sqlite" in numoracle(*command, expect=4, preexec_fn=fill_the_disk).stderr
+    assert tiny.stored_records(numoracle.folder / "out") > 0
+    numoracle(*command)
     assert_undisturbed(numoracle, whole)
 
 

@@ -1,8 +1,12 @@
 """`numoracle submit`, against a real Slurm that scripts/with-slurm starts on loopback."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import tiny
@@ -52,13 +56,19 @@ def test_a_requeued_shard_resumes_and_the_merge_waits(numoracle, slurm, tmp_path
     submitted = numoracle("submit", whole / "tiny.bundle", "--out", out, *options)
     task = dict(line.split() for line in submitted.stdout.splitlines())["shards"] + "_0"
 
-    tiny.wait_until(lambda: list(out.glob("shard-0-of-1/*")))
+    # Frozen, the shard cannot finish before Slurm acts. Slurm wakes a job to end it.
+    tiny.wait_until(lambda: tiny.stored_records(out / "shard-0-of-1") > 0)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cwd").samefile(out) and (process / "exe").samefile(numoracle.path):
+                os.kill(int(process.name), signal.SIGSTOP)
     slurm("scontrol", "requeue", task)
     tiny.wait_until(lambda: "JobState=PENDING" in slurm("scontrol", "show", "job", task))
     assert not (out / "shard-0-of-1/report.json").exists()
 
     tiny.wait_until(lambda: slurm("squeue", "--noheader") == "")
-    assert "REQUEUE" in (out / "slurm/shard-0.log").read_text()
+    second_try = (out / "slurm/shard-0.log").read_text().partition("REQUEUE")[2]
+    assert re.search(r" [1-9]\d* done before", second_try)
     assert tiny.reports_in(out) == tiny.reports_in(whole / "out")
 
 

@@ -1,7 +1,9 @@
 """A campaign of two small kernels, for the tests of resuming, sharding and reporting."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 from conftest import Program
 
@@ -68,6 +70,15 @@ def read_report(folder):
 def reports_in(folder):
     names = ["report.json", "report.html", "report.csv", "report.md", "junit.xml", "stryker.json"]
     return {name: (folder / name).read_bytes() for name in names}
+
+
+def stored_records(folder):
+    path = folder / "results.sqlite"
+    try:
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
+            return store.execute("SELECT count(*) FROM results").fetchone()[0]
+    except sqlite3.OperationalError:
+        return 0
 
 
 def wait_until(condition, seconds=120):
