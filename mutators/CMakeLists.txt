@@ -7,7 +7,7 @@ file(GLOB llvm_folders /usr/lib/llvm-19 /usr/lib/llvm-[2-9][0-9] /usr/lib64/llvm
 list(REVERSE llvm_folders)
 find_path(LIBCLANG_INCLUDE_DIR clang-c/Index.h
   HINTS $ENV{CONDA_PREFIX} ${llvm_folders} PATH_SUFFIXES include)
-if(LIBCLANG_INCLUDE_DIR)
+if(EXISTS "${LIBCLANG_INCLUDE_DIR}/clang-c/Index.h")
   file(STRINGS "${LIBCLANG_INCLUDE_DIR}/clang-c/Index.h" recent_enough
     REGEX "clang_getCursorBinaryOperatorKind")
 endif()

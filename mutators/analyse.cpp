@@ -44,6 +44,7 @@ void check_places(const compile::AnalysisRequest& request, const Reading& readin
     }
   }
   std::vector<std::string> files;
+  files.reserve(reading.files.size());
   for (const SourceFile& file : reading.files) {
     files.push_back(file.name);
   }

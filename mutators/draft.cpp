@@ -91,6 +91,7 @@ class Drafter {
     read_signatures();
     guess_dimensions(kernel);
     std::vector<std::string> arguments;
+    arguments.reserve(signatures_[0].size());
     for (std::size_t i = 0; i < signatures_[0].size(); ++i) {
       arguments.push_back(argument(signatures_[0][i], signatures_.back()[i]));
     }

@@ -17,13 +17,13 @@ constexpr std::array<std::string_view, 3> role_names = {"original", "variant", "
 std::vector<Replacement> replacements_in(const Edit& edit, const std::string& file) {
   std::vector<Replacement> found;
   for (const Replacement& replacement : edit.replacements) {
+    const auto comes_later = [&](const Replacement& other) {
+      return std::pair(replacement.begin, replacement.end) < std::pair(other.begin, other.end);
+    };
     if (replacement.file == file) {
-      found.push_back(replacement);
+      found.insert(std::find_if(found.begin(), found.end(), comes_later), replacement);
     }
   }
-  std::stable_sort(found.begin(), found.end(), [](const Replacement& a, const Replacement& b) {
-    return std::pair(a.begin, a.end) < std::pair(b.begin, b.end);
-  });
   return found;
 }
 

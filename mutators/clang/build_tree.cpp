@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace numoracle::mutators::clang {
@@ -84,7 +85,7 @@ void mark_read(Node& node) {
                                           node.is(Kind::subscript) || node.is(Kind::unary, {"*"}));
 }
 
-// Constants that clang does not fold, such as CUDART_INF_F.
+// Constants that clang does not fold, such as CUDART_INF_F and sqrtf(2.0f / M_PI).
 void fold(Node& node) {
   if (node.constant || node.children.size() != 1 || !node[0].constant) {
     return;
@@ -95,6 +96,10 @@ void fold(Node& node) {
     node.constant = std::bit_cast<float>(bits);
   } else if (node.is_real() && node.is(Kind::unary, {"-"})) {
     node.constant = -operand;
+  } else if (node.is_library && node.is(Kind::call, {"sqrtf", "sqrt"})) {
+    node.constant = std::sqrt(operand);
+  } else if (node.is_library && node.is(Kind::call, {"logf", "log"})) {
+    node.constant = std::log(operand);
   } else if (node.is_real() && node.is(Kind::conversion)) {
     node.constant = operand;
   }

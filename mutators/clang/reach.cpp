@@ -281,7 +281,8 @@ Span Search::whole(const Item& item) const {
            std::any_of(scopes_.begin(), scopes_.end(), in_scope);
   };
   const std::span<const Token> before = span.file->tokens_in(0, span.begin);
-  for (auto token = before.rbegin(); token != before.rend(); ++token) {
+  for (std::size_t i = before.size(); i > 0; --i) {
+    const Token* token = &before[i - 1];
     if (token->in_directive || token->skipped) {
       continue;
     }
@@ -429,7 +430,7 @@ Reach Search::result() {
 }  // namespace
 
 std::vector<Cursor> reached_functions(const Parse& parse, std::span<const Cursor> kernels) {
-  std::vector<Cursor> pending;
+  std::deque<Cursor> pending;
   std::set<const void*> seen;
   const auto reach = [&](Cursor function) {
     const Cursor definition = api().getCursorDefinition(function);
@@ -441,8 +442,9 @@ std::vector<Cursor> reached_functions(const Parse& parse, std::span<const Cursor
   std::for_each(kernels.begin(), kernels.end(), reach);
 
   std::vector<Cursor> reached;
-  for (std::size_t next = 0; next < pending.size(); ++next) {
-    const Cursor function = pending[next];
+  while (!pending.empty()) {
+    const Cursor function = pending.front();
+    pending.pop_front();
     if (parse.in_project(function) && api().CXXMethod_isDefaulted(function) == 0) {
       reached.push_back(function);
     }

@@ -207,17 +207,17 @@ void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
 std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& request) {
   std::deque<SourceFile> files;
   const Parse parse(request, files);
-  std::vector<Cursor> kernels = defined_kernels(parse);
+  const std::vector<Cursor> kernels = defined_kernels(parse);
   if (kernels.empty()) {
     throw InputError("{}: no __global__ function is defined here{}", request.source,
                      all_errors(parse));
   }
-  std::stable_partition(kernels.begin(), kernels.end(), [&](Cursor kernel) {
-    return parse.place_of(kernel).file == &files.front();
-  });
   std::vector<KernelDeclaration> declarations;
+  std::ptrdiff_t own = 0;
   for (const Cursor kernel : kernels) {
-    KernelDeclaration& declaration = declarations.emplace_back();
+    const bool is_own = parse.place_of(kernel).file == &files.front();
+    KernelDeclaration& declaration =
+        *declarations.emplace(is_own ? declarations.begin() + own++ : declarations.end());
     declaration.name = clang::qualified_name(kernel);
     declaration.text = parse.outer_span_of(kernel).text();
     for (const Cursor child : clang::children_of(kernel)) {

@@ -16,8 +16,24 @@ void swap_name(const Node& node, Swaps swaps, Proposals& out) {
   }
 }
 
+// Arithmetic that is written as a call.
+void swap_intrinsic(const Node& node, Proposals& out) {
+  swap_name(node, {{"__hadd", "__hsub"}, {"__hsub", "__hadd"}, {"__hmul", "__hdiv"}}, out);
+  swap_name(node, {{"__hadd2", "__hsub2"}, {"__hsub2", "__hadd2"}, {"__hmul2", "__h2div"}}, out);
+  swap_name(node, {{"__fadd_rn", "__fsub_rn"}, {"__fsub_rn", "__fadd_rn"}}, out);
+  swap_name(node,
+            {{"__fmul_rn", "__fdiv_rn"}, {"__fdiv_rn", "__fmul_rn"}, {"__fdividef", "__fmul_rn"}},
+            out);
+  if (is_math(node, {"fma"})) {
+    out.add(node, "subtract " + quote(node[2]), Change().wrap(node[2], "-@"));
+  }
+}
+
 // A change to a loop's step only makes it run away.
 void swap_arithmetic(const Node& node, Proposals& out) {
+  if (node.is(Kind::call) && node.is_library && node.is_real()) {
+    swap_intrinsic(node, out);
+  }
   if ((!node.is(Kind::binary) && !node.is(Kind::assignment)) || node.part == Part::step) {
     return;
   }

@@ -45,9 +45,12 @@ void narrow(const Node& node, const std::string& what, Proposals& out) {
 
 // The variable whose element or member this is.
 const Node& base_of(const Node& node) {
-  const bool selects =
-      node.is(Kind::subscript) || node.is(Kind::member) || node.is(Kind::unary, {"*"});
-  return selects && !node.children.empty() ? base_of(node[0]) : node;
+  const Node* base = &node;
+  while (!base->children.empty() &&
+         (base->is(Kind::subscript) || base->is(Kind::member) || base->is(Kind::unary, {"*"}))) {
+    base = base->children.front();
+  }
+  return *base;
 }
 
 // Whether the node yields an f32 value that no other site has already yielded.

@@ -14,7 +14,8 @@ bool is_operation(const Node& node, std::initializer_list<std::string_view> oper
 }
 
 // Whether the value may reach a step that turns its last bit into a whole unit, as when an index
-// is computed in floating point. A plan does not describe such arithmetic.
+// is computed in floating point, or two values are tested for equality. A plan does not describe
+// such arithmetic.
 bool may_become_integer(const Node& node) {
   const Node* above = node.parent;
   for (; above->part == Part::operand && above->is_real(); above = above->parent) {
@@ -28,7 +29,7 @@ bool may_become_integer(const Node& node) {
       return std::any_of(above->uses.begin(), above->uses.end(), later);
     }
   }
-  return above->is_integer();
+  return above->is_integer() || above->is(Kind::binary, {"==", "!="});
 }
 
 // A quantizer's plan fixes how its scale and codes are computed, to the last bit.

@@ -121,7 +121,11 @@ bool is_assigned(const Node& node) {
 }
 
 const Node& without_conversions(const Node& node) {
-  return node.is(Kind::conversion) ? without_conversions(node[0]) : node;
+  const Node* value = &node;
+  while (value->is(Kind::conversion)) {
+    value = value->children.front();
+  }
+  return *value;
 }
 
 const Node& origin(const Node& node) {

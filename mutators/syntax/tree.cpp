@@ -42,7 +42,11 @@ const Node* enclosing(const Node& node, Kind kind) {
 }
 
 const Node& root_of(const Node& node) {
-  return node.parent == nullptr ? node : root_of(*node.parent);
+  const Node* root = &node;
+  while (root->parent != nullptr) {
+    root = root->parent;
+  }
+  return *root;
 }
 
 const Node& sibling(const Node& node) {
