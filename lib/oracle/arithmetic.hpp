@@ -33,10 +33,7 @@ struct Arithmetic {
     return std::abs(x) < normal ? (x + shift) - shift : in_normal_range;
   }
 
-  Interval flushed(Interval x) const {
-    return {(x.lo > 0) & (x.lo < flush_below) ? 0 : x.lo,
-            (x.hi < 0) & (x.hi > -flush_below) ? 0 : x.hi};
-  }
+  Interval flushed(Interval x) const { return or_zero(x, flush_below); }
 
   // The result of an operation whose exact result lies in `x`.
   //

@@ -86,6 +86,11 @@ inline Interval widened(Interval x, double relative, double absolute) {
   return {x.lo >= 0 ? larger(lo, 0) : lo, x.hi <= 0 ? smaller(hi, 0) : hi};
 }
 
+// Adds zero, if a magnitude below `limit` may turn into it.
+inline Interval or_zero(Interval x, double limit) {
+  return {smaller(x.lo < limit ? 0 : infinity, x.lo), larger(x.hi > -limit ? 0 : -infinity, x.hi)};
+}
+
 // The relative error of `count` roundings in a row: (1 + unit)^count - 1, or a hair more.
 inline double growth(double unit, double count) {
   const double first_order = unit * count;

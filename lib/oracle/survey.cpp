@@ -48,32 +48,50 @@ bool admits(Interval region, double value) {
          (value >= region.lo && value <= region.hi);
 }
 
-// ordinal(), quick enough to call for every element.
+NUMORACLE_VECTORISED
+std::int64_t count_ones(const double* values, std::size_t size) {
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    count += values[i] == 1 ? 1 : 0;
+  }
+  return count;
+}
+
+// ordinal(), in a form that vectorises.
 class Ruler {
  public:
-  explicit Ruler(Format format)
-      : facts_(info(format)),
-        normal_(facts_.is_float ? smallest_normal(format) : 0),
-        per_subnormal_(facts_.is_float ? std::ldexp(1.0, facts_.precision - 1) : 0) {}
+  explicit Ruler(Format format) {
+    const FormatInfo& facts = info(format);
+    if (facts.is_float) {
+      max_ = facts.max;
+      normal_ = smallest_normal(format);
+      per_doubling_ = std::ldexp(1.0, facts.precision - 1);
+      per_unit_ = std::min(1 / smallest_subnormal(format), info(Format::f64).max);
+    }
+  }
 
   double operator()(double value) const {
-    if (!facts_.is_float) {
-      return value;
-    }
-    const double size = std::min(std::abs(value), facts_.max);
-    const std::int64_t beyond =
-        std::bit_cast<std::int64_t>(size) - std::bit_cast<std::int64_t>(normal_);
+    constexpr std::uint64_t fraction_mask = (std::uint64_t{1} << fraction_bits) - 1;
+    const double size = smaller(std::abs(value), max_);
+    const std::uint64_t beyond =
+        std::bit_cast<std::uint64_t>(size) - std::bit_cast<std::uint64_t>(normal_);
+    // Small integers and fractions are read off by lending them an exponent.
+    const double doublings =
+        std::bit_cast<double>(beyond >> fraction_bits | std::bit_cast<std::uint64_t>(0x1p52)) -
+        0x1p52;
+    const auto significand =
+        std::bit_cast<double>((beyond & fraction_mask) | std::bit_cast<std::uint64_t>(1.0));
     const double steps =
-        size < normal_ ? size / normal_ * per_subnormal_
-                       : static_cast<double>(beyond >> (fraction_bits + 1 - facts_.precision)) +
-                             per_subnormal_;
-    return std::copysign(std::isinf(value) ? steps + 1 : steps, value);
+        size < normal_ ? size * per_unit_ : (doublings + significand) * per_doubling_;
+    return std::copysign(steps + (std::abs(value) > max_ ? 1 : 0), value);
   }
 
  private:
-  const FormatInfo& facts_;
-  double normal_;
-  double per_subnormal_;
+  // An integer format is one whose values are all subnormal.
+  double max_ = infinity;
+  double normal_ = infinity;
+  double per_doubling_ = 0;
+  double per_unit_ = 1;
 };
 
 Array stored_values(const Value& allowed, const Tensor& stored) {
@@ -191,11 +209,21 @@ void Widths::add(const Value& allowed, Format format) {
   power_.zeros_pass = power_.zeros_pass && counts.without_zero == 0;
   only_zeros_ = only_zeros_ && counts.beyond_zero == 0;
 
-  const Ruler ruler(format);
   std::int64_t others = static_cast<std::int64_t>(allowed.size()) - counts.single_valued;
-  for (std::size_t i = 0; others > 0; ++i) {
+  if (others == 0) {
+    return;
+  }
+  const Array widths =
+      map_numbers([ruler = Ruler(format)](
+                      Interval x) { return x.lo <= x.hi ? ruler(x.hi) - ruler(x.lo) : infinity; },
+                  allowed);
+  // One step is by far the commonest, and can be counted without a branch.
+  const std::int64_t one_step = count_ones(widths.data(), widths.size());
+  histogram_[0] += one_step;
+  others -= one_step;
+  for (std::size_t i = 0; others > 0 && i < allowed.size(); ++i) {
     const Interval region = allowed[i];
-    if (region.lo == region.hi) {
+    if (widths[i] == 1 || region.lo == region.hi) {
       continue;
     }
     --others;
@@ -205,7 +233,7 @@ void Widths::add(const Value& allowed, Format format) {
       ++power_.single_valued;
       power_.zeros_pass = false;
     } else {
-      const double steps = std::max(ruler(region.hi) - ruler(region.lo), 1.0);
+      const double steps = std::max(widths[i], 1.0);
       const std::size_t bin =
           (std::bit_cast<std::uint64_t>(steps) - std::bit_cast<std::uint64_t>(1.0)) >> bin_shift;
       histogram_.resize(std::max(histogram_.size(), bin + 1));

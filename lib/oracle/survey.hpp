@@ -27,8 +27,8 @@ class Widths {
 
  private:
   Power power_{.zeros_pass = true};
-  bool only_zeros_ = true;               // No region holds anything else.
-  std::vector<std::int64_t> histogram_;  // Of the widths of one step or more.
+  bool only_zeros_ = true;                  // No region holds anything else.
+  std::vector<std::int64_t> histogram_{0};  // Of the widths of one step or more.
 };
 
 struct Miss {

@@ -230,12 +230,15 @@ Value bound_function(const Call& call) {
   const FunctionBound bound = f.bound(f.name, call.step.arithmetic, call.profile());
   const Value x = shifted(call.operands[0], bound);
   // A rising function has each end of its range at that end of the interval.
-  const auto formula = [bound, arithmetic = call.step.arithmetic, rises = f.trend == Trend::rising,
+  const auto formula = [bound, flush_below = call.step.arithmetic.flush_below,
+                        rises = f.trend == Trend::rising,
                         least = f.is_positive ? 0 : -infinity](Interval argument, Interval y) {
     const double reach = magnitude(argument);
     const double lo = y.lo - error_at(bound, rises ? std::abs(argument.lo) : reach, y.lo);
     const double hi = y.hi + error_at(bound, rises ? std::abs(argument.hi) : reach, y.hi);
-    return arithmetic.flushed({argument.lo < bound.zero_below ? 0 : larger(least, lo), hi});
+    const double vanishes_below =
+        larger(argument.lo < bound.zero_below ? infinity : 0, flush_below);
+    return or_zero({larger(least, lo), hi}, vanishes_below);
   };
   const Value& operand = call.operands[0];
   const auto plain = [&](double value, double /*unused*/) { return value_at(f, value); };

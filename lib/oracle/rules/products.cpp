@@ -87,10 +87,9 @@ struct Chain {
     const bool is_exact =
         may_be_exact & (exact.lo == exact.hi) & (arithmetic.nearest(exact.lo) == exact.lo);
     const Interval x = widened(exact, is_exact ? 0 : relative, underflow * gain);
-    const double flushable = arithmetic.flush_below * gain;
+    const Interval result = or_zero(x, arithmetic.flush_below * gain);
     const bool overflows = partials.hi * (1 + relative) > arithmetic.max;
-    const double hi = (x.hi < 0) & (x.hi > -flushable) ? 0 : x.hi;
-    return {(x.lo > 0) & (x.lo < flushable) ? 0 : x.lo, overflows ? infinity : hi};
+    return {result.lo, overflows ? infinity : result.hi};
   }
 
   double error(Interval result, Interval partials) const {
