@@ -48,9 +48,11 @@ class Executor {
  public:
   Executor(const Program& program, const Tensors& inputs, Machine& machine)
       : program_(program), inputs_(inputs), machine_(machine), random_(machine.random) {
-    // What a kernel stores and what it goes on with must be one copy.
-    const bool reads_stores = std::ranges::count(program.nodes, Op::stored, &Node::op) > 0;
-    lanes_ = reads_stores ? 1 : random_.pick({1, 1, 2, 3});
+    // A kernel makes each choice once, for what it stores and for what it goes on with.
+    const bool chooses = std::ranges::any_of(program.nodes, [](const Node& node) {
+      return node.op == Op::stored || node.op == Op::top_k;
+    });
+    lanes_ = chooses ? 1 : random_.pick({1, 1, 2, 3});
     reassociation_rate_ = random_.pick({0.0, 0.5, 1.0});
   }
 
