@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "inputs/captured.hpp"
@@ -142,6 +143,16 @@ void draw_confident(Draft& draft, const Numbers& numbers) {
   }
 }
 
+// A maximum that misses an element shows only if that element towers over the rest. Rows take
+// turns to hold it last, anywhere and first.
+void draw_spike(Draft& draft, const Numbers& numbers) {
+  draw_normal(draft, numbers);
+  for (std::size_t row = 0; row < draft.rows(); ++row) {
+    const std::array<std::size_t, 3> places = {draft.width - 1, draft.random.below(draft.width), 0};
+    draft.row(row)[places[row % 3]] = numbers.at("height") * draft.random.uniform(0.5, 1);
+  }
+}
+
 struct GroupKind {
   std::string name;
   void (*draw)(Draft&, const Numbers&);
@@ -166,6 +177,7 @@ const std::vector<GroupKind>& group_kinds() {
       {.name = "offset", .draw = draw_normal, .mean = 20},
       {.name = "negative", .draw = draw_normal, .mean = -60},
       {"outliers", draw_outliers, {{"share", 0.01, 0, 1}, {"factor", 100}}},
+      {"spike", draw_spike, {{"height", 1000}}},
       {"heavy_tail", draw_heavy_tail, {{"degrees", 3, 0.5, 1000}}},
       {"wide", draw_wide, {{"low", 1e-6, 1e-300}, {"high", 100, 1e-300}}},
       {"sparse", draw_sparse, {{"share", 0.9, 0, 1}}},
@@ -183,6 +195,7 @@ const std::vector<GroupKind>& group_kinds() {
        .draw = draw_confident,
        .parameters = {{"lead", 10}},
        .logits_only = true},
+      {.name = "far_negative", .draw = draw_normal, .scale = 30, .mean = -2e4, .logits_only = true},
   };
   return kinds;
 }

@@ -72,18 +72,19 @@ Numbers numbers_of(const Recipe& recipe, const Bindings& bindings) {
 std::vector<double> compute(const json::Value& expression, const Shape& shape,
                             const reference::Reference& scope, const Bindings& bindings,
                             const Tensors& made) {
-  if (expression.string().find('\n') != std::string::npos) {
-    expression.fail("an expression is one line");
+  std::vector<std::string> lines = expression.strings();
+  if (lines.empty()) {
+    expression.fail("an expression needs at least one line");
   }
   const std::string name = "computed_input";
-  const std::string text = fmt::format("{}\nprecision f64\noutput {}: f64{} = {}\n", scope.text(),
-                                       name, to_string(shape), expression.string());
+  lines.back() = fmt::format("output {}: f64{} = {}", name, to_string(shape), lines.back());
+  const std::string text = fmt::format("{}\nprecision f64\n{}\n", scope.text(), join(lines, "\n"));
   try {
     Program program = reference::Reference::parse(text, scope.file()).bind(bindings);
     std::erase_if(program.outputs, [&](const Port& output) { return output.name != name; });
     return evaluate::run(program, made, evaluate::Arithmetic::planned).at(name).values();
   } catch (const InputError& error) {
-    expression.fail(fmt::format("in this expression, read as the last line of {}", error.what()));
+    expression.fail(fmt::format("in this expression, read as the end of {}", error.what()));
   }
 }
 

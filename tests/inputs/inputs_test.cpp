@@ -109,7 +109,7 @@ TEST_CASE("a seed gives the same bits on every machine") {
   for (const Group& group : default_groups()) {
     hash = hash64(kernel.make('"' + group.name + '"').at("x").bytes(), hash);
   }
-  CHECK(hash == 0x880b757a5bfd5661);
+  CHECK(hash == 0x59b6b08945436234);
 }
 
 TEST_CASE("each seed and each input has its own values") {
@@ -125,6 +125,7 @@ TEST_CASE("the normal groups have their means and scales") {
       {"large", 0, 30},
       {"offset", 20, 1},
       {"negative", -60, 1},
+      {"far_negative", -2e4, 30},
       {R"({"name": "far", "kind": "offset", "mean": 1000, "scale": 2})", 1000, 2},
   }));
   const Values values = shifted(group);
@@ -158,6 +159,8 @@ TEST_CASE("the other groups have the property that they are named for") {
   CHECK(std::abs(share(shifted("heavy_tail"), above(3.182)) - 0.05) < 0.01);
   CHECK(std::abs(share(shifted("wide"), above(1e-2)) - 0.5) < 0.03);
   CHECK(std::abs(share(shifted("sparse"), above(0)) - 0.1) < 0.02);
+  CHECK(share(shifted("spike"), above(499)) == 1.0 / width);
+  CHECK(row(shifted("spike"), 0).back() > 499);
   CHECK(row(shifted("zero_rows"), 0) == Values(width, 0));
   CHECK(share(shifted("zero_rows"), above(0)) > 0.3);
   CHECK(row(shifted("constant"), 3) == Values(width, shifted("constant")[3 * width]));
@@ -263,7 +266,7 @@ TEST_CASE("the short recipes and causal masks give exactly their values") {
 TEST_CASE("an expression reads other inputs, the reference's own values and its own draw") {
   const Kernel kernel(
       std::string("input saved: f32[M]\n") + product,
-      R"json({"x": {"expression": "-abs(x)"}, "saved": {"expression": "size"}})json");
+      R"json({"x": {"expression": ["a = abs(x)", "-a"]}, "saved": {"expression": "size"}})json");
   const Tensors made = kernel.make();
   CHECK(std::ranges::max(made.at("x").values()) <= 0);
   CHECK(made.at("saved").at(2) == -std::ranges::min(row(made.at("x").values(), 2)));
