@@ -110,6 +110,29 @@ std::optional<double> default_value(Cursor declaration, const Parameter& paramet
   return names_object ? std::nullopt : std::optional(0.0);
 }
 
+// Of the defaults that an aggregate may have, only a call such as make_uint3(0, 0, 0) is read.
+void read_default(Cursor declaration, Parameter& parameter) {
+  if (!parameter.default_value) {
+    parameter.default_value = default_value(declaration, parameter);
+  }
+  const Cursor value = api().Cursor_getVarDeclInitializer(declaration);
+  if (parameter.kind != Parameter::Kind::aggregate || !is_expression(value)) {
+    return;
+  }
+  Cursor call = value;
+  while (children_of(call).size() == 1) {
+    call = children_of(call).front();
+  }
+  if (name_of(call) == "make_" + parameter.type &&
+      api().Location_isInSystemHeader(api().getCursorLocation(api().getCursorReferenced(call))) !=
+          0 &&
+      api().Cursor_getNumArguments(call) == std::ssize(parameter.fields)) {
+    for (unsigned i = 0; i < parameter.fields.size(); ++i) {
+      parameter.fields[i].default_value = evaluate(api().Cursor_getArgument(call, i));
+    }
+  }
+}
+
 std::vector<Cursor> parameters_of(Cursor function) {
   std::vector<Cursor> parameters = children_of(function);
   std::erase_if(parameters, [](Cursor child) { return child.kind != CXCursor_ParmDecl; });
@@ -127,9 +150,9 @@ compile::Signature signature_of(Cursor kernel) {
     // The function's type has the pointer that an array parameter really is.
     const CXType type = api().getArgType(api().getCanonicalType(api().getCursorType(kernel)), i);
     Parameter parameter = describe(name_of(declaration), type);
-    parameter.default_value = default_value(declaration, parameter);
-    if (!parameter.default_value && static_cast<std::size_t>(i) < written.size()) {
-      parameter.default_value = default_value(written[i], parameter);
+    read_default(declaration, parameter);
+    if (static_cast<std::size_t>(i) < written.size()) {
+      read_default(written[i], parameter);
     }
     signature.push_back(std::move(parameter));
   }

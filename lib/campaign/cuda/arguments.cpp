@@ -33,7 +33,17 @@ bool fits_integer(double number, const Parameter& parameter) {
   return number == std::floor(number) && number >= (is_signed ? -end : 0) && number < end;
 }
 
+bool has_default(const Parameter& parameter) {
+  return parameter.fields.empty() ? parameter.default_value.has_value()
+                                  : std::ranges::all_of(parameter.fields, has_default);
+}
+
 json::Value default_argument(const Parameter& parameter) {
+  if (parameter.kind == Kind::aggregate) {
+    json::Array fields;
+    std::ranges::transform(parameter.fields, std::back_inserter(fields), default_argument);
+    return fields;
+  }
   return parameter.kind == Kind::pointer ? json::Value() : json::Value(*parameter.default_value);
 }
 
@@ -43,9 +53,6 @@ std::vector<device::Argument> ArgumentBinder::bind(const json::Value& args,
                                                    const compile::Signature& signature,
                                                    const std::string& kernel) {
   const json::Array& given = args.array();
-  const auto has_default = [](const Parameter& parameter) {
-    return parameter.default_value.has_value();
-  };
   if (given.size() > signature.size() ||
       !std::all_of(signature.begin() + std::ssize(given), signature.end(), has_default)) {
     std::vector<std::string> declarations;

@@ -28,8 +28,8 @@ __global__ void row_sums(float* partials, Matrix x, const float* unused, int las
 }
 
 __global__ void accumulate(float* total, float* doubled, const float* partials, const float* weight,
-                           int stride = 2) {
+                           int stride = 2, const uint2 ratio = make_uint2(6, 3)) {
   const float sum = partials[threadIdx.x];
   total[threadIdx.x] += sum * *weight;
-  doubled[threadIdx.x * stride] = sum * gain;
+  doubled[threadIdx.x * stride] = sum * gain * (ratio.x / ratio.y - 1);
 }
