@@ -111,7 +111,8 @@ __device__ void judge(const Sweep& sweep, double x, double exact, double found, 
   if (error == 0) {
     return;
   }
-  const double bound = (sweep.ulp + sweep.ulp_per_unit * fabs(x)) * ulp + sweep.relative * size +
+  const double per_unit = fabs(x) * fmin(size / smallest_normal, 1.0);
+  const double bound = (sweep.ulp + sweep.ulp_per_unit * per_unit) * ulp + sweep.relative * size +
                        sweep.absolute + sweep.absolute_per_unit * fabs(x);
   // No relative bound can hold among the subnormals, so the oracle adds half their spacing to it.
   const double granted = sweep.ulp == 0 && size < smallest_normal ? ulp / 2 : 0;
