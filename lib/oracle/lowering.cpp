@@ -12,8 +12,8 @@ using reference::Node;
 using reference::NodeId;
 using reference::Op;
 
-// Longer products are cut into pieces, each associated freely.
-constexpr std::size_t most_factors = 16;
+// An operand with more factors than this is multiplied out on its own.
+constexpr std::size_t most_factors = 32;
 constexpr double most_multiplied_power = 8;
 
 // The chance that statistical mode rejects a kernel whose roundings do have mean zero.
@@ -118,7 +118,7 @@ class Lowering {
     const Product& product = products_[source];
     const Arithmetic& own = build_.arithmetic();
     const Arithmetic& other = build_[results_[source].id].arithmetic;
-    const bool may_split = !product.factors.empty() && product.factors.size() <= most_factors / 2 &&
+    const bool may_split = !product.factors.empty() && product.factors.size() <= most_factors &&
                            own.format == other.format && own.math == other.math;
     return may_split ? product : one_factor(operand(i));
   }
@@ -203,7 +203,10 @@ class Lowering {
 
   Shaped approximate() {
     Shaped result = compute(rules::approximate);
-    build_[result.id].is_flushed = false;
+    Step& step = build_[result.id];
+    const Format source = build_[result_of(0).id].held;
+    step.held = holds(node().precision, source) ? step.held : source;
+    step.is_flushed = false;
     return result;
   }
 
@@ -215,6 +218,21 @@ class Lowering {
     build_[result.id].row = x.shape.back();
     build_[result.id].parts = leading_size(shape, shape.size() - 1);
     return result;
+  }
+
+  // A maximum is the same however it is grouped, so a very long row is taken in pieces that tile.
+  Shaped maximum_of(Shaped x) {
+    constexpr std::int64_t longest_piece = 8192;
+    const std::int64_t length = x.shape.back();
+    std::int64_t piece = length > 16 * longest_piece ? longest_piece : 1;
+    while (length % piece != 0) {
+      --piece;
+    }
+    if (piece > 1) {
+      x.shape.back() = length / piece;
+      x.id = along_rows(rules::row_maximum, {x.id, {element_count(x.shape), piece}}, 1, false).id;
+    }
+    return along_rows(rules::row_maximum, x, 1, false);
   }
 
   // Terms may be converted to the accumulator's format, and the result to the working one.
@@ -383,9 +401,9 @@ Shaped Lowering::lower_along_axis() {
     case Op::cumsum:
       return accumulate(rules::cumsum, x, length);
     case Op::amax:
-      return along_rows(rules::row_maximum, x, 1, false);
+      return maximum_of(x);
     case Op::amin:
-      return negated(along_rows(rules::row_maximum, negated(x), 1, false));
+      return negated(maximum_of(negated(x)));
     case Op::cummax:
       return along_rows(rules::cummax, x, length, false);
     case Op::top_k:

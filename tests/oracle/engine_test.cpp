@@ -68,6 +68,13 @@ TEST_CASE("a sum over rows does not put all rows in one tile") {
   CHECK(plan.kept[0].tiles() > 8);
 }
 
+TEST_CASE("the maximum of a whole tensor is found tile by tile") {
+  const Example example("input x: bf16[300, 701]\noutput y: bf16[1] = amax(x, axis=None)");
+  CHECK(schedule(lower(example.program, example.options)).kept.at(0).tiles() > 8);
+  CHECK(example.verdict(example.outputs()) == Verdict::accepted);
+  CHECK(example.power().single_valued == 1);
+}
+
 TEST_CASE("a report does not depend on the number of threads") {
   const Example example(tensors + "output y: bf16[6, 50, 128] = softmax(x * w)");
   const Tensors outputs =

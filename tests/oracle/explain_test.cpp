@@ -74,6 +74,25 @@ TEST_CASE("power counts single-valued regions and finds the median width") {
   CHECK_FALSE(power.zeros_pass);
 }
 
+TEST_CASE("on normal bf16 data, 95% of the common operators' regions hold one value") {
+  for (const char* formula : {
+           "x * rsqrt(mean(x * x) + 1e-6) * w",
+           "(x - mean(x, depth=64)) * rsqrt(var(x, depth=64) + 1e-5) * w + 0.1 * z",
+           "softmax(x, depth=64)",
+           "cast(x * sigmoid(x), bf16) * z",
+           "gelu(x)",
+           "x * w - z * w[::-1]",
+       }) {
+    INFO(formula);
+    const Power power =
+        Example(fmt::format("input x: bf16[8, 520]\ninput z: bf16[8, 520]\ninput w: bf16[520]\n"
+                            "math fast\noutput y: bf16[8, 520] = {}",
+                            formula))
+            .power();
+    CHECK(power.single_valued >= 0.95 * power.elements);
+  }
+}
+
 TEST_CASE("regions too wide to mean anything pass with a warning") {
   const Example wide("input x: bf16[4, 512]\noutput y: bf16[4] = sum(x, acc=bf16)");
   const Explanation report = wide.report(wide.outputs({{"y", Numbers(4, 0)}}));

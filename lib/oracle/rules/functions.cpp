@@ -229,13 +229,14 @@ Value bound_function(const Call& call) {
   const Definition& f = definition_of(call.node().function);
   const FunctionBound bound = f.bound(f.name, call.step.arithmetic, call.profile());
   const Value x = shifted(call.operands[0], bound);
-  // A rising function has each end of its range at that end of the interval.
+  // A rising function has each end of its range at that end of the interval. Any other may have it
+  // anywhere within.
   const auto formula = [bound, flush_below = call.step.arithmetic.flush_below,
-                        rises = f.trend == Trend::rising,
+                        anywhere = f.trend == Trend::rising ? 0.0 : 1.0,
                         least = f.is_positive ? 0 : -infinity](Interval argument, Interval y) {
-    const double reach = magnitude(argument);
-    const double lo = y.lo - error_at(bound, rises ? std::abs(argument.lo) : reach, y.lo);
-    const double hi = y.hi + error_at(bound, rises ? std::abs(argument.hi) : reach, y.hi);
+    const double reach = anywhere * magnitude(argument);
+    const double lo = y.lo - error_at(bound, larger(reach, std::abs(argument.lo)), y.lo);
+    const double hi = y.hi + error_at(bound, larger(reach, std::abs(argument.hi)), y.hi);
     const double vanishes_below =
         larger(argument.lo < bound.zero_below ? infinity : 0, flush_below);
     return or_zero({larger(least, lo), hi}, vanishes_below);
