@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <tuple>
 
 #include "calibrate/probe.hpp"
 
@@ -172,7 +173,9 @@ std::vector<FunctionProbe> function_probes(int architecture) {
       probes.push_back({"tanh", format, Math::fast, "tanh_approx(x)", "tanh(x)"});
     }
   }
-  std::ranges::stable_sort(probes, {}, &FunctionProbe::format);
+  std::ranges::sort(probes, {}, [](const FunctionProbe& probe) {
+    return std::tie(probe.format, probe.function, probe.math, probe.expression);
+  });
   return probes;
 }
 

@@ -155,6 +155,7 @@ std::vector<TensorCoreMeasurement> measure_tensor_cores(device::Device& device,
   for (std::size_t index = 0; index < measurements.size(); ++index) {
     TensorCoreMeasurement& measurement = measurements[index];
     std::vector<Trial> trials;
+    trials.reserve(trial_count);
     for (std::size_t seed = 0; seed < trial_count; ++seed) {
       trials.push_back(draw_trial(measurement.format, seed));
     }

@@ -144,9 +144,7 @@ void append_normalised(std::string& out, const Tokens& tokens, const Numbering& 
     if (token == ".visible" || token == ".weak") {
       continue;
     }
-    if (!is_name(token)) {
-      out += token;
-    } else if (locals.numbered.contains(token)) {
+    if (locals.numbered.contains(token)) {
       out += token;
       i += 3;  // How many registers there are follows from their uses.
     } else if (const auto kind = locals.register_kind(token); !kind.empty()) {

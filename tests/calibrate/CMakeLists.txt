@@ -1,0 +1,1 @@
+numoracle_test(calibrate numoracle::calibrate numoracle::emulator)
