@@ -111,6 +111,9 @@ class Executor {
   // Whether a value was made for the working format, looking through what only moves it.
   bool holds_all_sources(NodeId id) const {
     const Node& node = node_of(id);
+    if (node.op == Op::gather || node.op == Op::take) {
+      return holds_all_sources(node.operands[0]);
+    }
     if (is_moved(node.op)) {
       return std::ranges::all_of(node.operands,
                                  [&](NodeId from) { return holds_all_sources(from); });
