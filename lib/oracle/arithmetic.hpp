@@ -43,7 +43,7 @@ struct Arithmetic {
   Interval rounded(Interval x) const {
     constexpr int f32_spare_bits = 29;
     const bool survives_f32 = static_cast<double>(static_cast<float>(x.lo)) == x.lo;
-    const bool is_known = (x.lo == x.hi) & ((spare_bits <= f32_spare_bits) | survives_f32);
+    const bool is_known = both(x.lo == x.hi, either(spare_bits <= f32_spare_bits, survives_f32));
     const double kept = nearest(x.lo);
     const Interval general = widened(x, unit, floor);
     return flushed(

@@ -72,6 +72,10 @@ bool holds(Format wide, Format narrow) {
          smallest_subnormal(wide) <= smallest_subnormal(narrow);
 }
 
+std::int64_t leading_size(const Shape& shape, std::size_t axes) {
+  return element_count(Shape(shape.begin(), shape.begin() + static_cast<std::ptrdiff_t>(axes)));
+}
+
 Shape broadcast_strides(const Shape& from, const Shape& to) {
   const Shape own = row_major_strides(from);
   Shape strides(to.size(), 0);
@@ -132,7 +136,7 @@ Shaped Builder::constant(double value) {
   Format held = Format::f64;
   // Narrow formats first, so that a literal widens nothing that it is merged with.
   for (const Format format : {Format::e2m1, Format::e5m2, arithmetic_.format}) {
-    if (held == Format::f64 && round_to(value, {format}) == value) {
+    if (held == Format::f64 && round_to(value, Conversion{format}) == value) {
       held = format;
     }
   }

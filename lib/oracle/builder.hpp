@@ -17,6 +17,9 @@ struct Shaped {
 // Whether every value of `narrow` is one of `wide`.
 bool holds(Format wide, Format narrow);
 
+// The number of elements in the first `axes` axes.
+std::int64_t leading_size(const Shape& shape, std::size_t axes);
+
 // The strides with which an array of shape `from` is read as one of shape `to`.
 Shape broadcast_strides(const Shape& from, const Shape& to);
 
@@ -63,5 +66,8 @@ class Builder {
   std::map<std::tuple<const Rule*, StepId, Format, reference::Math, bool>, StepId> derived_;
   std::map<std::tuple<StepId, std::int64_t, std::vector<Axis>>, StepId> views_;
 };
+
+// `operands` are a, b and perhaps a starting value, as the product reads them.
+Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands);
 
 }  // namespace numoracle::oracle

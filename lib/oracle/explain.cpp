@@ -322,7 +322,7 @@ class Report {
       source.share /= std::max(total, width);
     }
     std::erase_if(sources, [](const Source& source) { return source.share < 0.01; });
-    std::ranges::stable_sort(sources, std::greater(), &Source::share);
+    std::ranges::sort(sources, std::greater(), &Source::share);
     sources.resize(std::min(sources.size(), most_sources_shown));
     return sources;
   }

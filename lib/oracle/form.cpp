@@ -29,7 +29,7 @@ Array copy_of(const Array& array) {
 void replace_poor_elements(Form& form, const Value& value, const Array& reach) {
   const Array is_poor = map_numbers(
       [](double centre, double rest, double total, Interval x) {
-        return (rest <= radius(x)) & (std::abs(centre) + total < infinity) ? 0.0 : 1.0;
+        return both(rest <= radius(x), std::abs(centre) + total < infinity) ? 0.0 : 1.0;
       },
       form.centre, form.rest, reach, value);
   if (all_within({is_poor, is_poor}, 0)) {
@@ -62,9 +62,9 @@ Form form_of(const Value& value) {
   if (value.is_exact()) {
     return {value.lo, Array(value.size(), 0)};
   }
-  const Value both =
+  const Value pairs =
       map_intervals([](Interval x) { return Interval{middle(x), radius(x)}; }, value);
-  return {both.lo, both.hi};
+  return {pairs.lo, pairs.hi};
 }
 
 Array total_radius(const Form& form) {
@@ -150,9 +150,9 @@ void attach_form(const Call& call, Value& value) {
   value = map_intervals(
       [](Interval x, double centre, double total) {
         const double slack = total + own_error * std::abs(centre);
-        const bool applies = (x.lo > -infinity) & (x.hi < infinity);
-        return Interval{applies & (centre - slack > x.lo) ? centre - slack : x.lo,
-                        applies & (centre + slack < x.hi) ? centre + slack : x.hi};
+        const bool applies = is_finite(x);
+        return Interval{both(applies, centre - slack > x.lo) ? centre - slack : x.lo,
+                        both(applies, centre + slack < x.hi) ? centre + slack : x.hi};
       },
       value, form.centre, total_radius(form));
   value.finite = finite;

@@ -45,8 +45,17 @@ inline bool is_nan(Interval x) {
   return std::isnan(x.lo) && std::isnan(x.hi);
 }
 
+// Unlike && and ||, these do not branch, and so let a loop vectorise.
+inline bool both(bool a, bool b) {
+  return a & b;
+}
+
+inline bool either(bool a, bool b) {
+  return a | b;
+}
+
 inline bool is_finite(Interval x) {
-  return x.lo > -infinity && x.hi < infinity;
+  return both(x.lo > -infinity, x.hi < infinity);
 }
 
 // By value, which lets reductions vectorise. Both return `b` if either is NaN.

@@ -31,10 +31,6 @@ bool is_power_of_two(double value) {
   return std::abs(std::frexp(value, &exponent)) == 0.5;
 }
 
-std::int64_t leading_size(const Shape& shape, std::size_t axes) {
-  return element_count(Shape(shape.begin(), shape.begin() + static_cast<std::ptrdiff_t>(axes)));
-}
-
 class Lowering {
  public:
   explicit Lowering(Steps& steps)
@@ -322,61 +318,12 @@ class Lowering {
     return result;
   }
 
-  // The narrowest format that tensor cores take and that holds both operands; f64 for none.
-  Format unit_format(Format a, Format b) const {
-    const bool is_modelled = info(node().accumulator).is_float &&
-                             node().accumulator != Format::f64 && !build_.arithmetic().is_ideal;
-    if (node().unit != reference::Unit::tensor_core || !is_modelled) {
-      return Format::f64;
-    }
-    const auto is_eight_bit = [](Format x) {
-      return holds(Format::e4m3, x) || holds(Format::e5m2, x);
-    };
-    if (is_eight_bit(a) && is_eight_bit(b) && info(a).is_float && info(b).is_float) {
-      return a == Format::e5m2 ? a : Format::e4m3;
-    }
-    for (const Format format : {Format::bf16, Format::f16}) {
-      if (holds(format, a) && holds(format, b)) {
-        return format;
-      }
-    }
-    return Format::tf32;
-  }
-
-  // What a tensor core is handed. A computed value is an f32 unless the plan names its format.
-  Format operand_format(const Shaped& x) {
-    const Step& step = build_[x.id];
-    return step.has_named_format ? step.held : Format::f32;
-  }
-
   Shaped matmul() {
     std::vector<Shaped> operands{operand(0), operand(1)};
-    const Format format = unit_format(operand_format(operands[0]), operand_format(operands[1]));
-    for (Shaped& x : operands) {
-      if (format == Format::tf32 && !holds(format, operand_format(x))) {
-        x = build_.pick(rules::to_tf32, {x}, x.shape);
-      }
-    }
-    const Shape& shape = node().shape;
-    Shape a_shape = shape;
-    a_shape.back() = operands[0].shape.back();
-    operands[0] = build_.broadcast(operands[0], a_shape);
     if (node().operands.size() > 2) {
-      const Shaped init = build_.narrowed(operand(2), arithmetic_for(node().accumulator));
-      operands.push_back(build_.broadcast(init, shape));
+      operands.push_back(build_.narrowed(operand(2), arithmetic_for(node().accumulator)));
     }
-    Shaped result = build_.compute(rules::matmul, operands, shape);
-    Step& step = build_[result.id];
-    step.held = step.arithmetic.is_ideal ? step.held : node().accumulator;
-    step.unit_format = format;
-    step.whole_operand = 1;
-    step.row = a_shape.back();
-    step.parts = leading_size(shape, shape.size() - 1);
-    const Shape strides = broadcast_strides(operands[1].shape, shape);
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      step.axes.push_back({shape[i], i + 2 < shape.size() ? strides[i] : 0});
-    }
-    return build_.narrowed(result, build_.arithmetic());
+    return lower_matmul(build_, node(), std::move(operands));
   }
 
   Steps& steps_;

@@ -33,6 +33,15 @@ struct Axis {
   auto operator<=>(const Axis&) const = default;
 };
 
+// Where the element at a row-major position of a view lies in what it views.
+inline std::int64_t source_position(const std::vector<Axis>& axes, std::int64_t position) {
+  std::int64_t source = 0;
+  for (std::size_t i = axes.size(); i-- > 0; position /= axes[i].extent) {
+    source += position % axes[i].extent * axes[i].stride;
+  }
+  return source;
+}
+
 struct Step {
   const Rule* rule = nullptr;
   std::vector<StepId> operands;  // Always earlier steps.

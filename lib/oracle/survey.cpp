@@ -18,7 +18,7 @@ std::size_t count_not_within(const double* values, const double* lo, const doubl
                              std::size_t size) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < size; ++i) {
-    count += (values[i] >= lo[i]) & (values[i] <= hi[i]) ? 0 : 1;
+    count += both(values[i] >= lo[i], values[i] <= hi[i]) ? 0 : 1;
   }
   return count;
 }
@@ -37,8 +37,8 @@ Counts count_regions(const double* lo, const double* hi, std::size_t size) {
   for (std::size_t i = 0; i < size; ++i) {
     const bool has_interval = lo[i] <= hi[i];
     single_valued += lo[i] == hi[i] ? 1 : 0;
-    without_zero += has_interval & ((lo[i] > 0) | (hi[i] < 0)) ? 1 : 0;
-    beyond_zero += has_interval & ((lo[i] < 0) | (hi[i] > 0)) ? 1 : 0;
+    without_zero += both(has_interval, either(lo[i] > 0, hi[i] < 0)) ? 1 : 0;
+    beyond_zero += both(has_interval, either(lo[i] < 0, hi[i] > 0)) ? 1 : 0;
   }
   return {single_valued, without_zero, beyond_zero};
 }

@@ -72,7 +72,7 @@ NUMORACLE_VECTORISED
 std::size_t count_beyond(const double* lo, const double* hi, std::size_t size, double limit) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < size; ++i) {
-    count += (lo[i] >= -limit) & (hi[i] <= limit) ? 0 : 1;
+    count += both(lo[i] >= -limit, hi[i] <= limit) ? 0 : 1;
   }
   return count;
 }

@@ -40,7 +40,7 @@ NUMORACLE_VECTORISED
 std::size_t count_flushable(const double* lo, const double* hi, std::size_t size, double limit) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < size; ++i) {
-    count += ((lo[i] > 0) & (lo[i] < limit)) | ((hi[i] < 0) & (hi[i] > -limit)) ? 1 : 0;
+    count += either(both(lo[i] > 0, lo[i] < limit), both(hi[i]<0, hi[i]> - limit)) ? 1 : 0;
   }
   return count;
 }
@@ -153,7 +153,7 @@ Value bound_allow(const Call& call) {
   const bool saturates = call.node().conversion.saturate;
   const auto formula = [allowance, saturates](Interval y) {
     const Interval result = allowance.bound(y);
-    const bool overflows = !saturates & (magnitude(y) > allowance.range.hi);
+    const bool overflows = both(!saturates, magnitude(y) > allowance.range.hi);
     return Interval{result.lo, overflows ? infinity : result.hi};
   };
   return mended(call, map_intervals(formula, x), [&](std::size_t i) {
@@ -166,7 +166,7 @@ Value bound_allow(const Call& call) {
 Form linearise_allow(const Call& call, const Value& /*result*/) {
   Form form = form_of(call.operands[0]);
   const auto error = [allowance = Allowance(call)](Interval x) {
-    const bool may_clamp = (x.lo < allowance.range.lo) | (x.hi > allowance.range.hi);
+    const bool may_clamp = either(x.lo<allowance.range.lo, x.hi> allowance.range.hi);
     return may_clamp ? infinity : allowance.relative * magnitude(x) + allowance.absolute;
   };
   const Array errors = map_numbers(error, call.operands[0]);
@@ -245,7 +245,7 @@ Value bound_stored(const Call& call) {
   const bool is_stored_as_is = call.step.never_wider && call.step.held == conversion.format;
   const Value sources = is_stored_as_is ? Value{seen, seen} : preimages(seen, conversion);
   const auto formula = [](Interval x, Interval source) {
-    const bool agrees = (source.lo <= x.hi) & (source.hi >= x.lo);
+    const bool agrees = both(source.lo <= x.hi, source.hi >= x.lo);
     return Interval{agrees ? larger(x.lo, source.lo) : x.lo,
                     agrees ? smaller(x.hi, source.hi) : x.hi};
   };

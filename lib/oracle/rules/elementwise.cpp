@@ -13,7 +13,7 @@ Interval negated(Interval x) {
 Interval exact_sum(Interval a, Interval b) {
   const Interval sum{a.lo + b.lo, a.hi + b.hi};
   const bool is_exact =
-      (a.lo == a.hi) & (b.lo == b.hi) & (sum.lo - a.lo == b.lo) & (sum.lo - b.lo == a.lo);
+      both(both(both(a.lo == a.hi, b.lo == b.hi), sum.lo - a.lo == b.lo), sum.lo - b.lo == a.lo);
   const double slack = is_exact ? 0 : 0x1p-52;
   return {sum.lo - slack * std::abs(sum.lo), sum.hi + slack * std::abs(sum.hi)};
 }
@@ -130,7 +130,7 @@ Value bound_less_equal(const Call& call) {
 
 Value bound_equal(const Call& call) {
   const auto formula = [](Interval a, Interval b) {
-    return truth((a.hi <= b.lo) & (b.hi <= a.lo), (a.lo <= b.hi) & (b.lo <= a.hi));
+    return truth(both(a.hi <= b.lo, b.hi <= a.lo), both(a.lo <= b.hi, b.lo <= a.hi));
   };
   return pick_two(call, formula, {});
 }
@@ -152,11 +152,11 @@ Value bound_where(const Call& call) {
   const Value& a = call.operands[1];
   const Value& b = call.operands[2];
   const auto formula = [](Interval truth_value, Interval then, Interval otherwise) {
-    const Interval both = hull(then, otherwise);
+    const Interval any = hull(then, otherwise);
     const bool surely = truth_value.lo != 0;
     const bool never = truth_value.hi == 0;
-    return Interval{surely ? then.lo : (never ? otherwise.lo : both.lo),
-                    surely ? then.hi : (never ? otherwise.hi : both.hi)};
+    return Interval{surely ? then.lo : (never ? otherwise.lo : any.lo),
+                    surely ? then.hi : (never ? otherwise.hi : any.hi)};
   };
   Value result = map_intervals(formula, condition, a, b);
   if (condition.finite && a.finite && b.finite) {

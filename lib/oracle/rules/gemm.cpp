@@ -25,7 +25,7 @@ NUMORACLE_VECTORISED [[gnu::flatten]] void read_run(const double* lo, const doub
     const double size = magnitude(x) > 0 ? larger(magnitude(x), reading.least) : 0;
     double number = reading.kind == Reading::Kind::middle ? middle(x) : size;
     number = reading.kind == Reading::Kind::radius ? radius(x) : number;
-    numbers[i] = (x.lo > -infinity) & (x.hi < infinity) ? number : 0;
+    numbers[i] = is_finite(x) ? number : 0;
   }
 }
 

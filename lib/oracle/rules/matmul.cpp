@@ -137,9 +137,8 @@ Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& 
     return accumulator.flushed(
         {centre - error - inherited, in_range ? centre + error + inherited : infinity});
   };
-  const Value init = map_intervals(
-      [](Interval x) { return (x.lo > -infinity) & (x.hi < infinity) ? x : Interval{}; },
-      block.init);
+  const Value init =
+      map_intervals([](Interval x) { return is_finite(x) ? x : Interval{}; }, block.init);
   return map_intervals(formula, sums, sizes, spreads,
                        inherited_error(block, init, a_sizes, b_sizes), init);
 }
@@ -194,14 +193,10 @@ Block block_at(const Call& call, std::size_t done) {
   const std::size_t inner = call.step.row;
   const std::size_t columns = axes.back().extent;
   const std::size_t batch_rows = axes[axes.size() - 2].extent;
-  std::size_t position = call.first + done;
+  const std::size_t position = call.first + done;
   const std::size_t rows =
       std::min(batch_rows - position / columns % batch_rows, (call.size - done) / columns);
-  std::size_t b_start = 0;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    b_start += position % axis->extent * axis->stride;
-    position /= axis->extent;
-  }
+  const std::size_t b_start = source_position(axes, static_cast<std::int64_t>(position));
   const Array zeros = has_init(call) ? Array() : Array(rows * columns, 0);
   return {call.operands[0].slice(done / columns * inner, rows * inner),
           call.operands[1].slice(b_start, inner * columns),

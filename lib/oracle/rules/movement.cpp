@@ -44,13 +44,10 @@ Array viewed(const Call& call, const Array& source) {
   const auto size = static_cast<std::int64_t>(call.size);
   Array result;
   for (std::int64_t done = 0; done < size;) {
-    std::int64_t position = call.first + done;
+    const std::int64_t position = call.first + done;
     const std::int64_t count = std::min(inner.extent - position % inner.extent, size - done);
-    std::int64_t start = call.step.offset - call.operands[0].first;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      start += position % axis->extent * axis->stride;
-      position /= axis->extent;
-    }
+    const std::int64_t start =
+        call.step.offset + source_position(axes, position) - call.operands[0].first;
     if (count == size && inner.stride == 1) {
       return source.slice(start, size);
     }

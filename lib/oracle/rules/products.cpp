@@ -14,7 +14,7 @@ Interval exact_product(Interval a, Interval b) {
   const Interval low = hull({first, first}, {a.lo * b.hi, a.lo * b.hi});
   const Interval high = hull({a.hi * b.lo, a.hi * b.lo}, {a.hi * b.hi, a.hi * b.hi});
   const Interval all = hull(low, high);
-  const double slack = (all.lo == all.hi) & (std::fma(a.lo, b.lo, -first) == 0) ? 0 : 0x1p-52;
+  const double slack = both(all.lo == all.hi, std::fma(a.lo, b.lo, -first) == 0) ? 0 : 0x1p-52;
   return {all.lo - slack * std::abs(all.lo), all.hi + slack * std::abs(all.hi)};
 }
 
@@ -85,7 +85,7 @@ struct Chain {
   Interval bound(Interval exact, Interval partials) const {
     const double gain = magnification(partials);
     const bool is_exact =
-        may_be_exact & (exact.lo == exact.hi) & (arithmetic.nearest(exact.lo) == exact.lo);
+        both(both(may_be_exact, exact.lo == exact.hi), arithmetic.nearest(exact.lo) == exact.lo);
     const Interval x = widened(exact, is_exact ? 0 : relative, underflow * gain);
     const Interval result = or_zero(x, arithmetic.flush_below * gain);
     const bool overflows = partials.hi * (1 + relative) > arithmetic.max;
@@ -186,7 +186,7 @@ Form linearise_product(const Call& call, const Value& result) {
 
 bool is_power_of_two(Interval x) {
   constexpr int sign_and_exponent_bits = 12;
-  return (x.lo == x.hi) & (std::bit_cast<std::uint64_t>(x.lo) << sign_and_exponent_bits == 0);
+  return both(x.lo == x.hi, std::bit_cast<std::uint64_t>(x.lo) << sign_and_exponent_bits == 0);
 }
 
 // A division is bounded as a product with this, which covers both ways of doing it.
@@ -196,7 +196,7 @@ Value bound_reciprocal(const Call& call) {
                         error =
                             reciprocal_error(call.step.arithmetic, call.profile())](Interval y) {
     const Interval exact{1 / y.hi, 1 / y.lo};
-    const bool is_exact = is_power_of_two(y) & (arithmetic.nearest(exact.lo) == exact.lo);
+    const bool is_exact = both(is_power_of_two(y), arithmetic.nearest(exact.lo) == exact.lo);
     // Below the normal range, an error of so many ulp is absolute.
     const double floor = magnitude(exact) < arithmetic.normal ? error * arithmetic.normal : 0;
     const Interval result =

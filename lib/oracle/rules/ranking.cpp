@@ -78,7 +78,7 @@ void judge_choice(const Value& row, std::span<double> indices, bool is_sorted) {
   }
   std::vector<std::size_t> order(row.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return row.hi[i]; });
+  std::ranges::sort(order, std::greater(), [&](std::size_t i) { return row.hi[i]; });
   std::copy_n(order.begin(), indices.size(), indices.begin());
 }
 
