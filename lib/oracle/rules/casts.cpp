@@ -40,7 +40,7 @@ NUMORACLE_VECTORISED
 std::size_t count_flushable(const double* lo, const double* hi, std::size_t size, double limit) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < size; ++i) {
-    count += either(both(lo[i] > 0, lo[i] < limit), both(hi[i]<0, hi[i]> - limit)) ? 1 : 0;
+    count += either(both(lo[i] > 0, lo[i] < limit), both(-hi[i] > 0, -hi[i] < limit)) ? 1 : 0;
   }
   return count;
 }
@@ -166,7 +166,7 @@ Value bound_allow(const Call& call) {
 Form linearise_allow(const Call& call, const Value& /*result*/) {
   Form form = form_of(call.operands[0]);
   const auto error = [allowance = Allowance(call)](Interval x) {
-    const bool may_clamp = either(x.lo<allowance.range.lo, x.hi> allowance.range.hi);
+    const bool may_clamp = either(x.lo < allowance.range.lo, allowance.range.hi < x.hi);
     return may_clamp ? infinity : allowance.relative * magnitude(x) + allowance.absolute;
   };
   const Array errors = map_numbers(error, call.operands[0]);

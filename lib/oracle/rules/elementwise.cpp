@@ -12,8 +12,8 @@ Interval negated(Interval x) {
 // The result has one value only if f64 adds exactly, which is when both subtractions undo it.
 Interval exact_sum(Interval a, Interval b) {
   const Interval sum{a.lo + b.lo, a.hi + b.hi};
-  const bool is_exact =
-      both(both(both(a.lo == a.hi, b.lo == b.hi), sum.lo - a.lo == b.lo), sum.lo - b.lo == a.lo);
+  const bool are_known = both(a.lo == a.hi, b.lo == b.hi);
+  const bool is_exact = both(are_known, both(sum.lo - a.lo == b.lo, sum.lo - b.lo == a.lo));
   const double slack = is_exact ? 0 : 0x1p-52;
   return {sum.lo - slack * std::abs(sum.lo), sum.hi + slack * std::abs(sum.hi)};
 }
