@@ -20,7 +20,9 @@ TEST_CASE("the default profile covers every measured one") {
       INFO(name << ": " << probe.expression << " in " << name_of(probe.format));
       const oracle::FunctionError found = allowed_error(*measured, probe);
       const oracle::FunctionError allowed = allowed_error(*default_profile(), probe);
-      CHECK(found.ulp <= allowed.ulp);
+      // Fast math may always use the precise function, whose bound may have another form.
+      const FunctionProbe precise{probe.function, probe.format};
+      CHECK(found.ulp <= std::max(allowed.ulp, allowed_error(*default_profile(), precise).ulp));
       CHECK(found.ulp_per_unit <= allowed.ulp_per_unit);
       CHECK(found.relative <= allowed.relative);
       CHECK(found.absolute <= allowed.absolute);
