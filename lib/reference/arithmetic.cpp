@@ -24,7 +24,7 @@ void add_elementwise(Builtins& table, const std::string& name, Op op,
 // Python's min and max, of two values or more.
 Value extreme(Call& call, Op op) {
   const std::vector<Value> values = call.values("values");
-  if (values.size() < 2) {
+  if (values.size() < 2 || call.has("axis") || call.has("keepdims")) {
     call.graph.fail("min and max take two values or more; amin and amax reduce along an axis");
   }
   Term result = values.front().as_term(call.graph.source());
@@ -118,21 +118,49 @@ Value approximate(Call& call) {
   return call.graph.add(node, {x}, Domain::real);
 }
 
-// The values are those at the indices that the kernel stored, so that both tell of one choice.
-Value topk(Call& call) {
+// The indices are those that the kernel stored, so that whatever reads them tells of one choice.
+Term largest_indices(Call& call, const Term& x, std::int64_t k) {
   Graph& graph = call.graph;
-  const Term x = call.term("x");
   Node node{.op = Op::top_k,
             .shape = graph.shape(x),
-            .axis = graph.axis(-1, graph.rank(x)),
+            .axis = graph.axis(call.integer("axis", -1), graph.rank(x)),
             .sorted = call.number("sorted", 1) != 0};
-  const std::int64_t k = call.positive("k");
+  if (call.is_none("axis") || node.axis != graph.rank(x) - 1) {
+    graph.fail("this works on the last axis only; transpose or reshape first");
+  }
   if (k > node.shape.back()) {
     graph.fail("cannot take the largest {} of {}", k, node.shape.back());
   }
   node.shape.back() = k;
-  const Term indices = mark_stored(graph, graph.add(node, {x}, Domain::integer), true);
-  return Value::of_items({graph.gather(x, indices, node.axis), indices});
+  return mark_stored(graph, graph.add(node, {x}, Domain::integer), true);
+}
+
+Value topk(Call& call) {
+  const Term x = call.term("x");
+  const Term indices = largest_indices(call, x, call.positive("k"));
+  return Value::of_items({call.graph.gather(x, indices, call.graph.rank(x) - 1), indices});
+}
+
+// A reduction's result, without its axis if the call asks for that.
+Term with_kept_axes(Call& call, const Term& result) {
+  if (call.number("keepdims", 1) != 0) {
+    return result;
+  }
+  Shape shape;
+  if (!call.is_none("axis")) {
+    shape = call.graph.shape(result);
+    shape.erase(shape.begin() + call.graph.axis(call.integer("axis", -1), call.graph.rank(result)));
+  }
+  return call.graph.reshape(result, shape);
+}
+
+Value argmax(Call& call) {
+  return with_kept_axes(call, largest_indices(call, call.term("x"), 1));
+}
+
+Value argmin(Call& call) {
+  const Term negated = call.graph.apply(Op::negate, {call.term("x")});
+  return with_kept_axes(call, largest_indices(call, negated, 1));
 }
 
 Node accumulation(const Call& call, Op op) {
@@ -146,7 +174,7 @@ Node accumulation(const Call& call, Op op) {
   return node;
 }
 
-Value along_axis(Call& call, Op op) {
+Term along_axis(Call& call, Op op) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   Node node = accumulation(call, op);
@@ -181,8 +209,9 @@ void add_arithmetic(Builtins& table) {
   add_elementwise(table, "maximum", Op::maximum, {"a", "b"});
   add_elementwise(table, "fma", Op::fma, {"a", "b", "c"});
   add_elementwise(table, "where", Op::where, {"condition", "a", "b"});
-  table["min"] = {{{"values"}, 1, true}, [](Call& call) { return extreme(call, Op::minimum); }};
-  table["max"] = {{{"values"}, 1, true}, [](Call& call) { return extreme(call, Op::maximum); }};
+  const Parameters several{{"values", "axis", "keepdims"}, 1, true};
+  table["min"] = {several, [](Call& call) { return extreme(call, Op::minimum); }};
+  table["max"] = {several, [](Call& call) { return extreme(call, Op::maximum); }};
   table["clamp"] = {{{"x", "min", "max"}, 1}, clamp};
   table["relu"] = {{{"x"}, 1}, relu};
   table["silu"] = {{{"x"}, 1}, silu};
@@ -201,12 +230,18 @@ void add_arithmetic(Builtins& table) {
   table["shared"] = {{{"x"}, 1}, shared};
   table["stored"] = {{{"x"}, 1}, stored};
 
-  for (const Op op : {Op::sum, Op::mean, Op::var, Op::amax, Op::amin, Op::logsumexp, Op::softmax,
-                      Op::log_softmax, Op::cumsum, Op::cummax}) {
+  for (const Op op : {Op::sum, Op::mean, Op::var, Op::amax, Op::amin, Op::logsumexp}) {
+    table[std::string(name_of({.op = op}))] = {
+        {{"x", "axis", "acc", "depth", "keepdims"}, 1},
+        [=](Call& call) { return with_kept_axes(call, along_axis(call, op)); }};
+  }
+  for (const Op op : {Op::softmax, Op::log_softmax, Op::cumsum, Op::cummax}) {
     table[std::string(name_of({.op = op}))] = {{{"x", "axis", "acc", "depth"}, 1},
                                                [=](Call& call) { return along_axis(call, op); }};
   }
-  table["topk"] = {{{"x", "k", "sorted"}, 2}, topk};
+  table["topk"] = {{{"x", "k", "axis", "sorted"}, 2}, topk};
+  table["argmax"] = {{{"x", "axis", "keepdims"}, 1}, argmax};
+  table["argmin"] = {{{"x", "axis", "keepdims"}, 1}, argmin};
   table["matmul"] = {{{"a", "b", "acc", "init", "unit", "order", "depth"}, 2}, matmul};
 }
 

@@ -14,6 +14,12 @@ bool holds(const std::vector<Argument>& arguments, const std::string& parameter)
                              [&](const Argument& given) { return given.parameter == parameter; });
 }
 
+// PyTorch's names for NumPy's arguments are taken too.
+std::string spelling_of(const std::string& keyword, const std::vector<std::string>& names) {
+  const std::string numpy = keyword == "dim" ? "axis" : keyword == "keepdim" ? "keepdims" : keyword;
+  return std::ranges::count(names, keyword) > 0 ? keyword : numpy;
+}
+
 }  // namespace
 
 Parameters parameters_of(const Statement& helper) {
@@ -34,14 +40,15 @@ std::vector<Argument> match_arguments(const Source& source, const Expression& ca
   bool after_keyword = false;
   for (const Expression& part : call.parts) {
     if (part.kind == Expression::Kind::keyword) {
-      if (std::ranges::find(names, part.text) == names.end()) {
+      const std::string name = spelling_of(part.text, names);
+      if (std::ranges::find(names, name) == names.end()) {
         source.fail(part.where, "'{}' has no argument '{}'{}", call.text, part.text,
                     suggestion(part.text, names));
       }
-      if (holds(arguments, part.text)) {
+      if (holds(arguments, name)) {
         source.fail(part.where, "'{}' is given twice", part.text);
       }
-      arguments.push_back({part.text, &part.parts.front()});
+      arguments.push_back({name, &part.parts.front()});
       after_keyword = true;
       continue;
     }

@@ -8,7 +8,15 @@
 
 namespace numoracle::reference {
 
+namespace {
+
 using Kind = Expression::Kind;
+
+bool is_tensor(const Value& value) {
+  return value.kind == Value::Kind::term && !value.term.known;
+}
+
+}  // namespace
 
 // Charges one step of work, and one level of the stack while it lives.
 class Interpreter::Step {
@@ -245,7 +253,14 @@ Value Interpreter::subscripted(const Expression& expression) {
   const Value whole = evaluate(expression.parts.front());
   std::vector<Index> indices;
   for (std::size_t i = 1; i < expression.parts.size(); ++i) {
-    indices.push_back(index(expression.parts[i]));
+    const Expression& part = expression.parts[i];
+    // Slices and `...` evaluate to None, and are told from it by their syntax.
+    const Value value = evaluate(part);
+    if (expression.parts.size() == 2 && is_tensor(value)) {
+      graph_.where = expression.where;
+      return graph_.take(whole.as_term(syntax_.source), value.as_indices(syntax_.source));
+    }
+    indices.push_back(index(part, value));
   }
   graph_.where = expression.where;
   if (whole.kind == Value::Kind::tuple && indices.size() == 1 &&
@@ -260,14 +275,14 @@ Value Interpreter::subscripted(const Expression& expression) {
   return subscript(graph_, whole.as_term(syntax_.source), indices);
 }
 
-Index Interpreter::index(const Expression& expression) {
-  const auto bound = [&](const Expression& part) -> std::optional<std::int64_t> {
-    const Value value = evaluate(part);
+Index Interpreter::index(const Expression& expression, const Value& evaluated) {
+  const auto bound = [&](const Value& value) -> std::optional<std::int64_t> {
     if (value.kind == Value::Kind::none) {
       return std::nullopt;
     }
-    if (value.kind == Value::Kind::term && !value.term.known) {
-      syntax_.source.fail(part.where, "a tensor cannot be a subscript; use take or gather");
+    if (is_tensor(value)) {
+      syntax_.source.fail(value.where,
+                          "a tensor can only be the whole subscript; use take or gather");
     }
     return value.as_integer(syntax_.source);
   };
@@ -276,9 +291,10 @@ Index Interpreter::index(const Expression& expression) {
   }
   if (expression.kind == Kind::slice) {
     const std::vector<Expression>& parts = expression.parts;
-    return {Index::Kind::slice, bound(parts[0]), bound(parts[1]), bound(parts[2])};
+    return {Index::Kind::slice, bound(evaluate(parts[0])), bound(evaluate(parts[1])),
+            bound(evaluate(parts[2]))};
   }
-  const std::optional<std::int64_t> position = bound(expression);
+  const std::optional<std::int64_t> position = bound(evaluated);
   return {position ? Index::Kind::position : Index::Kind::new_axis, position};
 }
 

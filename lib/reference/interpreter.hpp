@@ -50,7 +50,7 @@ class Interpreter {
   Value binary(const Expression& expression);
   Value tuple(const Expression& expression);
   Value subscripted(const Expression& expression);
-  Index index(const Expression& expression);
+  Index index(const Expression& expression, const Value& evaluated);
   Value size_of(const Expression& call) const;
   Value call_builtin(const Expression& call);
   Value call_helper(const Expression& call, const Statement& helper);

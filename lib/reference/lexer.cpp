@@ -172,7 +172,8 @@ class Lexer {
       source_.fail(here(), "unexpected '^'; a power is written x ** 2");
     }
     if (c == '.') {
-      source_.fail(here(), "unexpected '.'; there are only plain functions, as in sum(x)");
+      source_.fail(here(),
+                   "unexpected '.'; there are only plain functions, as in sum(x) or transpose(x)");
     }
     if (c > ' ' && c <= '~') {
       source_.fail(here(), "unexpected '{}'", c);

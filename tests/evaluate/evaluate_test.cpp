@@ -97,6 +97,7 @@ TEST_CASE("subscripts and shape functions move elements as NumPy does") {
       {"gather(x, i)", "M", {3, 4}},
       {"gather(x, i[:, None] // 2, axis=0)", "M, N", {4, 5, -6, 1, -2, 3}},
       {"gather(x, i + 1)", "M", {NAN, 5}},
+      {"x[i // 2]", "M, N", {4, 5, -6, 1, -2, 3}},
       {"take(transpose(x), i)", "2, 2", {3, -6, 1, 4}},
   });
 }
@@ -107,6 +108,9 @@ TEST_CASE("reductions, scans and matmul work along any axis") {
       {"mean(x, axis=0)", "N", {2.5, 1.5, -1.5}},
       {"var(x, 0)", "N", {2.25, 12.25, 20.25}},
       {"amax(x, axis=None) - amin(x)", "M", {7, 11}},
+      {"sum(x, dim=-1, keepdim=True) + sum(x, keepdims=False)", "M, M", {4, 5, 5, 6}},
+      {"x[0] + sum(x, axis=None, keepdims=False)", "N", {6, 3, 8}},
+      {"10 * argmax(x) + argmin(x, axis=1)", "M", {21, 12}},
       {"cumsum(x)", "M, N", {1, -1, 2, 4, 9, 3}},
       {"cummax(x, axis=0)", "M, N", {1, -2, 3, 4, 5, 3}},
       {"softmax(log(abs(x)) + 1000)[0]", "N", {1.0 / 6, 2.0 / 6, 3.0 / 6}},
