@@ -1,6 +1,7 @@
 #include "reductions.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -23,7 +24,11 @@ double key_of(double value) {
 
 void reorder(Random& random, Line& line) {
   const auto sort_by = [&](auto key) {
-    std::ranges::stable_sort(line, {}, [&](const Addend& term) { return key_of(key(term.value)); });
+    // The other keys settle ties, so that every standard library gives the same order.
+    std::ranges::sort(line, {}, [&](const Addend& term) {
+      return std::array{key_of(key(term.value)), key_of(term.value), key_of(term.left),
+                        key_of(term.right)};
+    });
   };
   switch (random.between(0, 6)) {
     case 0:
@@ -278,15 +283,13 @@ std::vector<double> softmax_family(Machine& machine, const Node& node, const Lin
 }
 
 std::vector<double> top_indices(Machine& machine, const Node& node, const Line& line) {
-  std::vector<double> keys;
+  std::vector<std::pair<double, std::uint64_t>> keys;  // Ties fall at random.
   for (const Addend& term : line) {
-    keys.push_back(-key_of(machine.read(term.value)));
+    keys.emplace_back(-key_of(machine.read(term.value)), machine.random.next());
   }
   std::vector<double> indices(line.size());
   std::iota(indices.begin(), indices.end(), 0);
-  machine.random.shuffle(indices);
-  std::ranges::stable_sort(indices, {},
-                           [&](double i) { return keys[static_cast<std::size_t>(i)]; });
+  std::ranges::sort(indices, {}, [&](double i) { return keys[static_cast<std::size_t>(i)]; });
   indices.resize(node.shape.back());
   if (!node.sorted) {
     machine.random.shuffle(indices);
