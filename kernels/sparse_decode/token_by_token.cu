@@ -14,7 +14,9 @@ __global__ void sparse_decode(T* y, const T* q, const T* k, const T* v, const fl
     for (int i = 0; i < selected; ++i) {
       for (int token = 0; token < counts[selection[i]]; ++token) {
         const int at = (selection[i] * capacity + token) * kHeadSize + threadIdx.x;
-        visit(warp_sum(query * static_cast<float>(k[at])) * sm_scale, static_cast<float>(v[at]));
+        // Fused with the subtraction of the peak, a huge score would differ between the passes.
+        const float score = __fmul_rn(warp_sum(query * static_cast<float>(k[at])), sm_scale);
+        visit(score, static_cast<float>(v[at]));
       }
     }
   };
