@@ -130,7 +130,7 @@ struct PrecompiledHeader {
   std::size_t bytes = 0;
 };
 
-// One with CUB takes 175 MB, and one with only the 16-bit types 9 MB.
+// One with CUB takes 140 MB, and one with only the 16-bit types 9 MB.
 constexpr std::size_t max_precompiled_bytes = std::size_t{256} << 20;
 
 class Nvrtc final : public Backend {
@@ -183,12 +183,15 @@ class Nvrtc final : public Backend {
       precompiled_.splice(precompiled_.begin(), precompiled_, found);
       return compile(translation, {fmt::format("-use-pch=/proc/self/fd/{}", found->file.get())});
     }
-    if (!translation.header_recurs) {
-      return compile(translation, {});
+    Translated result;
+    if (translation.header_recurs) {
+      const TemporaryFolder folder;
+      result = compile(translation, {"-create-pch=" + folder / "unit.pch"});
+      keep(key, folder / "unit.pch");
+    } else {
+      result = compile(translation, {});
     }
-    const TemporaryFolder folder;
-    Translated result = compile(translation, {"-create-pch=" + folder / "unit.pch"});
-    keep(key, folder / "unit.pch");
+    malloc_trim(0);  // Parsing headers takes far more memory than the batches after it will.
     return result;
   }
 

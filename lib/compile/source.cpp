@@ -22,6 +22,14 @@ constexpr std::string_view assertion = R"(
 #endif
 )";
 
+// libcu++ unrolls its type lists with macros, which takes half of the time of including CUB or
+// cooperative groups. Less unrolling gives the same types.
+constexpr std::string_view less_unrolling = R"(
+#ifndef _CCCL_META_UNROLL_LIMIT
+#define _CCCL_META_UNROLL_LIMIT 2
+#endif
+)";
+
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
 }
@@ -210,7 +218,8 @@ std::string Source::forget_macros() const {
 
 std::string Source::header(bool stand_ins) const {
   Writer writer{.source = *this, .texts = reached_, .part = Writer::Part::header};
-  writer.out = stand_ins ? "#include <cmath>\n" : "#include <cassert>\n#include <cstdint>\n";
+  writer.out = less_unrolling;
+  writer.out += stand_ins ? "#include <cmath>\n" : "#include <cassert>\n#include <cstdint>\n";
   writer.write_file(unit_.main_file, false);
   return fmt::format("{}{}{}\n{}", writer.out, forget_macros(), unit_.prelude, assertion);
 }

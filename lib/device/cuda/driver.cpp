@@ -44,6 +44,8 @@ void bind_functions(const SharedLibrary& library, Driver& api) {
 Driver load_driver() {
   // Each mutant is compiled once, and thousands would push all else out of the user's cache.
   setenv("CUDA_CACHE_DISABLE", "1", 0);
+  // One stream needs only one queue, and each further one adds to every worker's context.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
   const auto library = SharedLibrary::open({"libcuda.so.1"});
   if (!library) {
     return {.problem = "no NVIDIA driver (libcuda.so.1)"};
