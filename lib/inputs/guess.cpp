@@ -76,13 +76,38 @@ Recipe guess_integers(const Program& program, const Port& input) {
           json::Object{{"from", from}, {"below", std::min(below, range.max + 1)}}};
 }
 
-bool needs_positive(const Use& use) {
-  const Node& node = *use.node;
-  if (node.op == Op::function) {
-    return node.function == Function::log || node.function == Function::log2 ||
-           node.function == Function::sqrt || node.function == Function::rsqrt;
+bool is_divisor(const Use& use) {
+  return use.node->op == Op::divide && use.operand == 1;
+}
+
+bool is_root_or_logarithm(const Node& node) {
+  return node.op == Op::function &&
+         (node.function == Function::log || node.function == Function::log2 ||
+          node.function == Function::sqrt || node.function == Function::rsqrt);
+}
+
+// Whether the input is a term, perhaps times a scalar, of the argument of a root or a logarithm:
+// `variance` in `sqrt(variance + eps)` and `v` in `sqrt(b * v + g * g)`, but not `g`.
+bool is_under_root_or_logarithm(const Program& program, const Port& input) {
+  const auto is_scalar = [&](NodeId id) { return program.nodes[id].shape.empty(); };
+  std::vector<bool> is_term(program.nodes.size());
+  is_term[input.node] = true;
+  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
+    const Node& node = program.nodes[id];
+    const auto has_term = [&](std::size_t operand) {
+      return is_term[origin(program, node.operands[operand])];
+    };
+    if (is_root_or_logarithm(node) && has_term(0)) {
+      return true;
+    }
+    if (node.op == Op::add) {
+      is_term[id] = has_term(0) || has_term(1);
+    } else if (node.op == Op::multiply || node.op == Op::divide) {
+      is_term[id] = (has_term(0) && is_scalar(node.operands[1])) ||
+                    (has_term(1) && is_scalar(node.operands[0]));
+    }
   }
-  return node.op == Op::divide && use.operand == 1;
+  return false;
 }
 
 bool takes_logits(const Use& use) {
@@ -98,7 +123,8 @@ bool is_named(const Port& input, const std::vector<std::string>& words) {
 
 std::string guess_float_kind(const Program& program, const Port& input) {
   const std::vector<Use> uses = uses_of(program, input);
-  if (input.format == Format::e8m0 || std::ranges::any_of(uses, needs_positive)) {
+  if (input.format == Format::e8m0 || std::ranges::any_of(uses, is_divisor) ||
+      is_under_root_or_logarithm(program, input)) {
     return "positive";
   }
   if (std::ranges::any_of(uses, takes_logits)) {

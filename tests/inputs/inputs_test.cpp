@@ -220,6 +220,21 @@ output y: T[M, N] = where(keep, x * w + bias + log(t) + rope_cos * rope_sin, tak
   }
 }
 
+TEST_CASE("a term under a root is positive, and a factor of a square is not") {
+  const Kernel kernel(R"(
+input g: T[M, N]
+input v: T[M, N]
+input variance: T[N]
+input decay: f32 = 0.999
+output moment: f32[M, N] = decay * v + (1 - decay) * g * g
+output y: T[M, N] = g / sqrt(moment / (1 - decay)) * rsqrt(variance + 1e-5)
+)");
+  const Tensors made = kernel.make(R"("normal")");
+  CHECK(std::ranges::min(made.at("v").values()) > 0);
+  CHECK(std::ranges::min(made.at("variance").values()) > 0);
+  CHECK(std::ranges::min(made.at("g").values()) < 0);
+}
+
 TEST_CASE("indices stay in range, with sentinels, order and no repeats on request") {
   const Values with_sentinels =
       drawn("i64[N]", R"({"kind": "index", "below": "M", "sentinel": -1})");
