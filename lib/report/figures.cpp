@@ -101,9 +101,11 @@ std::string title(const Score& score) {
 std::string conclusion(const Score& score) {
   const Tally& total = score.total;
   std::vector<std::string> deeds;
-  if (scores_mutants(score)) {
+  if (!score.mutants.empty()) {
     deeds.push_back(fmt::format("killed {} effective mutants",
                                 ratio(total.of(main_oracle).killed, total.effective_mutants)));
+  } else if (score.changes.empty()) {
+    deeds.emplace_back("had no mutants to judge");
   }
   if (!score.changes.empty()) {
     const auto exposed = std::count_if(

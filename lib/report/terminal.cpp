@@ -93,10 +93,10 @@ std::string gate_section(const Score& score) {
 }  // namespace
 
 std::string terminal(const Score& score) {
-  const bool mutants = scores_mutants(score);
+  const bool mutants = !score.mutants.empty();
   std::vector<std::string> sections = {
       fault_section(score),
-      wrapped(title(score)) + (mutants ? wrapped(census(score)) : ""),
+      wrapped(title(score)) + (scores_mutants(score) ? wrapped(census(score)) : ""),
       mutants ? kill_section(score) : "",
       "False alarms by input group\n" + text_table(false_alarm_table(score)),
       mutants ? "What each part of numoracle adds\n" + text_table(contribution_table(score)) : "",
