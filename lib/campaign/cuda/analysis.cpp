@@ -105,6 +105,36 @@ std::optional<std::string> fast_math_warning(const AnalysisRequest& request,
       *flag, program.file, node->where.line);
 }
 
+bool reaches_a_kernel(const Invocation& invocation, const std::string& input) {
+  const auto buffer = std::ranges::find(invocation.buffers, input, &BufferLayout::input);
+  const auto index = static_cast<std::size_t>(buffer - invocation.buffers.begin());
+  const auto points_to_it = [&](const device::Argument& argument) {
+    return std::ranges::count(argument.pointers, index, &device::Pointer::buffer) > 0;
+  };
+  const auto passes_it = [&](const auto& step) {
+    const auto* launch = std::get_if<device::Launch>(&step);
+    return launch != nullptr && std::ranges::any_of(launch->arguments, points_to_it);
+  };
+  return !buffer->symbol.empty() || std::ranges::any_of(invocation.steps, passes_it);
+}
+
+// No error, since a null pointer may stand for a tensor of zeros or ones.
+void warn_of_unseen_inputs(const reference::Program& program, const Invocation& invocation,
+                           std::vector<std::string>& warnings) {
+  for (const reference::Port& input : program.inputs) {
+    const auto reads_it = [&](const reference::Node& node) {
+      return std::ranges::count(node.operands, input.node) > 0;
+    };
+    if (!input.value && std::ranges::any_of(program.nodes, reads_it) &&
+        !reaches_a_kernel(invocation, input.name)) {
+      warnings.push_back(fmt::format(
+          R"(the reference reads {0}, but no launch passes it; add it to "args", or if it is a )"
+          R"(__constant__ or __device__ variable, add "buffers": {{"{0}": {{"symbol": NAME}}}})",
+          input.name));
+    }
+  }
+}
+
 }  // namespace
 
 Analysed analyse_cuda(const Config& config, const SubjectConfig& subject,
@@ -132,7 +162,11 @@ Analysed analyse_cuda(const Config& config, const SubjectConfig& subject,
   }
   // The device is not known yet, but nearly every mistake in a launch shows on any.
   constexpr int typical_multiprocessors = 132;
-  make_invocations(subject, implementation, analysed, typical_multiprocessors);
+  const std::vector<Invocation> invocations =
+      make_invocations(subject, implementation, analysed, typical_multiprocessors);
+  if (is_original) {
+    warn_of_unseen_inputs(program, invocations.front(), analysed.warnings);
+  }
   return analysed;
 }
 

@@ -68,6 +68,12 @@ void read_layout(const json::Value& entry, const Numbers& numbers, BufferLayout&
   if (const json::Value* clobbered = entry.find("clobbered")) {
     buffer.writable = buffer.writable || clobbered->boolean();
   }
+  if (const json::Value* symbol = entry.find("symbol")) {
+    if (!buffer.output.empty() || symbol->string().empty()) {
+      symbol->fail("'symbol' goes on an input or a scratch buffer, and names a variable");
+    }
+    buffer.symbol = symbol->string();
+  }
   if (buffer.bytes() > max_subject_bytes) {
     entry.fail(fmt::format("this buffer is past the limit of {} MiB", max_subject_bytes >> 20));
   }
@@ -149,7 +155,8 @@ std::vector<BufferLayout> lay_out_buffers(const json::Value* entries, const Shap
     return buffers;
   }
   for (const auto& [name, entry] : entries->object()) {
-    entry.allow_keys({"in_place", "clobbered", "fill", "format", "shape", "strides", "offset"});
+    entry.allow_keys(
+        {"in_place", "clobbered", "fill", "format", "shape", "strides", "offset", "symbol"});
     if (entry.find("format") != nullptr || entry.find("shape") != nullptr) {
       add_scratch(buffers, name, entry, types, numbers);
     }

@@ -98,7 +98,8 @@ json::Value to_json(const Invocation& invocation) {
                                       {"strides", numbers_to_json(buffer.strides)},
                                       {"offset", buffer.offset},
                                       {"writable", buffer.writable},
-                                      {"start", numbers_to_json(buffer.start)}});
+                                      {"start", numbers_to_json(buffer.start)},
+                                      {"symbol", buffer.symbol}});
   }
   json::Array steps;
   for (const auto& step : invocation.steps) {
@@ -118,7 +119,8 @@ Invocation invocation_from_json(const json::Value& value) {
                                   .strides = numbers_from_json<std::int64_t>(buffer.at("strides")),
                                   .offset = buffer.at("offset").integer(),
                                   .writable = buffer.at("writable").boolean(),
-                                  .start = numbers_from_json<std::byte>(buffer.at("start"))});
+                                  .start = numbers_from_json<std::byte>(buffer.at("start")),
+                                  .symbol = buffer.at("symbol").string()});
   }
   for (const json::Value& step : value.at("steps").array()) {
     if (const json::Value* buffer = step.find("fill")) {

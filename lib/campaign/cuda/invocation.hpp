@@ -23,6 +23,7 @@ struct BufferLayout {
   std::int64_t offset = 0;  // Of the first element, in elements.
   bool writable = false;
   std::vector<std::byte> start;  // What each element starts as, unless there is an input.
+  std::string symbol;  // The __constant__ or __device__ variable that starts with these bytes.
 
   std::size_t bytes() const;
   bool is_dense() const;

@@ -8,6 +8,7 @@
 
 #include "campaign/cuda/invocation.hpp"
 #include "campaign/cuda/staging.hpp"
+#include "campaign/cuda/symbols.hpp"
 #include "campaign/workers/channel.hpp"
 #include "compile/compiler.hpp"
 #include "device/cuda/gpu.hpp"
@@ -75,7 +76,9 @@ class Server {
     json::Array builds;
     for (compile::Build& built : compiler_->build(unit_, edits)) {
       const bool compiled = built.compiled;
-      json::Object artifact{{"ptx", std::move(built.ptx)}, {"entries", built.entries}};
+      const bool is_mutant = edits.at(builds.size()).role == edit::Role::mutant;
+      json::Object artifact{
+          {"ptx", std::move(built.ptx)}, {"entries", built.entries}, {"mutant", is_mutant}};
       builds.emplace_back(json::Object{{"compiled", compiled},
                                        {"log", built.log},
                                        {"fingerprint", built.fingerprint},
@@ -109,7 +112,9 @@ class Server {
     std::vector<device::Job> jobs;
     std::size_t end = first;
     used_buffers_ = 0;
-    for (std::size_t bytes = 0; end < indices.size() && bytes < group_bytes; ++end) {
+    // What a symbol holds is part of the module, so each case then needs a module of its own.
+    const std::size_t last = has_symbols() ? first + 1 : indices.size();
+    for (std::size_t bytes = 0; end < last && bytes < group_bytes; ++end) {
       device::Job& job = jobs.emplace_back(make_job(cases_.at(indices[end].integer()), entries));
       job.instruction_budget = request.at("budgets").array().at(end).integer();
       job.record_lines = request.at("record_lines").boolean();
@@ -118,7 +123,7 @@ class Server {
       }
     }
 
-    device::Outcome outcome = device_->run(artifact.at("ptx").string(), jobs);
+    device::Outcome outcome = device_->run(module_for(artifact, jobs.front()), jobs);
     for (std::size_t i = first; i < end && !outcome.crash; ++i) {
       outcome.crash = collect_outputs(cases_.at(indices[i].integer()), jobs[i - first]);
     }
@@ -131,6 +136,31 @@ class Server {
       total.lines_not_run[file].merge(lines);
     }
     return end;
+  }
+
+  // Every shape has the same buffers.
+  const std::vector<BufferLayout>& any_layouts() const { return invocations_.front().buffers; }
+
+  bool has_symbols() const {
+    return std::ranges::any_of(any_layouts(),
+                               [](const BufferLayout& layout) { return !layout.symbol.empty(); });
+  }
+
+  std::string module_for(const json::Value& artifact, const device::Job& job) const {
+    std::string ptx = artifact.at("ptx").string();
+    for (std::size_t i = 0; i < job.buffers.size(); ++i) {
+      try {
+        if (const std::string& symbol = any_layouts()[i].symbol; !symbol.empty()) {
+          initialise_symbol(ptx, symbol, job.buffers[i].bytes);
+        }
+      } catch (const InputError&) {
+        // A mutant may have lost its last use of the variable.
+        if (!artifact.at("mutant").boolean()) {
+          throw;
+        }
+      }
+    }
+    return ptx;
   }
 
   std::byte* tensor(const Case& input, const std::string& name) const {
