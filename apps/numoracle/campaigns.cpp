@@ -10,6 +10,17 @@
 #include "support/parallel.hpp"
 
 namespace numoracle::app {
+namespace {
+
+// 90 or sm_90, as in a config.
+std::optional<int> read_architecture(Arguments arguments) {
+  for (std::string& text : arguments.values.at("--architecture")) {
+    text.erase(0, text.starts_with("sm_") ? 3 : 0);
+  }
+  return arguments.integer("--architecture", 75, 199);
+}
+
+}  // namespace
 
 std::vector<Option> with_campaign_options(std::vector<Option> own) {
   own.insert(own.begin(),
@@ -26,8 +37,7 @@ std::vector<Option> with_machine_options(std::vector<Option> own) {
                  Option::Count::optional,
                  {"auto", "gpu", "cpu"}});
   own.push_back({"--architecture", "The GPU that the emulator imitates, 90 by default"});
-  own.push_back(
-      {"--timeout", "Seconds after which a build's runs on a GPU are a hang, 10 by default"});
+  own.push_back({"--timeout", "Seconds after which a launch on a GPU is a hang, 10 by default"});
   return own;
 }
 
@@ -53,8 +63,7 @@ campaign::Bundle open_campaign(const Arguments& arguments) {
 campaign::Machine find_machine(const Arguments& arguments, const campaign::Config& config) {
   using campaign::Backend;
   campaign::WorkerOptions options;
-  options.architecture =
-      arguments.integer("--architecture", 75, 199).value_or(options.architecture);
+  options.architecture = read_architecture(arguments).value_or(options.architecture);
   options.timeout_seconds =
       arguments.number("--timeout", 0.1, 86400).value_or(options.timeout_seconds);
   const std::map<std::string, Backend> backends{

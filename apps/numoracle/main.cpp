@@ -1,5 +1,6 @@
 // Parses the command line, runs one command, and turns its errors into exit codes.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 
 #include "command.hpp"
@@ -33,6 +34,10 @@ Exit run_parsed(const CLI::App& parser, const Command& command) {
   Arguments arguments;
   for (const Option& option : command.options) {
     arguments.values[option.name] = parser.get_option(option.name)->results();
+    // As from a variable that a script forgot to set.
+    if (std::ranges::count(arguments.all(option.name), "") > 0) {
+      throw InputError("{} is empty", option.name);
+    }
   }
   log::set_verbose(parser.count("--verbose") > 0);
   const Exit status = command.run(arguments);
@@ -40,6 +45,23 @@ Exit run_parsed(const CLI::App& parser, const Command& command) {
     throw EnvironmentError("cannot write the result to standard output");
   }
   return status;
+}
+
+// The parser lists a mistyped flag among the words that it left over, with no hint.
+void refuse_unknown_flags(const CLI::App& parser) {
+  for (const std::string& word : parser.remaining()) {
+    if (word.starts_with('-') && word != "--") {
+      std::vector<std::string> flags;
+      for (const CLI::Option* option : parser.get_options()) {
+        if (option->nonpositional()) {
+          flags.push_back(option->get_name());
+        }
+      }
+      const std::string flag = word.substr(0, word.find('='));
+      throw InputError("`numoracle {}` has no option '{}'{}", parser.get_name(), flag,
+                       suggestion(flag, flags));
+    }
+  }
 }
 
 Exit dispatch(int argc, char** argv) {
@@ -69,8 +91,9 @@ Exit dispatch(int argc, char** argv) {
     if (program.get_subcommands().empty()) {
       throw InputError("unknown command '{}'{}", argv[1], suggestion(argv[1], names));
     }
-    throw InputError("{}; see `numoracle {} --help`", error.what(),
-                     program.get_subcommands().front()->get_name());
+    const CLI::App& parser = *program.get_subcommands().front();
+    refuse_unknown_flags(parser);
+    throw InputError("{}; see `numoracle {} --help`", error.what(), parser.get_name());
   }
   for (const Command& command : commands()) {
     if (program.got_subcommand(command.name)) {

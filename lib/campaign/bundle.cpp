@@ -1,6 +1,7 @@
 #include "campaign/bundle.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -24,6 +25,20 @@ bool is_bundle(const std::string& path) {
   std::string start(64, ' ');
   return ::pread(file.get(), start.data(), start.size(), 0) > 0 &&
          start.find(fmt::format("\"{}\"", bundle_kind)) != start.npos;
+}
+
+// Writing over anything but an older bundle would lose it, and it may be the kernel itself.
+void check_replaceable(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) {
+    return;
+  }
+  if (S_ISDIR(status.st_mode)) {
+    throw InputError("{}: this is a folder; a bundle is one file", path);
+  }
+  if (S_ISREG(status.st_mode) && status.st_size > 0 && !is_bundle(path)) {
+    throw InputError("{}: a bundle would overwrite this file; remove it, or choose another", path);
+  }
 }
 
 Bundle parse_bundle(std::string_view bytes, const std::string& path) {
@@ -113,6 +128,7 @@ Bundle read_bundle(const std::string& path) {
 }
 
 void write_bundle(const Bundle& bundle, const std::string& path) {
+  check_replaceable(path);
   json::Value subjects;
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
     const SubjectConfig& subject = bundle.config.subjects[i];

@@ -26,6 +26,8 @@ struct Bundle {
 Bundle open_campaign(const std::string& path, const Mutators& mutators, const Cache& cache);
 
 Bundle read_bundle(const std::string& path);
+
+// Throws InputError rather than replace a file that is not a bundle.
 void write_bundle(const Bundle& bundle, const std::string& path);
 
 // Keeps only the mutants on lines that differ from a git revision.

@@ -36,6 +36,7 @@ MISTAKES = {
     "make elements overlap": kernel(buffers={"y": {"strides": [100, 1]}}),
     "3 arguments are given, but scale<__nv_bfloat16> takes 4": launch(args=["y", "x", "N"]),
     "does not fit the parameter `int n`": launch(args=["y", "x", "eps", "N"]),
+    "the number for Size::wide": launch(args=["y", "x", "Size::wide", "eps"]),
     "needs a buffer or null": launch(args=["y", "N", "N", "eps"]),
     "needs a number, not the buffer": launch(args=["y", "x", "x", "eps"]),
     "no launch passes the output y": launch(args=["x", "y", "N", "eps"]),

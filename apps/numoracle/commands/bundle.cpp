@@ -1,7 +1,7 @@
 // numoracle bundle: all of a campaign that needs libclang, in one portable file.
 #include "campaigns.hpp"
+#include "report/layout.hpp"
 #include "support/error.hpp"
-#include "support/files.hpp"
 #include "support/log.hpp"
 
 namespace numoracle::app {
@@ -10,11 +10,9 @@ namespace {
 Exit bundle(const Arguments& arguments) {
   const std::string out = arguments.text("--out");
   const campaign::Bundle made = open_campaign(arguments);
-  if (absolute_path(out) == absolute_path(made.campaign_path)) {
-    throw InputError("--out {} would overwrite the campaign itself", out);
-  }
   campaign::write_bundle(made, out);
-  log::info(fmt::format("wrote {}, with {} subjects", out, made.analyses.size()));
+  log::info(
+      fmt::format("wrote {}, with {}", out, report::counted(std::ssize(made.analyses), "subject")));
   return Exit::success;
 }
 

@@ -49,6 +49,7 @@ std::optional<campaign::Gates> gates_of(const Arguments& arguments) {
                         .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
   if (arguments.has("--compare-with")) {
     gates.compare_with = report_file(arguments.text("--compare-with"));
+    campaign::read_report(*gates.compare_with);  // A bad file is bad input, not a failed gate.
   }
   if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.compare_with) {
     return gates;

@@ -131,7 +131,12 @@ std::vector<std::string> oracle_names(const Config& config) {
 }
 
 Config read_config(const std::string& path, ConfigFiles& files) {
-  json::Value campaign = parse_config_text(files.read(path, max_text_bytes), path);
+  if (path.ends_with(".cu") || path.ends_with(".cuh")) {
+    throw InputError("{0}: this is a kernel, not a campaign; `numoracle init {0}` drafts one",
+                     path);
+  }
+  const std::string real_path = files.follow_links(path);
+  json::Value campaign = parse_config_text(files.read(path, max_text_bytes), real_path);
   if (campaign.find("kernels") == nullptr && campaign.find("reference") != nullptr) {
     campaign = json::Object{{"kernels", json::Array{campaign}}};
   }
@@ -154,7 +159,7 @@ Config read_config(const std::string& path, ConfigFiles& files) {
   }
 
   json::Array kernels;
-  std::vector<std::string> paths{files.absolute(path)};
+  std::vector<std::string> paths{files.absolute(real_path)};
   for (const json::Value& entry : entries.array()) {
     kernels.push_back(load_kernel(entry, files));
     paths.push_back(files.absolute(source_path(kernels.back())));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -51,6 +52,11 @@ ConfigFiles ConfigFiles::from_json(const json::Value& kept) {
   for (const auto& [path, contents] : kept.at("contents").object()) {
     files.contents_[path] = decode_contents(contents);
   }
+  if (const json::Value* links = kept.find("links")) {
+    for (const auto& [path, target] : links->object()) {
+      files.links_[path] = target.string();
+    }
+  }
   return files;
 }
 
@@ -59,7 +65,13 @@ json::Value ConfigFiles::to_json() const {
   for (const auto& [path, bytes] : contents_) {
     contents.emplace_back(path, encode_contents(bytes));
   }
-  return json::Object{{"working_folder", working_folder_}, {"contents", std::move(contents)}};
+  json::Object links;
+  for (const auto& [path, target] : links_) {
+    links.emplace_back(path, target);
+  }
+  return json::Object{{"working_folder", working_folder_},
+                      {"contents", std::move(contents)},
+                      {"links", std::move(links)}};
 }
 
 const std::string& ConfigFiles::read(const std::string& path, std::size_t limit) {
@@ -79,6 +91,17 @@ const std::string& ConfigFiles::read(const json::Value& name, std::size_t limit)
   } catch (const InputError& error) {
     name.fail(error.what());
   }
+}
+
+std::string ConfigFiles::follow_links(const std::string& path) {
+  if (!sealed_) {
+    std::error_code error;  // Reading the file says why it cannot be found.
+    const std::string target = std::filesystem::canonical(path, error).string();
+    if (!error && target != absolute(path)) {
+      links_[path] = target;
+    }
+  }
+  return links_.contains(path) ? links_.at(path) : path;
 }
 
 std::string ConfigFiles::absolute(const std::string& path) const {

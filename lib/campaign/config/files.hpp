@@ -22,12 +22,17 @@ class ConfigFiles {
   // The file that a string in a config names. An error gives the place of the string.
   const std::string& read(const json::Value& name, std::size_t limit);
 
+  // Where a path leads through symbolic links, so that `..` in that file means what its author saw.
+  // A path with no link in it stays as it is written.
+  std::string follow_links(const std::string& path);
+
   // As from the folder in which the config was first read.
   std::string absolute(const std::string& path) const;
 
  private:
   std::string working_folder_;
   std::map<std::string, std::string> contents_;
+  std::map<std::string, std::string> links_;
   bool sealed_ = false;
 };
 

@@ -31,7 +31,8 @@ json::Value load_kernel_at_depth(const json::Value& entry, ConfigFiles& files, i
   }
   if (entry.is_string()) {
     const std::string& bytes = files.read(entry, max_text_bytes);
-    return load_kernel_at_depth(parse_config_text(bytes, path_of(entry)), files, depth + 1);
+    const std::string path = files.follow_links(path_of(entry));
+    return load_kernel_at_depth(parse_config_text(bytes, path), files, depth + 1);
   }
   entry.allow_keys(kernel_keys());
   const json::Value* base = entry.find("extends");

@@ -141,6 +141,10 @@ void ArgumentBinder::put_scalar(const json::Value& value, const Parameter& param
     value.fail(fmt::format("the parameter `{}` needs a number, not {}{}", declaration(parameter),
                            is_buffer ? "the buffer " : "", value.dump()));
   }
+  if (value.is_string() && value.string().find("::") != std::string::npos) {
+    value.fail(fmt::format("an argument is not C++; give the parameter `{}` the number for {}",
+                           declaration(parameter), value.string()));
+  }
   const double number = evaluate_number(value, numbers_);
   const bool fits =
       parameter.kind == Kind::real
