@@ -6,14 +6,11 @@
 namespace numoracle::oracle {
 namespace {
 
-// The oracle's own f64 values are not trusted below this.
-constexpr double f64_floor = 0x1p-1000;
-
 FunctionBound listed_bound(std::string_view name, Format format, reference::Math math,
                            const Profile& profile) {
   const FunctionError error = listed_error(profile, name, format, math);
   const double ulp = 2 * unit_roundoff(format);  // At most this share of a normal result.
-  const double subnormal_ulp = std::max(smallest_subnormal(format), f64_floor);
+  const double subnormal_ulp = std::max(smallest_subnormal(format), own_floor);
   return {.relative = error.ulp * ulp + error.relative + own_error,
           .relative_per_unit = error.ulp_per_unit * ulp,
           .absolute = error.absolute + std::max(error.ulp, 0.5) * subnormal_ulp,
@@ -37,7 +34,7 @@ Arithmetic arithmetic_of(Format format, reference::Math math, const Profile& pro
   return {.format = format,
           .math = math,
           .unit = unit_roundoff(format) + own_error,
-          .floor = std::max(smallest_subnormal(format) / 2, f64_floor),
+          .floor = std::max(smallest_subnormal(format) / 2, own_floor),
           .normal = smallest_normal(format),
           .subnormal = smallest_subnormal(format),
           .flush_below = flush_below,
@@ -46,7 +43,7 @@ Arithmetic arithmetic_of(Format format, reference::Math math, const Profile& pro
 }
 
 Arithmetic ideal_arithmetic() {
-  return {.is_ideal = true, .unit = own_error, .floor = f64_floor, .max = info(Format::f64).max};
+  return {.is_ideal = true, .unit = own_error, .floor = own_floor, .max = info(Format::f64).max};
 }
 
 FunctionBound library_bound(std::string_view name, const Arithmetic& arithmetic,

@@ -86,10 +86,9 @@ Evaluation::Evaluation(const Steps& steps, const Data& data)
   }
 }
 
-void Evaluation::run(const Stage& stage, std::size_t tile,
+void Evaluation::run(const Stage& stage, Parts tile,
                      const std::function<void(Call&, Value&)>& see) const {
-  const auto first_part = static_cast<std::int64_t>(tile) * stage.parts_per_tile;
-  const std::int64_t parts = std::min(stage.parts_per_tile, stage.parts - first_part);
+  const auto [first_part, parts] = tile;
   std::vector<Value> values(stage.steps.size());
   const auto value_of = [&](StepId id) -> Value& {
     return values[std::ranges::lower_bound(stage.steps, id) - stage.steps.begin()];
@@ -143,7 +142,7 @@ Value Evaluation::keep(const Stage& stage) const {
   };
   std::vector<Piece> pieces(stage.tiles());
   parallel_for(stage.tiles(), [&](std::size_t tile, int /*thread*/) {
-    run(stage, tile, [&](const Call& call, const Value& value) {
+    run(stage, stage.tile(tile), [&](const Call& call, const Value& value) {
       if (call.id == stage.steps.back()) {
         pieces[tile] = {static_cast<std::size_t>(call.first), call.size, value.is_exact(),
                         value.finite};
@@ -167,7 +166,7 @@ Value Evaluation::keep(const Stage& stage) const {
   return whole;
 }
 
-Tile Evaluation::regions_of(const Stage& stage, std::size_t tile) const {
+Tile Evaluation::regions_of(const Stage& stage, Parts tile) const {
   Tile regions;
   run(stage, tile, [&](const Call& call, const Value& value) {
     for (const int output : stage.outputs) {
@@ -186,19 +185,21 @@ void Evaluation::for_each_tile(const std::function<bool(const Tile&, int)>& visi
   std::atomic<bool> goes_on = true;
   for (const Stage& stage : schedule_.final) {
     parallel_for(stage.tiles(), [&](std::size_t tile, int thread) {
-      if (goes_on && !visit(regions_of(stage, tile), thread)) {
+      if (goes_on && !visit(regions_of(stage, stage.tile(tile)), thread)) {
         goes_on = false;
       }
     });
   }
 }
 
-Regions Evaluation::regions_around(int output, std::int64_t position) const {
+Regions Evaluation::regions_around(int output, std::int64_t position, std::int64_t reach) const {
   const Stage& stage = *std::ranges::find_if(schedule_.final, [output](const Stage& candidate) {
     return std::ranges::count(candidate.outputs, output) > 0;
   });
   const std::int64_t part_size = steps_.steps[steps_.stores[output]].size / stage.parts;
-  const Tile tile = regions_of(stage, position / part_size / stage.parts_per_tile);
+  const std::int64_t first = std::max<std::int64_t>(position - reach, 0) / part_size;
+  const std::int64_t end = std::min((position + reach) / part_size + 1, stage.parts);
+  const Tile tile = regions_of(stage, {first, end - first});
   return *std::ranges::find(tile, output, &Regions::output);
 }
 

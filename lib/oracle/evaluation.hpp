@@ -36,14 +36,13 @@ class Evaluation {
   // Visits tiles from several threads, numbered as in parallel_for, until a visit returns false.
   void for_each_tile(const std::function<bool(const Tile&, int thread)>& visit) const;
 
-  // The part of an output that holds this position.
-  Regions regions_around(int output, std::int64_t position) const;
+  // As little of an output as holds the elements within `reach` of this position.
+  Regions regions_around(int output, std::int64_t position, std::int64_t reach = 0) const;
 
  private:
-  void run(const Stage& stage, std::size_t tile,
-           const std::function<void(Call&, Value&)>& see) const;
+  void run(const Stage& stage, Parts tile, const std::function<void(Call&, Value&)>& see) const;
   Value keep(const Stage& stage) const;
-  Tile regions_of(const Stage& stage, std::size_t tile) const;
+  Tile regions_of(const Stage& stage, Parts tile) const;
 
   const Steps& steps_;
   const Data& data_;

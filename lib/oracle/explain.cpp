@@ -181,7 +181,7 @@ class Report {
         program_(steps.program),
         data_(data),
         evaluation_(steps, data),
-        survey_(survey(steps, data, evaluation_)) {}
+        survey_(survey(steps, data, evaluation_, Until::end)) {}
 
   Explanation write() && {
     result_.verdict = survey_.verdict();
@@ -264,7 +264,7 @@ class Report {
   }
 
   void add_worst(int output, Miss miss) {
-    const Regions regions = evaluation_.regions_around(output, miss.position);
+    const Regions regions = evaluation_.regions_around(output, miss.position, most_samples);
     const std::size_t i = miss.position - regions.allowed.first;
     const Interval allowed = regions.allowed[i];
     const Interval unrounded = regions.unrounded[i];
@@ -365,7 +365,8 @@ class Report {
         "joint", json::Object{{"output", name(conflict.output)},
                               {"index", numbers(index_of(conflict.output, conflict.position))},
                               {"line", shared.where.line}});
-    const Regions regions = evaluation_.regions_around(conflict.output, conflict.position);
+    const Regions regions =
+        evaluation_.regions_around(conflict.output, conflict.position, most_samples);
     add_samples(regions, conflict.position - regions.allowed.first);
   }
 

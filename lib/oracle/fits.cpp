@@ -15,7 +15,7 @@ using reference::NodeId;
 using reference::Op;
 using reference::Program;
 
-// Each costs at least a tile, and all that the tile needs whole.
+// Each costs at least a row, and all that the row needs whole.
 constexpr std::size_t most_of_one_kind = 48;
 
 struct Change {
@@ -201,13 +201,25 @@ Changes narrower_formats(const Program& program) {
   return changes;
 }
 
-// Most plans already fail near the worst element, which costs one tile to find out.
-bool admits_worst(const Evaluation& evaluation, const Data& data, const Survey& rejection) {
+// Whether a plan's regions say much less than those that were missed.
+bool is_vacuous(const Widths& widths, const Widths& before, Format format) {
+  return widths.power().uncertified > before.power().uncertified ||
+         (widths.are_wide(format) && !before.are_wide(format));
+}
+
+// Most plans already fail near the worst element, which costs little to find out.
+bool fits_near_worst(const Evaluation& evaluation, const Data& data, const Survey& rejection) {
+  constexpr std::int64_t reach = 256;
   for (int output = 0; output < static_cast<int>(data.outputs.size()); ++output) {
     const Findings& findings = rejection.outputs[output];
-    if (findings.outside > 0 &&
-        !admits_all(evaluation.regions_around(output, findings.worst.position).allowed,
-                    data.outputs[output])) {
+    if (findings.outside == 0) {
+      continue;
+    }
+    const Tensor& stored = data.outputs[output];
+    const Value allowed = evaluation.regions_around(output, findings.worst.position, reach).allowed;
+    Widths widths;
+    widths.add(allowed, stored.format());
+    if (!admits_all(allowed, stored) || is_vacuous(widths, findings.widths, stored.format())) {
       return false;
     }
   }
@@ -216,17 +228,16 @@ bool admits_worst(const Evaluation& evaluation, const Data& data, const Survey& 
 
 std::optional<Power> power_if_fits(const Steps& steps, const Data& data, const Survey& rejection) {
   const Evaluation evaluation(steps, data);
-  if (!admits_worst(evaluation, data, rejection) ||
-      verdict_of(steps, data, evaluation) == Verdict::rejected) {
+  if (!fits_near_worst(evaluation, data, rejection)) {
     return std::nullopt;
   }
-  const Survey found = survey(steps, data, evaluation);
+  const Survey found = survey(steps, data, evaluation, Until::first_miss);
+  if (found.verdict() == Verdict::rejected) {
+    return std::nullopt;
+  }
   for (std::size_t output = 0; output < found.outputs.size(); ++output) {
-    const Widths& widths = found.outputs[output].widths;
-    const Widths& before = rejection.outputs[output].widths;
-    const Format format = data.outputs[output].format();
-    if (widths.power().uncertified > before.power().uncertified ||
-        (widths.are_wide(format) && !before.are_wide(format))) {
+    if (is_vacuous(found.outputs[output].widths, rejection.outputs[output].widths,
+                   data.outputs[output].format())) {
       return std::nullopt;
     }
   }
@@ -240,7 +251,7 @@ std::optional<Fit> find_fit(const Steps& steps, const Data& data, const Survey& 
     Options options = steps.options;
     options.mode = Mode::fixed_input;
     const Steps fixed = lower(steps.program, options);
-    const Survey found = survey(fixed, data, Evaluation(fixed, data));
+    const Survey found = survey(fixed, data, Evaluation(fixed, data), Until::first_miss);
     if (found.verdict() != Verdict::rejected) {
       return Fit{"only statistical mode rejects this: the same plan in fixed-input mode",
                  found.power()};

@@ -14,6 +14,9 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 // The relative error of the oracle's own f64 arithmetic in one rule: eight roundings.
 inline constexpr double own_error = 0x1p-50;
 
+// The oracle's own f64 values are not trusted below this.
+inline constexpr double own_floor = 0x1p-1000;
+
 // Two NaNs say that the value is NaN. A NaN `lo` alone says that the element is uncertified, and
 // `hi` then records where and why, so that the cause travels with it through every later step.
 struct Interval {

@@ -55,7 +55,7 @@ class PreparedInput {
     }
     // So far these regions hold whatever any admissible scale or choice would give.
     if (steps_.reads_outputs) {
-      return verdict_of(steps_, data, Evaluation(steps_, data));
+      return survey(steps_, data, Evaluation(steps_, data), Until::first_miss).verdict();
     }
     if (std::ranges::any_of(joint_checks_, has_conflict)) {
       return Verdict::rejected;

@@ -5,6 +5,7 @@
 // transposed tensor or a tensor's maximum, is computed by an earlier stage and kept whole.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "oracle/steps.hpp"
@@ -17,6 +18,11 @@ enum class Read {
   whole,  // All of a result that was kept.
 };
 
+struct Parts {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
 struct Stage {
   std::vector<StepId> steps;  // In order.
   std::vector<int> outputs;   // None if the stage's last step is kept for later stages.
@@ -26,6 +32,11 @@ struct Stage {
   std::vector<std::vector<StepId>> releases;
 
   std::size_t tiles() const { return (parts + parts_per_tile - 1) / parts_per_tile; }
+
+  Parts tile(std::size_t index) const {
+    const auto first = static_cast<std::int64_t>(index) * parts_per_tile;
+    return {first, std::min(parts_per_tile, parts - first)};
+  }
 };
 
 struct Schedule {

@@ -1,7 +1,6 @@
 #include "oracle/survey.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <tuple>
 
@@ -178,15 +177,6 @@ void merge(std::optional<Conflict>& conflict, const std::optional<Conflict>& oth
   }
 }
 
-bool has_uncertified(const Value& allowed) {
-  for (std::size_t i = 0; !allowed.finite && i < allowed.size(); ++i) {
-    if (is_uncertified(allowed[i])) {
-      return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 bool admits_all(const Value& allowed, const Tensor& stored) {
@@ -290,7 +280,7 @@ Verdict Survey::verdict() const {
   return verdict;
 }
 
-Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation) {
+Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation, Until until) {
   const Survey blank{std::vector<Findings>(data.outputs.size())};
   std::vector<Survey> by_thread(thread_count(), blank);
   evaluation.for_each_tile([&](const Tile& tile, int thread) {
@@ -308,7 +298,7 @@ Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation
     if (is_admitted) {
       merge(by_thread[thread].conflict, JointCheck(steps, tile).find_conflict(data.outputs));
     }
-    return true;
+    return until == Until::end || (is_admitted && !by_thread[thread].conflict);
   });
   Survey all = blank;
   for (const Survey& part : by_thread) {
@@ -318,28 +308,6 @@ Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation
     merge(all.conflict, part.conflict);
   }
   return all;
-}
-
-Verdict verdict_of(const Steps& steps, const Data& data, const Evaluation& evaluation) {
-  std::atomic<bool> is_rejected = false;
-  std::atomic<bool> is_inconclusive = false;
-  evaluation.for_each_tile([&](const Tile& tile, int /*thread*/) {
-    const auto is_admitted = [&](const Regions& regions) {
-      if (has_uncertified(regions.allowed)) {
-        is_inconclusive = true;
-      }
-      return admits_all(regions.allowed, data.outputs[regions.output]);
-    };
-    if (!std::ranges::all_of(tile, is_admitted) ||
-        JointCheck(steps, tile).find_conflict(data.outputs)) {
-      is_rejected = true;
-    }
-    return !is_rejected;
-  });
-  if (is_rejected) {
-    return Verdict::rejected;
-  }
-  return is_inconclusive ? Verdict::inconclusive : Verdict::accepted;
 }
 
 }  // namespace numoracle::oracle

@@ -66,9 +66,9 @@ struct Survey {
   Power power() const;
 };
 
-Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation);
+// Stopping at the first miss gives the right verdict, but not the counts of a rejection.
+enum class Until { end, first_miss };
 
-// The same verdict, reached without the counts and at the first miss.
-Verdict verdict_of(const Steps& steps, const Data& data, const Evaluation& evaluation);
+Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation, Until until);
 
 }  // namespace numoracle::oracle

@@ -99,7 +99,7 @@ Value ideal_value(const Example& example) {
   }
   const Steps steps = lower(example.program, example.options, all);
   const Data data{ordered_inputs(example.program, example.inputs)};
-  return Evaluation(steps, data).regions_around(0, 0).unrounded;
+  return Evaluation(steps, data).regions_around(0, 0, points).unrounded;
 }
 
 TEST_CASE("the vectorised exponential is within half of the oracle's own error") {
@@ -142,7 +142,7 @@ TEST_CASE(
                             {{"x", x}});
       const Steps steps = lower(example.program, example.options);
       const Data data{ordered_inputs(example.program, example.inputs)};
-      const Value value = Evaluation(steps, data).regions_around(0, 0).unrounded;
+      const Value value = Evaluation(steps, data).regions_around(0, 0, points).unrounded;
       for (std::size_t i = 0; i < points; ++i) {
         for (const double epsilon : {-1.0, -0.3, 0.0, 0.6, 1.0}) {
           const Real exact = function.value(Real(x[i]) + epsilon * error);

@@ -275,7 +275,7 @@ Value preimages(const Array& stored_values, Conversion conversion) {
   const FormatInfo& format = info(conversion.format);
   const Value beside = map_intervals(
       [](double x) {
-        const double nudge = own_error * std::abs(x) + 0x1p-1000;
+        const double nudge = own_error * std::abs(x) + own_floor;
         return Interval{x - nudge, x + nudge};
       },
       stored_values);

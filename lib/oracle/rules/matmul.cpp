@@ -86,6 +86,14 @@ bool has_width(const Value& x) {
   return !x.is_exact() && !std::ranges::equal(x.lo.span(), x.hi.span());
 }
 
+double largest_finite(const Value& x) {
+  double largest = 0;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    largest = is_finite(x[i]) ? larger(largest, magnitude(x[i])) : largest;
+  }
+  return largest;
+}
+
 // The rows of `a` that meet one matrix of `b`.
 struct Block {
   Value a;
@@ -107,6 +115,15 @@ Array inherited_error(const Block& block, const Value& init, const Matrix& a_siz
   return error;
 }
 
+// A product may be rounded to a working format of less range than the accumulator's. Unless none
+// can overflow there, all of them together must fit.
+double limit_on_products(const Call& call, const Arithmetic& accumulator, const Block& block) {
+  const double max = call.step.arithmetic.max;
+  const bool is_safe =
+      max >= accumulator.max || largest_finite(block.a) * largest_finite(block.b) <= max;
+  return is_safe ? infinity : max;
+}
+
 // In any order, no partial sum outgrows the products of one sign, which add up to (A + |sum|)/2.
 // If each covers consecutive k, it is also the difference of two prefix sums.
 Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& block) {
@@ -123,7 +140,8 @@ Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& 
       is_contiguous ? map_numbers([](Interval x) { return x.hi - x.lo; }, prefixes) : sizes;
 
   const double own = accumulator.unit == 0 ? 0 : static_cast<double>(call.step.row + 4) * 0x1p-52;
-  const auto formula = [accumulator, own, cost = cost_of(call, accumulator)](
+  const auto formula = [accumulator, own, cost = cost_of(call, accumulator),
+                        limit = limit_on_products(call, accumulator, block)](
                            double sum, double size, double spread, double inherited,
                            Interval init) {
     const double terms = (size + magnitude(init)) * (1 + own);
@@ -133,7 +151,8 @@ Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& 
         smaller(cost.of_terms * terms + cost.of_partial_sum * partial_sum, cost.by_depth * terms);
     const double error = rounding + own * terms + (terms > 0 ? cost.underflow : 0);
     const double centre = sum + middle(init);
-    const bool in_range = smaller(partial_sum, terms) + error <= accumulator.max;
+    const bool in_range =
+        both(smaller(partial_sum, terms) + error <= accumulator.max, size <= limit);
     return accumulator.flushed(
         {centre - error - inherited, in_range ? centre + error + inherited : infinity});
   };

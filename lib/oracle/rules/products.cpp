@@ -15,12 +15,15 @@ Interval exact_product(Interval a, Interval b) {
   const Interval high = hull({a.hi * b.lo, a.hi * b.lo}, {a.hi * b.hi, a.hi * b.hi});
   const Interval all = hull(low, high);
   const double slack = both(all.lo == all.hi, std::fma(a.lo, b.lo, -first) == 0) ? 0 : 0x1p-52;
-  return {all.lo - slack * std::abs(all.lo), all.hi + slack * std::abs(all.hi)};
+  const bool underflows = both(magnitude(all) < own_floor, smaller(magnitude(a), magnitude(b)) > 0);
+  const double floor = underflows ? own_floor : 0;
+  return {all.lo - (slack * std::abs(all.lo) + floor), all.hi + (slack * std::abs(all.hi) + floor)};
 }
 
 Interval exact_square(Interval x) {
   const Interval size{least_magnitude(x), magnitude(x)};
-  return exact_product(size, size);
+  const Interval square = exact_product(size, size);
+  return {larger(square.lo, 0), square.hi};
 }
 
 // Factors are sorted, so a repeated one follows itself and is known to give a square.

@@ -329,11 +329,11 @@ Value bound_cumsum(const Call& call) {
   return result;
 }
 
-// Whether the working format holds the square of a difference between any two elements. That is at
-// most twice the sum of squared deviations, which nearly always settles it.
+// Whether the working format holds the sum of squared deviations, and the square of a difference
+// between any two elements. That is at most twice the sum, which nearly always settles it.
 bool squares_in_range(const Call& call, const Value& row, double sum_of_squares) {
   const double max = call.step.arithmetic.max;
-  return 2 * sum_of_squares <= max || (row.size() > 0 && span_of(row) <= std::sqrt(max));
+  return 2 * sum_of_squares <= max || (sum_of_squares <= max && span_of(row) <= std::sqrt(max));
 }
 
 // A standard deviation is the length of the vector of deviations. So by the triangle inequality it
