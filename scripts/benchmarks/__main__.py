@@ -30,9 +30,12 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/numoracle")
     parser.add_argument("--bundles", type=Path, help="where bundles are kept, and made if missing")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the runs' results")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.program, arguments.bundles or Path(scratch), Path(scratch))
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = arguments.keep or Path(temporary)
+        scratch.mkdir(parents=True, exist_ok=True)
+        bench = Bench(arguments.program, arguments.bundles or scratch, scratch)
         for name in arguments.parts:
             PARTS[name](bench)
 

@@ -52,7 +52,7 @@ class Run:
 
 def run(bench: Bench, campaign: Path, backend: str, cores: int = len(CORES)) -> Run:
     """A run with an empty cache."""
-    folder = Path(mkdtemp(dir=bench.scratch))
+    folder = Path(mkdtemp(dir=bench.scratch, prefix=f"{campaign.stem}-"))
     pinned = ["taskset", "-c", ",".join(map(str, CORES[:cores]))]
     flags = ["--backend", backend, "--out", str(folder / "out")]
     cost = measure(*pinned, bench.program, "run", campaign, *flags, cache=folder, watch_tree=True)

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <csignal>
 
-#include "campaign/run/roster.hpp"
 #include "campaign/run/runner.hpp"
 #include "campaigns.hpp"
+#include "oracle/profile.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -53,9 +53,7 @@ Exit run(const Arguments& arguments) {
     options.deadline = Clock::now() + read_duration(arguments.text("--max-time"));
   }
   if (arguments.has("--profile")) {
-    options.profile =
-        json::parse(read_text(arguments.text("--profile")), arguments.text("--profile"));
-    campaign::oracle_options(options.profile);  // A bad profile fails before any work is done.
+    options.profile = oracle::to_json(*oracle::load_profile(arguments.text("--profile")));
   }
   std::string folder = "numoracle-out";
   if (options.shard.count > 1) {
