@@ -48,6 +48,11 @@ T shifted_right(T a, u32 count) {
   return std::is_signed_v<T> || count < width ? result : 0;
 }
 
+Halves wide_shifted_left(Halves a, u32 count) {
+  const u32 crossing = shifted_right(a.low, 32 - count) | shifted_left(a.low, count - 32);
+  return {shifted_left(a.low, count), shifted_left(a.high, count) | crossing};
+}
+
 u32 packed(u32 low, u32 high, u32 low_bits) {
   return (low & ~(~u32{0} << low_bits)) | high << low_bits;
 }
@@ -169,7 +174,7 @@ void decode_table(Decoder& d) {
 
 void decode_shift_left(Decoder& d) {
   const Type type = d.take_type();
-  d.write(d.apply(type.is_wide() ? vectorised<shifted_left<u64>> : vectorised<shifted_left<u32>>,
+  d.write(d.apply(type.is_wide() ? vectorised<wide_shifted_left> : vectorised<shifted_left<u32>>,
                   {d.read(1, type), d.read(2, word_type)}),
           type);
 }

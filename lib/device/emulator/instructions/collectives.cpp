@@ -12,16 +12,32 @@ using Exit = BasicBlock::Exit;
 
 enum class Shuffle { up, down, butterfly, index };
 
+// Sources are below 32.
+void permute(Row& to, const Row& from, const Row& sources) {
+#ifdef __clang__
+  for (int lane = 0; lane < warp_size; ++lane) {
+    to[lane] = from[sources[lane]];
+  }
+#else
+  using Half = u32 __attribute__((vector_size(64), may_alias));
+  const auto* values = reinterpret_cast<const Half*>(from.data());
+  for (const int half : {0, 1}) {
+    reinterpret_cast<Half*>(to.data())[half] = __builtin_shuffle(
+        values[0], values[1], reinterpret_cast<const Half*>(sources.data())[half]);
+  }
+#endif
+}
+
 // PTX leaves the value from an inactive lane undefined. The hardware gives zero.
 template <Shuffle mode>
 NUMORACLE_LANE_LOOPS void shuffle(const Instruction& instruction, Context& context) {
-  const Row& offered = context.input(instruction, 1);
-  const Row& operands = context.input(instruction, 2);
-  const Row& controls = context.input(instruction, 3);
+  const Row offered = context.input(instruction, 1);
+  const Row operands = context.input(instruction, 2);
+  const Row controls = context.input(instruction, 3);
   const Mask lanes = context.lanes;
   Row values;
   Row sources;
-  Row in_range;
+  Row& in_range = context.output(instruction, 1);
   for (int lane = 0; lane < warp_size; ++lane) {
     values[lane] = offered[lane] & truth((lanes & lane_bits[lane]) != 0);
     const auto operand = static_cast<s32>(operands[lane] & 31);
@@ -34,13 +50,7 @@ NUMORACLE_LANE_LOOPS void shuffle(const Instruction& instruction, Context& conte
     sources[lane] = is_valid ? source : lane;
     in_range[lane] = truth(is_valid);
   }
-  Row& results = context.output(instruction, 0);
-  for (int lane = 0; lane < warp_size; ++lane) {
-    results[lane] = values[sources[lane]];
-  }
-  if (instruction.outputs == 2) {
-    std::memcpy(&context.output(instruction, 1), &in_range, sizeof in_range);
-  }
+  permute(context.output(instruction, 0), values, sources);
 }
 
 void decode_shuffle(Decoder& d) {

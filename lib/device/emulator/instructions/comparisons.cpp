@@ -14,9 +14,14 @@ constexpr u32 unordered = 8;
 
 template <typename T>
 u32 related(T a, T b, u32 relations) {
-  const u32 ordered = (truth(a < b) & less) | (truth(a == b) & equal) | (truth(a > b) & greater);
-  const u32 relation = std::is_integral_v<T> || ordered != 0 ? ordered : unordered;
-  return truth((relation & relations) != 0);
+  const u32 unless_less = a == b ? equal : (std::is_integral_v<T> || a > b ? greater : unordered);
+  return truth(((a < b ? less : unless_less) & relations) != 0);
+}
+
+// The upper halves decide unless they are equal. Flipping `sign` orders signed ones.
+u32 wide_related(Halves a, Halves b, u32 relations, u32 sign) {
+  const bool by_low = a.high == b.high;
+  return related(by_low ? a.low : a.high ^ sign, by_low ? b.low : b.high ^ sign, relations);
 }
 
 u32 singles_related(float a, float b, u32 relations, u32 kept) {
@@ -71,9 +76,12 @@ Value compare(Decoder& d, Value a, Value b, Type type, u32 relations, Value kept
     };
     return d.apply(vectorised<singles_related>, {single(a), single(b), wanted, kept});
   }
-  const Operation narrow = type.is_signed() ? vectorised<related<s32>> : vectorised<related<u32>>;
-  const Operation wide = type.is_signed() ? vectorised<related<s64>> : vectorised<related<u64>>;
-  return d.apply(type.is_wide() ? wide : narrow, {d.extend(a, type), d.extend(b, type), wanted});
+  if (type.is_wide()) {
+    const Value sign = d.constant(type.is_signed() ? sign_bit : 0);
+    return d.apply(vectorised<wide_related>, {a, b, wanted, sign});
+  }
+  return d.apply(type.is_signed() ? vectorised<related<s32>> : vectorised<related<u32>>,
+                 {d.extend(a, type), d.extend(b, type), wanted});
 }
 
 // The comparison, then that of the upper halves or, if the type is no pair, its negation. Each is

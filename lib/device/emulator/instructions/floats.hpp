@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "device/emulator/lanes.hpp"
 #include "numeric/format.hpp"
@@ -142,8 +143,15 @@ inline float fused_for_halves(float a, float b, float c) {
 // Of a NaN and a number, the number; -0 is below +0.
 template <typename T>
 T extreme(T a, T b, bool greatest) {
-  const bool a_is_less = a < b || (a == b && std::signbit(a));
-  return std::isnan(b) || (!std::isnan(a) && a_is_less != greatest) ? a : b;
+  using Bits = std::conditional_t<sizeof(T) == 8, s64, s32>;
+  constexpr Bits magnitude = std::numeric_limits<Bits>::max();
+  // An integer that is greater for the better candidate, and least for NaN.
+  const auto rank = [&](T value) {
+    const auto bits = std::bit_cast<Bits>(value);
+    const Bits ordered = bits ^ (bits < 0 ? magnitude : 0) ^ (greatest ? 0 : -1);
+    return std::isnan(value) ? ~magnitude : ordered;
+  };
+  return rank(a) >= rank(b) ? a : b;
 }
 
 }  // namespace numoracle::device::emulator

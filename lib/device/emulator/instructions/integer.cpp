@@ -18,9 +18,13 @@ Operation choose(const ByType& operations, Type type) {
   return operations[(type.is_wide() ? 2 : 0) + (type.is_signed() ? 1 : 0)];
 }
 
-template <typename T>
-T sum(T a, T b) {
+u32 sum(u32 a, u32 b) {
   return a + b;
+}
+
+Halves wide_sum(Halves a, Halves b) {
+  const u32 low = a.low + b.low;
+  return {low, a.high + b.high + (low < a.low ? 1 : 0)};
 }
 
 template <typename T>
@@ -116,7 +120,7 @@ Type take_integer_type(Decoder& d) {
 }
 
 Value add(Decoder& d, Value a, Value b) {
-  return d.apply(a.is_wide() ? add_wide : vectorised<sum<u32>>, {a, b});
+  return d.apply(a.is_wide() ? add_wide : vectorised<sum>, {a, b});
 }
 
 Value subtract(Decoder& d, Value a, Value b) {
@@ -289,7 +293,7 @@ constexpr Mnemonic mnemonics[] = {
 
 }  // namespace
 
-const Operation add_wide = vectorised<sum<u64>>;
+const Operation add_wide = vectorised<wide_sum>;
 
 Family integer_family() {
   return mnemonics;

@@ -11,6 +11,13 @@
 #include "device/emulator/machine/context.hpp"
 
 namespace numoracle::device::emulator {
+
+// A 64-bit integer left as its two rows hold it, which spares simple operations joining them.
+struct Halves {
+  u32 low;
+  u32 high;
+};
+
 namespace lanewise {
 
 template <typename T>
@@ -25,7 +32,9 @@ struct Input {
       : low(rows[ids[0]].data()), high(rows[ids[rows_of<T> - 1]].data()) {}
 
   T operator[](int lane) const {
-    if constexpr (rows_of<T> == 2) {
+    if constexpr (std::is_same_v<T, Halves>) {
+      return {low[lane], high[lane]};
+    } else if constexpr (rows_of<T> == 2) {
       return std::bit_cast<T>(u64{high[lane]} << 32 | low[lane]);
     } else {
       return std::bit_cast<T>(low[lane]);
@@ -43,7 +52,11 @@ struct Mapped<function> {
 
   static void each_lane(u32* __restrict low, u32* __restrict high, Input<Arguments>... inputs) {
     for (int lane = 0; lane < warp_size; ++lane) {
-      if constexpr (result_rows == 2) {
+      if constexpr (std::is_same_v<Result, Halves>) {
+        const Halves result = function(inputs[lane]...);
+        low[lane] = result.low;
+        high[lane] = result.high;
+      } else if constexpr (result_rows == 2) {
         const auto bits = std::bit_cast<u64>(function(inputs[lane]...));
         low[lane] = static_cast<u32>(bits);
         high[lane] = static_cast<u32>(bits >> 32);

@@ -88,14 +88,18 @@ float truncated(double sum) {
 void accumulate_strip(const Factors& a, const Factors& b, int row, int column, int first, int last,
                       const Model& model, bool to_half, float* __restrict c) {
   const s32 least = to_half ? least_exponent(Format::f16) : -126;
+  const auto exponent = [&](int k, int index) {
+    return a.exponents[k][row + index] + b.exponents[k][column];
+  };
   s32 units[strip];
   for (int index = 0; index < strip; ++index) {
     units[index] = std::max(split(c[index], least).exponent, -500);
   }
-  for (int k = first; k < last; ++k) {
-#pragma GCC unroll 1
+  for (int step = first; step < last; step += 4) {
     for (int index = 0; index < strip; ++index) {
-      units[index] = std::max(units[index], a.exponents[k][row + index] + b.exponents[k][column]);
+      for (const int k : {step, step + 1, step + 2, step + 3}) {
+        units[index] = std::max(units[index], exponent(k, index));
+      }
     }
   }
   double sums[strip];
@@ -107,12 +111,12 @@ void accumulate_strip(const Factors& a, const Factors& b, int row, int column, i
   // Each term is below 2^27, so 32 bits hold the sum of 16.
   for (int start = first; start < last; start += 16) {
     s32 partial[strip] = {};
-    for (int k = start; k < std::min(start + 16, last); ++k) {
-#pragma GCC unroll 1
+    for (int step = start; step < std::min(start + 16, last); step += 4) {
       for (int index = 0; index < strip; ++index) {
-        partial[index] +=
-            aligned(a.significands[k][row + index] * b.significands[k][column],
-                    a.exponents[k][row + index] + b.exponents[k][column], units[index]);
+        for (const int k : {step, step + 1, step + 2, step + 3}) {
+          partial[index] += aligned(a.significands[k][row + index] * b.significands[k][column],
+                                    exponent(k, index), units[index]);
+        }
       }
     }
     for (int index = 0; index < strip; ++index) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -50,12 +51,17 @@ class RaceDetector {
   std::optional<Stop> unwritten_read;
 
  private:
-  struct Stamp {
+  // Copied whole in the inner loops, so it is kept to eight bytes.
+  struct alignas(8) Stamp {
+    static constexpr u32 strong_bit = 1 << 10;
+    static constexpr u32 agreed_bit = 1 << 11;  // Other threads have written this same value.
+    static constexpr int location_shift = 12;
+
     u32 time = 0;
-    u32 thread : 10 = 0;
-    u32 strong : 1 = 0;
-    u32 agreed : 1 = 0;  // Several threads wrote this same value.
-    u32 location : 20 = 0;
+    u32 fields = 0;  // The thread, the two bits, and the location.
+
+    u32 thread() const { return fields % strong_bit; }
+    Site site() const { return {static_cast<int>(thread()), fields >> location_shift}; }
   };
 
   struct Cell {
@@ -76,12 +82,13 @@ class RaceDetector {
     u32 released = 0;
     u32 acquired = 0;
     Row committed_groups{};
-    std::vector<Copy> copies;
+    std::deque<Copy> copies;
   };
 
   Stamp stamp(const Access& access, int lane) const;
   bool conflicts(Stamp earlier, Stamp now) const;
-  void read_cell(u32 index, Stamp now);
+  void finish_copy(Copy& copy, int warp, Mask lanes);
+  void check_read(u32 index, Stamp now);
   [[noreturn]] void report(u32 index, Stamp earlier, Stamp now, const char* verb,
                            const char* earlier_verb) const;
 

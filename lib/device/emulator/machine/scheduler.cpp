@@ -100,6 +100,7 @@ void Scheduler::run_block() {
     unplaced -= warp_size;
   }
   barriers_.fill({});
+  barriers_used_ = 0;
   live_warps_ = warps_.size();
   while (live_warps_ > 0) {
     progressed_ = false;
@@ -300,6 +301,7 @@ bool Scheduler::arrive(Warp& warp) {
   }
   Barrier& barrier = barriers_[id];
   progressed_ = true;
+  barriers_used_ = std::max(barriers_used_, static_cast<int>(id) + 1);
   ++barrier.warps;
   barrier.expected = threads / warp_size;
   barrier.threads += std::popcount(warp.live);
@@ -323,7 +325,7 @@ bool Scheduler::arrive(Warp& warp) {
 
 // Warps that have exited count as arrived.
 void Scheduler::release_barriers() {
-  for (int id = 0; id < static_cast<int>(barriers_.size()); ++id) {
+  for (int id = 0; id < barriers_used_; ++id) {
     Barrier& barrier = barriers_[id];
     if (barrier.warps == 0) {
       continue;

@@ -67,6 +67,7 @@ class Scheduler {
   std::span<std::uint8_t> visited_;
   std::vector<Warp> warps_;
   std::array<Barrier, 16> barriers_;
+  int barriers_used_ = 0;
   u32 live_warps_ = 0;
   bool progressed_ = false;
 };
