@@ -1,6 +1,6 @@
 #include "tensor_options.hpp"
 
-#include "support/files.hpp"
+#include "oracle/profile.hpp"
 
 namespace numoracle::app {
 
@@ -15,7 +15,7 @@ std::vector<Option> tensor_options(const std::vector<Option>& own) {
        Count::optional,
        {"fixed-input", "statistical"}},
       {"--accuracy", "Read every cast as allow", Count::flag},
-      {"--profile", "A device profile, as calibrate writes it"},
+      {"--profile", "A device profile: a built-in name, or a file from calibrate"},
       {"--json", "Print the result as JSON", Count::flag},
   };
   options.insert(options.end(), own.begin(), own.end());
@@ -30,8 +30,7 @@ check::Request read_request(const Arguments& arguments) {
     request.mode = check::parse_mode(arguments.text("--mode"));
   }
   if (arguments.has("--profile")) {
-    const std::string path = arguments.text("--profile");
-    request.profile = json::parse(read_text(path), path);
+    request.profile = to_json(*oracle::load_profile(arguments.text("--profile")));
   }
   return request;
 }

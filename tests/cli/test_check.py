@@ -83,6 +83,11 @@ def test_the_mode_is_reported(numoracle, tensors):
     assert "statistical" in result.stdout
 
 
+def test_a_built_in_profile_goes_by_its_name(numoracle, tensors):
+    result = numoracle("check", "norm.ref", "good.safetensors", "--profile", "h200")
+    assert "profile h200" in result.stdout
+
+
 def savez_zip64(name, **arrays):
     with mock.patch.object(zipfile, "ZIP64_LIMIT", 1):
         np.savez_compressed(name, **arrays)
