@@ -1,18 +1,31 @@
 #include "campaign/python_subject.hpp"
 
 #include "campaign/config/implementations.hpp"
+#include "campaign/workers/protocol.hpp"
 #include "campaign/workers/worker.hpp"
 #include "device/cuda/gpu.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/process.hpp"
 
 namespace numoracle::campaign {
 namespace {
 
+std::vector<std::string> working_command() {
+  std::vector<std::string> command = worker_command(Language::python, {});
+  if (run_process({command.front(), "-c", "import numoracle.worker"}).status != 0) {
+    throw EnvironmentError(
+        "a Python subject needs the numoracle package, which `{}` lacks; run "
+        "`pip install '.[triton]'` in numoracle's folder, or set NUMORACLE_PYTHON",
+        command.front());
+  }
+  return command;
+}
+
 // Importing PyTorch takes longer than analysing a subject, so each thread keeps its worker.
 json::Value ask_without_gpu(const json::Value& request) {
   thread_local const SharedMemory memory;
-  thread_local Worker worker(worker_command(Language::python, {}), memory);
+  thread_local Worker worker(working_command(), memory);
   return worker.request(request);
 }
 
@@ -59,7 +72,7 @@ Analysed analyse_python(const Config& config, const SubjectConfig& subject,
   return analysed_from_json(ask(request));
 }
 
-std::string python_toolchain(const WorkerOptions& /*options*/) {
+std::string python_toolchain() {
   return ask_without_gpu(json::Object{{"op", "describe"}}).at("toolchain").string();
 }
 

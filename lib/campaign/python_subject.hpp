@@ -3,7 +3,6 @@
 
 #include "campaign/analysed.hpp"
 #include "campaign/config/config.hpp"
-#include "campaign/workers/protocol.hpp"
 
 namespace numoracle::campaign {
 
@@ -11,6 +10,6 @@ Analysed analyse_python(const Config& config, const SubjectConfig& subject,
                         const Implementation& implementation);
 
 // The versions of what builds Python subjects on this machine.
-std::string python_toolchain(const WorkerOptions& options);
+std::string python_toolchain();
 
 }  // namespace numoracle::campaign

@@ -155,7 +155,7 @@ def test_the_fixture_finds_a_fault_that_only_shifted_inputs_show(pytester):
             x = numoracle_inputs("std:softmax", T="f32", M=4, N=100, device="cpu")["x"]
             numoracle.assert_conforms("std:softmax", x=x, y=x.exp() / x.exp().sum(-1, True))
 
-        @pytest.mark.numoracle_groups("masked", "near_overflow", {"name": "outliers", "share": 1})
+        @pytest.mark.numoracle_groups("masked", "large", {"name": "near_overflow", "ceiling": 1e38})
         def test_square(numoracle_inputs):
             square = "input x: f32[N]\\noutput y: f32[N] = x * x * 0.5"
             x = numoracle_inputs(square, N=100, device="cpu")["x"]

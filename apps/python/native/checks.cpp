@@ -3,6 +3,7 @@
 #include "check/check.hpp"
 #include "inputs/inputs.hpp"
 #include "operations.hpp"
+#include "oracle/profile.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -50,8 +51,8 @@ check::Request read_request(const json::Value& request, Buffers buffers) {
   for (const auto& [name, value] : request.at("settings").object()) {
     result.settings[name] = value.string();
   }
-  if (const json::Value* path = request.find("profile")) {
-    result.profile = json::parse(read_text(path->string()), path->string());
+  if (const json::Value* name = request.find("profile")) {
+    result.profile = to_json(*oracle::load_profile(name->string()));
   }
   return result;
 }

@@ -53,7 +53,7 @@ def _error(error: Exception) -> dict[str, Any]:
     if isinstance(error, InputError):
         return {"error": "input", "message": str(error)}
     if isinstance(error, ImportError):
-        hint = "a Python subject needs PyTorch and Triton: pip install 'numoracle[triton]'"
+        hint = "a Python subject needs PyTorch and Triton: pip install torch triton"
         return {"error": "environment", "message": f"{error}; {hint}"}
     if isinstance(error, RuntimeError):
         return {"error": "environment", "message": str(error)}
@@ -85,7 +85,6 @@ def main() -> None:
     parser.add_argument("--timeout", type=float, default=10)
     options = parser.parse_args()
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    os.dup2(2, 1)  # The campaign's results own stdout, and a subject may print.
     serve(Channel(), options)
     os._exit(0)  # PyTorch takes a second to shut down, and has nothing to save.
 

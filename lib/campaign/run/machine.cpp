@@ -49,8 +49,7 @@ Machine find_machine(const Config& config, Backend backend, const WorkerOptions&
       std::string& compiler =
           implementation.is_python() ? machine.python_compiler : machine.cuda_compiler;
       if (compiler.empty()) {
-        compiler = implementation.is_python() ? python_toolchain(machine.emulator)
-                                              : compile::Compiler().describe();
+        compiler = implementation.is_python() ? python_toolchain() : compile::Compiler().describe();
       }
     }
   }

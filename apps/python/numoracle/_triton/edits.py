@@ -57,7 +57,7 @@ def mutants(subject: str, function: Function) -> Iterator[Edit]:
         for name, (family, find) in OPERATORS.items():
             for change in find(function, node):
                 site = change.node
-                key = (function.tree.name, name, ast.unparse(site), change.text)
+                key = (function.file, function.tree.name, name, ast.unparse(site), change.text)
                 occurrences[key] += 1
                 begin, end = function.span(site)
                 text = _keeping_lines(function, change)

@@ -45,7 +45,7 @@ class Launch:
 
     def _call(self, arguments: Mapping[str, Any], warmup: bool) -> Any:
         return _launch_function(
-            self.function, grid=self.grid, warmup=warmup, **arguments, **self.options
+            self.function, *arguments.values(), grid=self.grid, warmup=warmup, **self.options
         )
 
 
