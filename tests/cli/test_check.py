@@ -85,7 +85,7 @@ def test_the_mode_is_reported(numoracle, tensors):
 
 def test_a_built_in_profile_goes_by_its_name(numoracle, tensors):
     result = numoracle("check", "norm.ref", "good.safetensors", "--profile", "h200")
-    assert "profile h200" in result.stdout
+    assert "profile NVIDIA H200" in result.stdout
 
 
 def savez_zip64(name, **arrays):
