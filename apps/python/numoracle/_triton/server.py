@@ -5,6 +5,7 @@ import mmap
 import os
 import re
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
@@ -55,6 +56,8 @@ class Server:
         os.environ.setdefault("TRITON_CACHE_DIR", str(cache_folder() / "triton"))
         os.environ["TRITON_DISABLE_LINE_INFO"] = "1"  # Or columns would tell equal builds apart.
         os.environ["TRITON_INTERPRET"] = "0"
+        # Triton's notices about its own defaults would come once from every worker.
+        warnings.filterwarnings("ignore", module=r"triton\.knobs")
         torch.set_num_threads(1)
         # Also fills what torch.empty returns with NaN, which poisons the outputs. The public call
         # would import the whole of torch.compile.
