@@ -1,6 +1,7 @@
 // Block-scaled quantizers and 4-bit packing, as casts and arithmetic.
 
 #include <algorithm>
+#include <ranges>
 
 #include "numeric/encoding.hpp"
 #include "reference/builtins.hpp"
@@ -54,9 +55,9 @@ Blocks written_blocks(const Call& call, const Shape& shape) {
 
 Term largest_magnitude(Graph& graph, const Term& split, const Blocks& blocks) {
   Term largest = graph.apply(Op::abs, {split});
-  for (auto axis = blocks.inner_axes.rbegin(); axis != blocks.inner_axes.rend(); ++axis) {
-    if (blocks.split[*axis] != 1) {
-      largest = graph.along_axis({.op = Op::amax, .axis = *axis}, largest);
+  for (const auto axis : std::views::reverse(blocks.inner_axes)) {
+    if (blocks.split[axis] != 1) {
+      largest = graph.along_axis({.op = Op::amax, .axis = axis}, largest);
     }
   }
   return largest;

@@ -23,6 +23,12 @@ def test_every_reconstructed_change_comes_out_as_expected(numoracle, tmp_path):
     assert all(change["exposed_by"] for change in changes)
 
 
+def test_only_the_two_pass_plan_exposes_a_one_pass_variance(numoracle, tmp_path):
+    numoracle("run", ROOT / "campaigns/variance.json", "--backend", "cpu", "--out", "out")
+    results = [change["result"] for change in changes_in(tmp_path / "out")]
+    assert results == ["fault_exposed", "no_difference"]
+
+
 def test_a_revision_brings_its_headers_and_an_unmet_expectation_fails(numoracle, tmp_path):
     def git(*arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]

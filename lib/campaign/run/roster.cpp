@@ -78,6 +78,7 @@ std::string subject_key(const Bundle& bundle, std::size_t index, const Machine& 
 std::vector<Entry> list_builds(const Bundle& bundle, std::size_t subject) {
   const SubjectConfig& config = bundle.config.subjects[subject];
   std::vector<Entry> entries;
+  entries.reserve(config.implementations.size());
   for (const Implementation& implementation : config.implementations) {
     entries.push_back({entries.size(), whole_build(config, implementation)});
   }

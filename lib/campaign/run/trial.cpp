@@ -4,6 +4,7 @@
 
 #include "support/error.hpp"
 #include "support/hash.hpp"
+#include "support/text.hpp"
 
 namespace numoracle::campaign {
 namespace {
@@ -15,6 +16,17 @@ constexpr std::uint64_t mutant_budget_factor = 20;
 
 // Beside a GPU, the emulator takes only the cases that are this small.
 constexpr std::int64_t most_screened_elements = 1 << 18;
+
+// One missing header can cause thousands of errors, and the first say why.
+std::string start_of(const std::string& log) {
+  constexpr std::size_t most_lines = 30;
+  std::vector<std::string> lines = split(log, '\n');
+  if (lines.size() > most_lines + 1) {
+    lines[most_lines] = fmt::format("... and {} more lines", lines.size() - most_lines);
+    lines.resize(most_lines + 1);
+  }
+  return join(lines, "\n");
+}
 
 // On a GPU the original runs a few times, and more if its results vary.
 constexpr int first_samples = 4;
@@ -58,7 +70,7 @@ Build Trial::build_whole(Subject& subject, std::size_t implementation) const {
   Build build = subject.build({&nothing, 1}).at(0);
   if (build.fingerprint.empty()) {
     throw InputError("{} ({}) does not compile:\n{}", config_.name,
-                     config_.implementations[implementation].name, build.log);
+                     config_.implementations[implementation].name, start_of(build.log));
   }
   return build;
 }

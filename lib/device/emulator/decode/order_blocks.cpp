@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "device/emulator/decode/passes.hpp"
@@ -31,10 +32,10 @@ void skip_empty_blocks(Blocks& blocks) {
     }
     return block;
   };
-  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
-    if (block->exit == Exit::jump || block->exit == Exit::branch) {
-      block->next = destination(block->next);
-      block->taken = block->exit == Exit::branch ? destination(block->taken) : 0;
+  for (auto& block : std::views::reverse(blocks)) {
+    if (block.exit == Exit::jump || block.exit == Exit::branch) {
+      block.next = destination(block.next);
+      block.taken = block.exit == Exit::branch ? destination(block.taken) : 0;
     }
   }
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <span>
 
 #include "device/emulator/decode/passes.hpp"
@@ -57,16 +58,16 @@ class Simplifier {
 
   void remove_dead_code() {
     gather_facts();
-    for (auto block = kernel_.blocks.rbegin(); block != kernel_.blocks.rend(); ++block) {
-      for (auto next = block->body.rbegin(); next != block->body.rend(); ++next) {
-        if (is_dead(*next)) {
-          next->run = nullptr;
-          for (const RowId row : inputs_of(*next)) {
+    for (auto& block : std::views::reverse(kernel_.blocks)) {
+      for (Instruction& next : std::views::reverse(block.body)) {
+        if (is_dead(next)) {
+          next.run = nullptr;
+          for (const RowId row : inputs_of(next)) {
             --facts_[row].reads;
           }
         }
       }
-      std::erase_if(block->body, [](const Instruction& dead) { return dead.run == nullptr; });
+      std::erase_if(block.body, [](const Instruction& dead) { return dead.run == nullptr; });
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "device/emulator/decode/translate.hpp"
 #include "device/emulator/machine/memory.hpp"
@@ -132,10 +133,9 @@ Symbol Frame::symbol(std::size_t index, u32 element) {
 
 std::optional<Symbol> Frame::find(std::string_view name, u32 scope) {
   while (true) {
-    const std::vector<u32>& declared = function_.scopes[scope].variables;
-    for (auto index = declared.rbegin(); index != declared.rend(); ++index) {
-      if (const std::optional<u32> element = element_named(function_.variables[*index], name)) {
-        return symbol(*index, *element);
+    for (const u32 index : std::views::reverse(function_.scopes[scope].variables)) {
+      if (const std::optional<u32> element = element_named(function_.variables[index], name)) {
+        return symbol(index, *element);
       }
     }
     if (scope == 0) {
