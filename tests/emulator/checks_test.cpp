@@ -54,6 +54,10 @@ TEST_CASE("unordered use of shared memory is a race") {
        "race: thread 31 of block 0 reads offset 0 of shared memory in a race with a write by "
        "thread 0"},
       {"st.shared.u32 [tile], %t;", "writes offset 0 of shared memory in a race with a write"},
+      {"shfl.sync.down.b32 %r1, %t, 1, 31, -1; st.shared.u32 [tile], %r1;",
+       "race: thread 1 of block 0 writes offset 0"},
+      {"shfl.sync.bfly.b32 %r1, %t, 1, 31, -1; st.shared.u32 [tile], %r1;",
+       "race: thread 32 of block 0 writes offset 0"},
       {"st.shared.u32 [%s], 1; bar.sync 0; ld.shared.u32 %r0, [tile+160]; bar.warp.sync -1;"
        "st.shared.u32 [%s], 2;",
        "race: thread 40 of block 0 writes offset 160 of shared memory in a race with a read"},
@@ -77,6 +81,9 @@ TEST_CASE("correct use of shared memory is not a race") {
       {"st.shared.u32 [%s], %t; shfl.sync.idx.b32 %r1, %s, 0, 31, -1; ld.shared.u32 %r0, [%r1];",
        "no crash"},
       {"st.shared.u32 [tile], 5; ld.shared.u32 %r0, [tile];", "no crash"},
+      {"shfl.sync.bfly.b32 %r1, %laneid, 1, 31, -1; st.shared.u32 [tile], %r1;"
+       "ld.shared.u32 %r0, [tile];",
+       "no crash"},
       {"add.u32 %r1, %t, tile; st.shared.u8 [%r1], %t; ld.shared.u8 %r0, [%r1];", "no crash"},
       {"st.shared.u32 [%s], 0; bar.sync 0; red.shared.add.u32 [tile], 1;", "no crash"},
       {"ld.shared.u32 %r0, [%s]; selp.u32 %r0, %r0, 1, %p1; st.global.u32 [%mine], %r0;",

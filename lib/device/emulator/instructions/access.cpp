@@ -92,6 +92,14 @@ NUMORACLE_LANE_LOOPS void load(const Instruction& instruction, Context& context)
   });
 }
 
+int first_at_address_of(const Place& place, int lane) {
+  Mask same = 0;
+  for (int other = 0; other < warp_size; ++other) {
+    same |= lane_bits[other] & truth(place.offsets[other] == place.offsets[lane]);
+  }
+  return first_lane(same & place.lanes);
+}
+
 template <typename Unit, int count>
 NUMORACLE_LANE_LOOPS void store(const Instruction& instruction, Context& context) {
   using Move = Transfer<Unit, count>;
@@ -111,13 +119,15 @@ NUMORACLE_LANE_LOOPS void store(const Instruction& instruction, Context& context
     }
     const RaceDetector::Access access{place, Move::bytes, context.warp, instruction.location,
                                       ordering.strong};
+    const bool lanes_agree =
+        place.is_shared && !place.is_contiguous && context.races->follows_butterfly(context.warp);
     for (const int lane : Lanes{place.lanes}) {
+      std::byte value[Move::bytes];
+      Move::store_lane(value, rows, lanes_agree ? first_at_address_of(place, lane) : lane);
       if (place.is_shared) {
-        std::byte value[Move::bytes];
-        Move::store_lane(value, rows, lane);
         context.races->write(access, lane, value);
       }
-      Move::store_lane(place.at(lane), rows, lane);
+      std::memcpy(place.at(lane), value, sizeof value);
     }
   });
 }

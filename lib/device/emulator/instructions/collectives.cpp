@@ -4,6 +4,7 @@
 
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/machine/context.hpp"
+#include "device/emulator/machine/races.hpp"
 
 namespace numoracle::device::emulator {
 namespace {
@@ -51,6 +52,7 @@ NUMORACLE_LANE_LOOPS void shuffle(const Instruction& instruction, Context& conte
     in_range[lane] = truth(is_valid);
   }
   permute(context.output(instruction, 0), values, sources);
+  context.races->note_shuffle(context.warp, mode == Shuffle::butterfly);
 }
 
 void decode_shuffle(Decoder& d) {

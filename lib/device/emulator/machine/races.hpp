@@ -37,6 +37,14 @@ class RaceDetector {
     bool strong = false;
   };
 
+  // The lanes of a butterfly reduction end with one sum, but not always with the same bits: the
+  // compiler may fuse each lane's own product into its first addition. All may store it to one
+  // address, and one of them succeeds. So after a butterfly, such lanes store the first one's value.
+  void note_shuffle(int warp, bool is_butterfly) {
+    warps_[warp].butterfly = is_butterfly ? now_ : 0;
+  }
+  bool follows_butterfly(int warp) const { return warps_[warp].butterfly >= block_started_; }
+
   // These throw Stop on a race.
   void read(const Access& access);
   // Call before the lane stores `value`. Null stands for a value that differs from the present one.
@@ -81,6 +89,7 @@ class RaceDetector {
     Row lane_synchronised{};  // Times.
     u32 released = 0;
     u32 acquired = 0;
+    u32 butterfly = 0;  // Of the latest shuffle, if it was one.
     Row committed_groups{};
     std::deque<Copy> copies;
   };
