@@ -26,7 +26,7 @@ def test_every_reconstructed_change_comes_out_as_expected(numoracle, tmp_path):
 def test_only_the_two_pass_plan_exposes_a_one_pass_variance(numoracle, tmp_path):
     numoracle("run", ROOT / "campaigns/variance.json", "--backend", "cpu", "--out", "out")
     results = [change["result"] for change in changes_in(tmp_path / "out")]
-    assert results == ["fault_exposed", "no_difference"]
+    assert results == 2 * ["fault_exposed"] + 2 * ["no_difference"]
 
 
 def test_a_revision_brings_its_headers_and_an_unmet_expectation_fails(numoracle, tmp_path):

@@ -39,7 +39,7 @@ class RaceDetector {
 
   // The lanes of a butterfly reduction end with one sum, but not always with the same bits: the
   // compiler may fuse each lane's own product into its first addition. All may store it to one
-  // address, and one of them succeeds. So after a butterfly, such lanes store the first one's value.
+  // address, and one of them succeeds. So after a butterfly, such lanes all store one value.
   void note_shuffle(int warp, bool is_butterfly) {
     warps_[warp].butterfly = is_butterfly ? now_ : 0;
   }
