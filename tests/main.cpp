@@ -8,8 +8,11 @@
 #include <catch2/catch_session.hpp>
 #endif
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const int status = Catch::Session().run(argc, argv);
   std::printf("skipped test cases: %d\n", numoracle::testing::skipped());
   return status;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

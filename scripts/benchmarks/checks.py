@@ -50,8 +50,9 @@ def compare_rows(bench: Bench, plan: str, shape: tuple[int, int]) -> None:
         return (x * scale * inputs["w"].to(precision)).bfloat16()
 
     torch.manual_seed(1)
-    others = {"rms_norm": {"w": shape[1:]}, "swiglu": {"up": shape}}.get(plan, {})
-    inputs = {name: torch.randn(size).bfloat16() for name, size in {"x": shape, **others}.items()}
+    others: dict[str, dict[str, Any]] = {"rms_norm": {"w": shape[1:]}, "swiglu": {"up": shape}}
+    sizes = {"x": shape, **others.get(plan, {})}
+    inputs = {name: torch.randn(size).bfloat16() for name, size in sizes.items()}
     y = formula(inputs, torch.float32)
     compare(
         bench,

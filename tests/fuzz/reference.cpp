@@ -75,7 +75,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       }
     }
     reference.infer(tensors, {});
-  } catch (const InputError&) {
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
   }
   require_well_formed(accuracy_only(program));
   return 0;
