@@ -1,15 +1,19 @@
 #include "oracle/value.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 #include <new>
 #include <vector>
 
 namespace numoracle::oracle {
 namespace {
 
-constexpr std::align_val_t cache_line{64};
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t huge_page = std::size_t{1} << 21;
 
 // Tiles ask for the same few sizes over and over. Handing back the block that was freed last keeps
 // their work in cache, and spares the kernel from mapping fresh pages for each.
@@ -29,11 +33,20 @@ class Pool {
     }
   }
 
+  // Touching a large block for the first time costs more than most work on it, in small pages.
   static double* allocate(std::size_t size) {
-    return static_cast<double*>(::operator new(size * sizeof(double), cache_line));
+    const std::size_t bytes = size * sizeof(double);
+    void* block = nullptr;
+    if (posix_memalign(&block, bytes < huge_page ? cache_line : huge_page, bytes) != 0) {
+      throw std::bad_alloc();
+    }
+    if (bytes >= huge_page) {
+      madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+    return static_cast<double*>(block);
   }
 
-  static void release(double* block) { ::operator delete(block, cache_line); }
+  static void release(double* block) { std::free(block); }
 
   double* take(std::size_t size_class) {
     std::vector<double*>& blocks = free_[size_class];

@@ -29,9 +29,25 @@ NUMORACLE_VECTORISED [[gnu::flatten]] void read_run(const double* lo, const doub
   }
 }
 
+NUMORACLE_VECTORISED void read_magnitudes(const double* values, std::size_t count, double least,
+                                          double* __restrict numbers) {
+  for (std::size_t i = 0; i < count; ++i) {
+    numbers[i] = values[i] != 0 ? larger(std::abs(values[i]), least) : 0;
+  }
+}
+
+// Every tile reads all of b, which is most often an input: plain finite numbers.
 void read_run(const Matrix& matrix, std::size_t start, std::size_t count, double* numbers) {
-  read_run(matrix.intervals.lo.data() + start, matrix.intervals.hi.data() + start, count,
-           matrix.reading, numbers);
+  const Value& source = matrix.intervals;
+  const double* lo = source.lo.data() + start;
+  const bool is_plain = source.is_exact() && source.finite;
+  if (is_plain && matrix.reading.kind == Reading::Kind::middle) {
+    std::copy_n(lo, count, numbers);
+  } else if (is_plain && matrix.reading.kind == Reading::Kind::magnitude) {
+    read_magnitudes(lo, count, matrix.reading.least, numbers);
+  } else {
+    read_run(lo, source.hi.data() + start, count, matrix.reading, numbers);
+  }
 }
 
 // Where a slab's results go. `least` and `greatest` are null unless prefix sums are followed.
@@ -121,7 +137,12 @@ void read_strip(const Matrix& b, Extents extents, std::size_t first, std::size_t
   const std::size_t width = std::min(strip_width, extents.columns - column);
   double row[strip_width] = {};
   for (std::size_t k = 0; k < depth; ++k) {
-    read_run(b, (first + k) * extents.columns + column, width, row);
+    const std::size_t at = (first + k) * extents.columns + column;
+    // The processor does not foresee the jump to the next row.
+    for (std::size_t i = 0; k + 2 < depth && i < width; i += 8) {
+      __builtin_prefetch(b.intervals.lo.data() + at + 2 * extents.columns + i);
+    }
+    read_run(b, at, width, row);
     for (std::size_t start = 0; start < width; start += slab_width) {
       std::memcpy(slabs + start * slab_depth + k * slab_width, row + start,
                   slab_width * sizeof(double));

@@ -103,9 +103,9 @@ struct Block {
 };
 
 // How far the exact product moves as the operands range over their intervals.
-Array inherited_error(const Block& block, const Value& init, const Matrix& a_sizes,
-                      const Matrix& b_sizes) {
-  Array error = map_numbers([](Interval x) { return radius(x); }, init);
+Array inherited_error(const Call& call, const Block& block, const Value& init,
+                      const Matrix& a_sizes, const Matrix& b_sizes) {
+  Array error = has_init(call) ? map_numbers([](Interval x) { return radius(x); }, init) : init.lo;
   if (has_width(block.a)) {
     error = sum_of(error, multiply({block.a, {Reading::Kind::radius}}, b_sizes, block.extents));
   }
@@ -156,10 +156,10 @@ Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& 
     return accumulator.flushed(
         {centre - error - inherited, in_range ? centre + error + inherited : infinity});
   };
-  const Value init =
-      map_intervals([](Interval x) { return is_finite(x) ? x : Interval{}; }, block.init);
+  const auto finite_part = [](Interval x) { return is_finite(x) ? x : Interval{}; };
+  const Value init = block.init.finite ? block.init : map_intervals(finite_part, block.init);
   return map_intervals(formula, sums, sizes, spreads,
-                       inherited_error(block, init, a_sizes, b_sizes), init);
+                       inherited_error(call, block, init, a_sizes, b_sizes), init);
 }
 
 // The places along k, for each row of a or column of b, that hold something other than a number.
