@@ -185,6 +185,40 @@ void fold_leading_axes(const std::vector<Given>& tensors, const reference::Refer
   }
 }
 
+Shape without_unit_axes(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+// Takes [M] for [M, 1] and one number for [1, 1], where the other tensors settle every dimension.
+void match_unit_axes(const std::vector<Given>& tensors, const reference::Reference& reference,
+                     TensorTypes& types, const Bindings& bindings) {
+  TensorTypes of_right_rank = types;
+  for (const Given& given : tensors) {
+    if (types.at(given.declaration.name).shape.size() != given.declaration.rank) {
+      of_right_rank.erase(given.declaration.name);
+    }
+  }
+  if (of_right_rank.size() == types.size()) {
+    return;
+  }
+  reference::Program program;
+  try {
+    program = reference.bind(reference.infer(of_right_rank, bindings));
+  } catch (const InputError&) {
+    return;  // As above.
+  }
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const reference::Port& port : *ports) {
+      const auto type = types.find(port.name);
+      if (type != types.end() && !of_right_rank.contains(port.name) &&
+          without_unit_axes(type->second.shape) == without_unit_axes(port.shape)) {
+        type->second.shape = port.shape;
+      }
+    }
+  }
+}
+
 void require_shapes(const std::vector<reference::Port>& ports, const Request& request,
                     const TensorTypes& types) {
   for (const reference::Port& port : ports) {
@@ -246,6 +280,7 @@ Problem resolve(const Request& request, Outputs outputs) {
     types[given.declaration.name] = {format, shape};
   }
   fold_leading_axes(tensors, request.reference, types, problem);
+  match_unit_axes(tensors, request.reference, types, problem.bindings);
 
   problem.bindings = request.reference.infer(types, problem.bindings);
   problem.program = request.reference.bind(problem.bindings);

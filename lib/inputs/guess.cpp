@@ -61,13 +61,32 @@ std::optional<std::int64_t> indexed_extent(const Program& program, const Use& us
   return std::nullopt;
 }
 
-Recipe guess_integers(const Program& program, const Port& input) {
+// As in `where(ignored, 0, label)` and `maximum(label, 0)`, which keep an index in use.
+bool guards(const Use& use) {
+  return (use.node->op == Op::where && use.operand > 0) || use.node->op == Op::maximum;
+}
+
+std::optional<std::int64_t> least_indexed_extent(const Program& program, NodeId input) {
   std::optional<std::int64_t> extent;
-  for (const Use& use : uses_of(program, input)) {
-    if (const auto indexed = indexed_extent(program, use)) {
-      extent = std::min(extent.value_or(*indexed), *indexed);
+  std::vector<bool> is_index(program.nodes.size());
+  is_index[input] = true;
+  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
+    const Node& node = program.nodes[id];
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      if (!is_index[origin(program, node.operands[i])]) {
+        continue;
+      }
+      is_index[id] = is_index[id] || guards({&node, i});
+      if (const auto indexed = indexed_extent(program, {&node, i})) {
+        extent = std::min(extent.value_or(*indexed), *indexed);
+      }
     }
   }
+  return extent;
+}
+
+Recipe guess_integers(const Program& program, const Port& input) {
+  const std::optional<std::int64_t> extent = least_indexed_extent(program, input.node);
   const FormatInfo& range = info(input.format);
   const bool is_byte = range.bytes == 1;
   const double from = is_byte && !extent ? range.lowest : 0;

@@ -68,6 +68,7 @@ class Builder {
 };
 
 // `operands` are a, b and perhaps a starting value, as the product reads them.
-Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands);
+Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands,
+                    double late_divisor);
 
 }  // namespace numoracle::oracle

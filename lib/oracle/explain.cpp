@@ -255,12 +255,15 @@ class Report {
     if (!fit) {
       return add_line("fits", "no nearby plan admits every element");
     }
-    if (2 * fit->power.single_valued >= survey_.power().single_valued) {
+    const Power before = survey_.power();
+    if (2 * fit->power.single_valued >= before.single_valued &&
+        fit->power.median_width <= 16 * std::max(before.median_width, 1.0)) {
       return add_line("fits", fit->plan + " admits every element");
     }
     add_line("fits", "only a much wider plan admits every element, which may be chance:");
-    add_line("", fmt::format("{}, where {} of regions hold one value", fit->plan,
-                             percent(fit->power.single_valued, fit->power.elements)));
+    add_line("", fmt::format("{}, where {} of regions hold one value and the median is {} wide",
+                             fit->plan, percent(fit->power.single_valued, fit->power.elements),
+                             counted(fit->power.median_width, "step")));
   }
 
   void add_worst(int output, Miss miss) {
@@ -406,6 +409,10 @@ class Report {
       if (widths.are_wide(format(output))) {
         warnings.push_back(fmt::format("the regions of {} are too wide to show much ({}; {})",
                                        name(output), median, zeros));
+      } else if (const std::int64_t blind = widths.count_blind(); blind > 0) {
+        warnings.push_back(fmt::format(
+            "{} of the {} regions of {} are too wide to show much (over 1/16 of its largest value)",
+            with_commas(blind), with_commas(power.elements), name(output)));
       }
     }
     for (const std::string& warning : warnings) {

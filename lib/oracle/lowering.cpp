@@ -38,7 +38,8 @@ class Lowering {
         nodes_(steps.program.nodes),
         build_(steps.steps),
         products_(nodes_.size()),
-        feeds_sum_(nodes_.size()) {
+        feeds_sum_(nodes_.size()),
+        undivided_(nodes_.size()) {
     for (auto id = static_cast<NodeId>(nodes_.size()) - 1; id >= 0; --id) {
       const Op op = nodes_[id].op;
       if (feeds_sum_[id] || op == Op::sum || op == Op::matmul) {
@@ -54,6 +55,10 @@ class Lowering {
       const bool is_ideal = std::ranges::count(ideal, id_) > 0;
       build_.begin(id_, is_ideal ? ideal_arithmetic() : arithmetic_for(node().precision));
       results_.push_back({lower_node().id, node().shape});
+      const Op op = node().op;
+      undivided_[id_] = op == Op::softmax ? static_cast<double>(node().shape[node().axis])
+                        : op == Op::sum || op == Op::matmul ? 0
+                                                            : undivided_operands();
     }
     for (const reference::Port& output : steps_.program.outputs) {
       steps_.stores.push_back(results_[output.node].id);
@@ -68,6 +73,14 @@ class Lowering {
 
   Arithmetic arithmetic_for(Format format) const {
     return arithmetic_of(format, node().math, *steps_.options.profile);
+  }
+
+  double undivided_operands() const {
+    double most = 0;
+    for (const NodeId operand : node().operands) {
+      most = std::max(most, undivided_[operand]);
+    }
+    return most;
   }
 
   Shaped lower_node();
@@ -241,13 +254,24 @@ class Lowering {
     const Shaped result = along_rows(rule, terms, length);
     build_[result.id].held = node().accumulator;
     build_[result.id].is_running = is_running;
+    build_[result.id].late_divisor = node().op == Op::sum ? undivided_operands() : 0;
     return build_.narrowed(result, build_.arithmetic());
+  }
+
+  // One value, or one value moved twice in the same way.
+  bool are_same(NodeId first, NodeId second) const {
+    const Node& a = nodes_[first];
+    const Node& b = nodes_[second];
+    const bool moves = a.op == b.op && (a.op == Op::reshape || a.op == Op::view);
+    return first == second || (moves && a.shape == b.shape && a.strides == b.strides &&
+                               a.offset == b.offset && are_same(a.operands[0], b.operands[0]));
   }
 
   // A kernel that needs a variance too may get both from Welford's running mean.
   Shaped mean(const Shaped& x) {
     const bool is_running = std::ranges::any_of(nodes_, [this](const Node& other) {
-      return other.op == Op::var && other.operands == node().operands && other.axis == node().axis;
+      return other.op == Op::var && other.axis == node().axis &&
+             are_same(other.operands[0], node().operands[0]);
     });
     const Shaped sum = accumulate(rules::sum, x, 1, is_running);
     const Shaped count = build_.constant(static_cast<double>(x.shape.back()));
@@ -323,7 +347,7 @@ class Lowering {
     if (node().operands.size() > 2) {
       operands.push_back(build_.narrowed(operand(2), arithmetic_for(node().accumulator)));
     }
-    return lower_matmul(build_, node(), std::move(operands));
+    return lower_matmul(build_, node(), std::move(operands), undivided_operands());
   }
 
   Steps& steps_;
@@ -333,6 +357,8 @@ class Lowering {
   std::vector<Shaped> results_;
   std::vector<Product> products_;  // Empty for a node that is no product.
   std::vector<bool> feeds_sum_;
+  // The row length of a softmax that a node depends on with no sum between, and otherwise zero.
+  std::vector<double> undivided_;
 };
 
 Shaped Lowering::lower_along_axis() {

@@ -35,7 +35,8 @@ bool may_truncate(const reference::Node& node) {
 
 }  // namespace
 
-Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands) {
+Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands,
+                    double late_divisor) {
   Shaped& a = operands[0];
   Shaped& b = operands[1];
   const bool is_ideal = build.arithmetic().is_ideal;
@@ -59,6 +60,7 @@ Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Sha
   Step& step = build[result.id];
   step.held = is_ideal ? step.held : node.accumulator;
   step.unit_format = format;
+  step.late_divisor = late_divisor;
   step.whole_operand = 1;
   step.row = a_shape.back();
   step.parts = leading_size(shape, shape.size() - 1);

@@ -26,6 +26,7 @@ struct Counts {
   std::int64_t single_valued = 0;
   std::int64_t without_zero = 0;
   std::int64_t beyond_zero = 0;
+  double scale = 0;
 };
 
 NUMORACLE_VECTORISED
@@ -33,13 +34,32 @@ Counts count_regions(const double* lo, const double* hi, std::size_t size) {
   std::int64_t single_valued = 0;
   std::int64_t without_zero = 0;
   std::int64_t beyond_zero = 0;
+  double scale = 0;
+#pragma omp simd reduction(+ : single_valued, without_zero, beyond_zero) reduction(max : scale)
   for (std::size_t i = 0; i < size; ++i) {
+    const double least = larger(lo[i], -hi[i]);
+    scale = larger(both(lo[i] <= hi[i], least < infinity) ? least : 0, scale);
     const bool has_interval = lo[i] <= hi[i];
     single_valued += lo[i] == hi[i] ? 1 : 0;
     without_zero += both(has_interval, either(lo[i] > 0, hi[i] < 0)) ? 1 : 0;
     beyond_zero += both(has_interval, either(lo[i] < 0, hi[i] > 0)) ? 1 : 0;
   }
-  return {single_valued, without_zero, beyond_zero};
+  return {single_valued, without_zero, beyond_zero, scale};
+}
+
+std::size_t biased_exponent(double positive) {
+  return std::bit_cast<std::uint64_t>(positive) >> fraction_bits;
+}
+
+void count_in(std::vector<std::int64_t>& histogram, std::size_t bin, std::int64_t count = 1) {
+  histogram.resize(std::max(histogram.size(), bin + 1));
+  histogram[bin] += count;
+}
+
+void add_counts(std::vector<std::int64_t>& histogram, const std::vector<std::int64_t>& more) {
+  for (std::size_t bin = 0; bin < more.size(); ++bin) {
+    count_in(histogram, bin, more[bin]);
+  }
 }
 
 bool admits(Interval region, double value) {
@@ -198,6 +218,7 @@ void Widths::add(const Value& allowed, Format format) {
   power_.single_valued += counts.single_valued;
   power_.zeros_pass = power_.zeros_pass && counts.without_zero == 0;
   only_zeros_ = only_zeros_ && counts.beyond_zero == 0;
+  scale_ = std::max(scale_, counts.scale);
 
   std::int64_t others = static_cast<std::int64_t>(allowed.size()) - counts.single_valued;
   if (others == 0) {
@@ -226,8 +247,8 @@ void Widths::add(const Value& allowed, Format format) {
       const double steps = std::max(widths[i], 1.0);
       const std::size_t bin =
           (std::bit_cast<std::uint64_t>(steps) - std::bit_cast<std::uint64_t>(1.0)) >> bin_shift;
-      histogram_.resize(std::max(histogram_.size(), bin + 1));
-      ++histogram_[bin];
+      count_in(histogram_, bin);
+      count_in(by_exponent_, biased_exponent(region.hi - region.lo));
     }
   }
 }
@@ -238,10 +259,9 @@ void Widths::merge(const Widths& other) {
   power_.single_valued += other.power_.single_valued;
   power_.zeros_pass = power_.zeros_pass && other.power_.zeros_pass;
   only_zeros_ = only_zeros_ && other.only_zeros_;
-  histogram_.resize(std::max(histogram_.size(), other.histogram_.size()));
-  for (std::size_t bin = 0; bin < other.histogram_.size(); ++bin) {
-    histogram_[bin] += other.histogram_[bin];
-  }
+  scale_ = std::max(scale_, other.scale_);
+  add_counts(histogram_, other.histogram_);
+  add_counts(by_exponent_, other.by_exponent_);
 }
 
 // The median is exact up to 32 steps, and within a sixteenth above that.
@@ -261,6 +281,16 @@ bool Widths::are_wide(Format format) const {
   const FormatInfo& facts = info(format);
   const double wide = std::max(2.0, facts.is_float ? std::ldexp(1.0, facts.precision - 4) : 0);
   return (power_.zeros_pass && !only_zeros_) || power().median_width >= wide;
+}
+
+// A width whose exponent is at most three below the scale's is over a sixteenth of it.
+std::int64_t Widths::count_blind() const {
+  const std::size_t least = std::max<std::size_t>(biased_exponent(scale_), 3) - 3;
+  std::int64_t count = 0;
+  for (std::size_t bin = least; scale_ > 0 && bin < by_exponent_.size(); ++bin) {
+    count += by_exponent_[bin];
+  }
+  return count;
 }
 
 Power Survey::power() const {

@@ -25,10 +25,16 @@ class Widths {
   // half of them span a sixteenth of their value or more.
   bool are_wide(Format format) const;
 
+  // The regions of several steps that span over a sixteenth of the output's largest value. The
+  // median misses them where most elements are exact, as in a padded batch.
+  std::int64_t count_blind() const;
+
  private:
   Power power_{.zeros_pass = true};
   bool only_zeros_ = true;                  // No region holds anything else.
   std::vector<std::int64_t> histogram_{0};  // Of the widths of one step or more.
+  std::vector<std::int64_t> by_exponent_;   // Of those of two or more, as differences.
+  double scale_ = 0;                        // The largest magnitude that some element surely has.
 };
 
 struct Miss {

@@ -1,4 +1,4 @@
-// The built-in functions that compute: elementwise ones, precision marks, reductions and matmul.
+// The built-in functions that work element by element, and the marks of precision.
 
 #include <bit>
 #include <cmath>
@@ -28,6 +28,13 @@ Value extreme(Call& call, Op op) {
     call.graph.fail("min and max take two values or more; amin and amax reduce along an axis");
   }
   Term result = values.front().as_term(call.graph.source());
+  const Term last = values.back().as_term(call.graph.source());
+  const int rank = call.graph.rank(result);
+  if (values.size() == 2 && result.domain == Domain::real && last.domain == Domain::integer &&
+      last.known && *last.known >= -rank && *last.known < rank) {
+    call.graph.fail("{1} could be an axis or a bound; write a{0}(x, axis={1}) or {0}imum(x, {1})",
+                    op == Op::maximum ? "max" : "min", *last.known);
+  }
   for (std::size_t i = 1; i < values.size(); ++i) {
     result = call.graph.apply(op, {result, values[i].as_term(call.graph.source())});
   }
@@ -47,6 +54,24 @@ Value clamp(Call& call) {
 
 Value relu(Call& call) {
   return call.graph.apply(Op::maximum, {call.term("x"), Term::integer(0)});
+}
+
+Value sign(Call& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const Term zero = Term::integer(0);
+  const Term unless_positive =
+      graph.apply(Op::where, {graph.apply(Op::less, {x, zero}), Term::integer(-1), zero});
+  return graph.apply(Op::where,
+                     {graph.apply(Op::less, {zero, x}), Term::integer(1), unless_positive});
+}
+
+// A float too large for the cast is a whole number already.
+Value whole(Call& call, Rounding rounding) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const Term is_small = graph.apply(Op::less, {graph.apply(Op::abs, {x}), Term::real(0x1p52)});
+  return graph.apply(Op::where, {is_small, graph.cast(x, {Format::i64, rounding, true}, true), x});
 }
 
 Value silu(Call& call) {
@@ -118,87 +143,6 @@ Value approximate(Call& call) {
   return call.graph.add(node, {x}, Domain::real);
 }
 
-// The indices are those that the kernel stored, so that whatever reads them tells of one choice.
-Term largest_indices(Call& call, const Term& x, std::int64_t k) {
-  Graph& graph = call.graph;
-  Node node{.op = Op::top_k,
-            .shape = graph.shape(x),
-            .axis = graph.axis(call.integer("axis", -1), graph.rank(x)),
-            .sorted = call.number("sorted", 1) != 0};
-  if (call.is_none("axis") || node.axis != graph.rank(x) - 1) {
-    graph.fail("this works on the last axis only; transpose or reshape first");
-  }
-  if (k > node.shape.back()) {
-    graph.fail("cannot take the largest {} of {}", k, node.shape.back());
-  }
-  node.shape.back() = k;
-  return mark_stored(graph, graph.add(node, {x}, Domain::integer), true);
-}
-
-Value topk(Call& call) {
-  const Term x = call.term("x");
-  const Term indices = largest_indices(call, x, call.positive("k"));
-  return Value::of_items({call.graph.gather(x, indices, call.graph.rank(x) - 1), indices});
-}
-
-// A reduction's result, without its axis if the call asks for that.
-Term with_kept_axes(Call& call, const Term& result) {
-  if (call.number("keepdims", 1) != 0) {
-    return result;
-  }
-  Shape shape;
-  if (!call.is_none("axis")) {
-    shape = call.graph.shape(result);
-    shape.erase(shape.begin() + call.graph.axis(call.integer("axis", -1), call.graph.rank(result)));
-  }
-  return call.graph.reshape(result, shape);
-}
-
-Value argmax(Call& call) {
-  return with_kept_axes(call, largest_indices(call, call.term("x"), 1));
-}
-
-Value argmin(Call& call) {
-  const Term negated = call.graph.apply(Op::negate, {call.term("x")});
-  return with_kept_axes(call, largest_indices(call, negated, 1));
-}
-
-Node accumulation(const Call& call, Op op) {
-  Node node{.op = op, .accumulator = call.graph.plan.precision};
-  if (call.has("acc")) {
-    node.accumulator = call.value("acc").as_working_format(call.graph.source());
-  }
-  if (call.has("depth")) {
-    node.depth = call.positive("depth");
-  }
-  return node;
-}
-
-Term along_axis(Call& call, Op op) {
-  Graph& graph = call.graph;
-  const Term x = call.term("x");
-  Node node = accumulation(call, op);
-  if (!call.is_none("axis")) {
-    node.axis = graph.axis(call.integer("axis", -1), graph.rank(x));
-    return graph.along_axis(node, x);
-  }
-  const Shape shape = graph.shape(x);
-  const Shape flat{graph.size(shape)};
-  const Term result = graph.along_axis(node, graph.reshape(x, flat));
-  return graph.reshape(result, graph.shape(result) == flat ? shape : Shape(shape.size(), 1));
-}
-
-Value matmul(Call& call) {
-  Node node = accumulation(call, Op::matmul);
-  node.unit = call.word("unit") == "tensor_core" ? Unit::tensor_core : Unit::scalar;
-  node.order = call.word("order") == "contiguous" ? Order::contiguous : Order::any;
-  std::vector<Term> operands{call.term("a"), call.term("b")};
-  if (call.has("init")) {
-    operands.push_back(call.term("init"));
-  }
-  return call.graph.matmul(node, operands);
-}
-
 }  // namespace
 
 void add_arithmetic(Builtins& table) {
@@ -214,6 +158,9 @@ void add_arithmetic(Builtins& table) {
   table["max"] = {several, [](Call& call) { return extreme(call, Op::maximum); }};
   table["clamp"] = {{{"x", "min", "max"}, 1}, clamp};
   table["relu"] = {{{"x"}, 1}, relu};
+  table["sign"] = {{{"x"}, 1}, sign};
+  table["round"] = {{{"x"}, 1}, [](Call& call) { return whole(call, Rounding::nearest); }};
+  table["trunc"] = {{{"x"}, 1}, [](Call& call) { return whole(call, Rounding::zero); }};
   table["silu"] = {{{"x"}, 1}, silu};
   table["gelu"] = {{{"x", "approximate"}, 1}, gelu};
   table["ceil_div"] = {{{"a", "b"}, 2}, ceil_div};
@@ -229,20 +176,6 @@ void add_arithmetic(Builtins& table) {
   table["approximate"] = {{{"x", "relative", "absolute"}, 1}, approximate};
   table["shared"] = {{{"x"}, 1}, shared};
   table["stored"] = {{{"x"}, 1}, stored};
-
-  for (const Op op : {Op::sum, Op::mean, Op::var, Op::amax, Op::amin, Op::logsumexp}) {
-    table[std::string(name_of({.op = op}))] = {
-        {{"x", "axis", "acc", "depth", "keepdims"}, 1},
-        [=](Call& call) { return with_kept_axes(call, along_axis(call, op)); }};
-  }
-  for (const Op op : {Op::softmax, Op::log_softmax, Op::cumsum, Op::cummax}) {
-    table[std::string(name_of({.op = op}))] = {{{"x", "axis", "acc", "depth"}, 1},
-                                               [=](Call& call) { return along_axis(call, op); }};
-  }
-  table["topk"] = {{{"x", "k", "axis", "sorted"}, 2}, topk};
-  table["argmax"] = {{{"x", "axis", "keepdims"}, 1}, argmax};
-  table["argmin"] = {{{"x", "axis", "keepdims"}, 1}, argmin};
-  table["matmul"] = {{{"a", "b", "acc", "init", "unit", "order", "depth"}, 2}, matmul};
 }
 
 }  // namespace numoracle::reference

@@ -110,7 +110,8 @@ class Binder {
  private:
   void require_bound(const Statement& declaration) const {
     if (!declared_format(declaration, bindings_)) {
-      source_.fail(declaration.type.where, "the type {} has no format", declaration.type.text);
+      source_.fail(declaration.type.where, "the type {0} has no format; set it, as in {0}=f32",
+                   declaration.type.text);
     }
     for (const Expression& extent : declaration.shape.parts) {
       for (const std::string& name : open_names(syntax_, extent)) {

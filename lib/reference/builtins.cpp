@@ -20,6 +20,28 @@ std::string spelling_of(const std::string& keyword, const std::vector<std::strin
   return std::ranges::count(names, keyword) > 0 ? keyword : numpy;
 }
 
+// For functions of NumPy, PyTorch, Triton and CUDA that are spelt another way here.
+std::optional<std::string_view> way_to_write(std::string_view function) {
+  static const std::map<std::string_view, std::string_view> ways{
+      {"pow", "x ** y"},
+      {"power", "x ** y"},
+      {"square", "x * x"},
+      {"reciprocal", "1 / x"},
+      {"clip", "clamp(x, min, max)"},
+      {"rint", "round(x)"},
+      {"fabs", "abs(x)"},
+      {"fmax", "maximum(a, b)"},
+      {"fmin", "minimum(a, b)"},
+      {"std", "sqrt(var(x))"},
+      {"norm", "sqrt(sum(x * x))"},
+      {"dot", "matmul(a, b), or sum(a * b) for two rows"},
+      {"einsum", "matmul(a, b), after permute"},
+      {"cat", "concat(a, b)"},
+      {"float", "cast(x, f32) for a rounding, or inf for infinity"}};
+  const auto found = ways.find(function);
+  return found == ways.end() ? std::nullopt : std::optional(found->second);
+}
+
 }  // namespace
 
 Parameters parameters_of(const Statement& helper) {
@@ -170,12 +192,16 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
   static const Builtins table = [] {
     Builtins all;
     add_arithmetic(all);
+    add_reductions(all);
     add_shaping(all);
     add_quantizers(all);
     return all;
   }();
   if (const auto found = table.find(call.text); found != table.end()) {
     return found->second;
+  }
+  if (const std::optional<std::string_view> way = way_to_write(call.text)) {
+    syntax.source.fail(call.where, "unknown function '{}'; write {}", call.text, *way);
   }
   std::vector<std::string> choices;
   choices.reserve(syntax.helpers.size() + table.size());

@@ -75,6 +75,7 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call);
 
 // The parts of the table, a file for each.
 void add_arithmetic(Builtins& table);
+void add_reductions(Builtins& table);
 void add_shaping(Builtins& table);
 void add_quantizers(Builtins& table);
 

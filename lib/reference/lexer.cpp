@@ -146,7 +146,7 @@ class Lexer {
     emit(Kind::string, name_length());
     tokens_.back().where = start;
     if (peek() != quote) {
-      source_.fail(start, "a string holds one word, such as \"nearest\"");
+      source_.fail(start, "a string holds one word, such as \"nearest\"; infinity is plain inf");
     }
     ++position_;
   }

@@ -170,7 +170,10 @@ Tensor StoredTensor::load(Format format) const {
     return viewed(*this, format);
   }
   if (type.kind != Kind::format) {
-    throw InputError("{}: its type, {}, cannot hold {}", origin, type.name, name_of(format));
+    const bool may_be_integers = type.bytes == 2 && !info(format).is_float;
+    throw InputError(
+        "{}: its type, {}, cannot hold {}{}", origin, type.name, name_of(format),
+        may_be_integers ? "; 16-bit integers are read only as a float's bits, so widen them" : "");
   }
   return converted(viewed(*this, type.format), format, origin);
 }

@@ -29,7 +29,8 @@ Program bound(const Reference& reference, Scalars scalars = {}) {
                                    {"D", 8},
                                    {"E", 5},
                                    {"MASK_B", 1},
-                                   {"MASK_H", 1}},
+                                   {"MASK_H", 1},
+                                   {"MASK_M", 3}},
                     .scalars = std::move(scalars)};
   bindings.scalars.insert({{"tile", 2}, {"global_scale", 100}});
   for (const std::string& name : reference.type_names()) {

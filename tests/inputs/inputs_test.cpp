@@ -220,6 +220,15 @@ output y: T[M, N] = where(keep, x * w + bias + log(t) + rope_cos * rope_sin, tak
   }
 }
 
+TEST_CASE("an index stays in range behind a guard") {
+  const Kernel kernel(R"(
+input table: T[7, N]
+input ids: i32[M]
+output y: T[M, N] = take(table, where(ids == -100, 0, ids))
+)");
+  CHECK(std::ranges::max(kernel.make(R"("normal")").at("ids").values()) < 7);
+}
+
 TEST_CASE("a term under a root is positive, and a factor of a square is not") {
   const Kernel kernel(R"(
 input g: T[M, N]

@@ -103,6 +103,22 @@ TEST_CASE("regions too wide to mean anything pass with a warning") {
   CHECK(zeros.report(zeros.outputs()).details.at("warnings").array().empty());
 }
 
+TEST_CASE("exact rows do not hide the wide ones beside them") {
+  const Example padded(
+      "input x: bf16[8, 512]\n"
+      "output y: bf16[8] = where(arange(8)[:, None] < 3, sum(x, acc=bf16), 7)");
+  const Explanation report = padded.report(padded.outputs());
+  CHECK_CONTAINS(report.text, "median width 0 steps; zeros would fail");
+  CHECK_CONTAINS(report.details.at("warnings").array().at(0).string(), "3 of the 8 regions of y");
+}
+
+TEST_CASE("a plan that fits by being far wider is not offered as the cause") {
+  const std::string head = "input x: f32[64]\noutput y: f32[64] = ";
+  const Example example(head + "exp(x) * x");
+  CHECK_CONTAINS(example.report(example.outputs_of(head + "exp(x) * x * 1.00001")).text,
+                 "may be chance");
+}
+
 TEST_CASE("a profile survives being written and read") {
   for (const std::string& name : built_in_profile_names()) {
     const json::Value written = to_json(*load_profile(name));

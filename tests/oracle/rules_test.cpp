@@ -113,6 +113,10 @@ TEST_CASE("a value that is not finite is allowed only where the reference has it
        "output y: f32[2] = log_softmax(x)", {{-inf, 0}}, {{-1e30, 0}, {nan, 0}}},
       {"huge logits are no excuse", "f32", {3e38, -3e38},
        "output y: f32[2] = softmax(x)", {{1, 0}}, {{nan, 0}, {0, 1}}},
+      {"the lowest number is a mask too", "f32", {-0x1.fffffep127, 0},
+       "output y: f32[2] = softmax(x - 3)", {{0, 1}}, {{nan, 1}, {0.5, 0.5}}},
+      {"whole numbers round to even", "f32", {2.5, -3.5, 1e30},
+       "output y: f32[3] = round(x)", {{2, -4, 1e30}}, {{3, -4, 1e30}, {2, -3, 1e30}}},
       {"NaN passes through", "f32", {nan, 0},
        "output y: bf16[2] = exp(x) * 2", {{nan, 2}}, {{0, 2}}},
       {"zero times infinity is NaN", "f32", {inf, 0},
@@ -147,6 +151,8 @@ TEST_CASE("an element that loses its certificate is neither passed nor failed") 
       {"1 / (x - 1e30)", "line 2 / may have an operand outside its domain"},
       {"x * 1e-30 * 1e20 * 1e-20", "line 2 * may leave the finite range"},
       {"maximum(x, where(x > 2, inf * 0, 0))", "line 2 maximum meets an infinity or a NaN"},
+      {"x * 3.4e8 + x * 1e7", "line 2 + may leave the finite range"},
+      {"sum(softmax(broadcast(0, 2, 4)) * 1e8 * x[:, None])[:, 0]", "line 2 sum may leave the"},
       {"take(x, cast(x, i32))", "line 2 take may have an index out of range"},
       {"softmax(where(x > 2, -inf, x)[:, None])[:, 0]", "line 2 softmax has a row that is wholly"},
   };
@@ -156,9 +162,30 @@ TEST_CASE("an element that loses its certificate is neither passed nor failed") 
                           {{"x", {1e30, 1}}});
     const double right = example.outputs().at("y").at(1);
     CHECK(example.verdict_on({nan, right}) == inconclusive);
-    CHECK(example.verdict_on({nan, right + 1}) == rejected);
+    CHECK(example.verdict_on({nan, 2 * right + 1}) == rejected);
     CHECK_CONTAINS(example.report(example.outputs()).text, cause);
   }
+}
+
+TEST_CASE("attention may overflow before it divides, and an f64 lacks some integers") {
+  const Example attention(
+      "input s: f32[1, 8]\ninput v: f32[8, 1]\noutput y: f32[1, 1] = softmax(s) @ v",
+      {{"v", Numbers(8, 1e38)}});
+  CHECK(attention.verdict_on({inf}) == inconclusive);
+  CHECK(example_of("i64", {0x1p60}, "output y: i64[1] = x").verdict_on({0x1p60}) == inconclusive);
+}
+
+TEST_CASE("a mean beside a variance may be a running one, over several axes too") {
+  const auto width = [](const char* variance) {
+    const Interval mean =
+        Example(fmt::format("input x: f32[4, 1, 4]\noutput v: f32[1] = {}(x, (0, 2))\n"
+                            "output y: f32[1] = mean(x, (0, 2))",
+                            variance))
+            .unrounded()
+            .at(0);
+    return mean.hi - mean.lo;
+  };
+  CHECK(width("var") > width("amax"));
 }
 
 TEST_CASE("the rounding-interval check rejects a truncating store that a symmetric bound admits") {

@@ -40,6 +40,28 @@ def test_a_reference_is_a_text_a_path_or_a_built_in_name(inputs, tmp_path):
         assert not numoracle.check(reference, inputs, y=rounds_early(**inputs))
 
 
+def test_a_boolean_mask_hides_keys_and_is_not_added():
+    torch.manual_seed(1)
+    q, k, v = torch.randn(3, 1, 2, 12, 8)
+    mask = (torch.arange(12) < 9).view(1, 1, 1, 12)
+
+    def conforms(applied):
+        y = torch.nn.functional.scaled_dot_product_attention(q, k, v, applied)
+        return bool(numoracle.check("std:attention_masked", q=q, k=k, v=v, mask=mask, y=y))
+
+    assert conforms(mask)
+    assert not conforms(mask.float())
+
+
+def test_axes_of_size_one_may_be_left_out():
+    x = torch.tensor([[448.0, 2], [3, -896]])
+    scales = torch.tensor([1.0, 2])
+    q = (x / scales[:, None]).to(torch.float8_e4m3fn)
+    assert numoracle.check("std:fp8_token", x=x, q=q, scales=scales)
+    with pytest.raises(numoracle.InputError, match="'scales' has the shape"):
+        numoracle.check("std:fp8_token", x=x, q=q, scales=scales[:1])
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 def test_tensors_may_be_strided_batched_and_require_grad(device, dtype):
     torch.manual_seed(1)

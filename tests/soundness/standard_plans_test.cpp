@@ -29,7 +29,8 @@ Bindings small_bindings(Format format) {
                          {"D", 16},
                          {"E", 4},
                          {"MASK_B", 1},
-                         {"MASK_H", 1}},
+                         {"MASK_H", 1},
+                         {"MASK_M", 2}},
           .scalars = {{"tile", 16}, {"group", 16}, {"global_scale", 300}}};
 }
 

@@ -1,5 +1,6 @@
 """What a tolerance lets through."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -48,6 +49,8 @@ def audit(
         tolerance = {}
     elif atol is None or rtol is None:
         raise InputError("give both atol and rtol, or neither")
+    elif not (0 <= atol < math.inf and 0 <= rtol < math.inf):
+        raise InputError(f"atol and rtol must be finite and at least 0, but are {atol} and {rtol}")
     else:
         tolerance = {"atol": float(atol), "rtol": float(rtol)}
     reply = Request(reference, {**(values or {}), **named}).send("audit", **tolerance).result

@@ -23,8 +23,10 @@ Value bound_narrow(const Call& call) {
   const auto formula = [arithmetic = call.step.arithmetic](Interval y) {
     return arithmetic.rounded(y);
   };
-  return mended(call, map_intervals(formula, x),
-                [&](std::size_t i) { return non_finite_sum(call, x[i], {}); });
+  return mended(
+      call, map_intervals(formula, x),
+      [&](std::size_t i) { return non_finite_sum(call, x[i], {}); },
+      [&](std::size_t i) { return rounded_at_edge(call, x[i]); });
 }
 
 Form linearise_narrow(const Call& call, const Value& result) {

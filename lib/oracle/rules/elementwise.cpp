@@ -29,9 +29,11 @@ Value bound_sum(const Call& call) {
   const auto formula = [sign, arithmetic = call.step.arithmetic](Interval x, Interval y) {
     return arithmetic.rounded(exact_sum(x, {sign * y.lo, sign * y.hi}));
   };
-  return mended(call, map_intervals(formula, a, b), [&](std::size_t i) {
-    return non_finite_sum(call, a[i], {sign * b.lo[i], sign * b.hi[i]});
-  });
+  const auto term = [&](std::size_t i) { return Interval{sign * b.lo[i], sign * b.hi[i]}; };
+  return mended(
+      call, map_intervals(formula, a, b),
+      [&](std::size_t i) { return non_finite_sum(call, a[i], term(i)); },
+      [&](std::size_t i) { return rounded_at_edge(call, exact_sum(a[i], term(i))); });
 }
 
 Form negated_form(const Value& value) {

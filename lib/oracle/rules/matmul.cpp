@@ -117,7 +117,14 @@ Array inherited_error(const Call& call, const Block& block, const Value& init,
 
 // A product may be rounded to a working format of less range than the accumulator's. Unless none
 // can overflow there, all of them together must fit.
+//
+// Until an online softmax has met its maximum and divided, any of its weights may be 1.
 double limit_on_products(const Call& call, const Arithmetic& accumulator, const Block& block) {
+  const double weights = call.step.late_divisor;
+  if (weights > 0 &&
+      weights * std::max(largest_finite(block.a), largest_finite(block.b)) > accumulator.max) {
+    return 0;
+  }
   const double max = call.step.arithmetic.max;
   const bool is_safe =
       max >= accumulator.max || largest_finite(block.a) * largest_finite(block.b) <= max;

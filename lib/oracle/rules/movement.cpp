@@ -11,7 +11,18 @@ namespace {
 Value read_input(const Call& call) {
   const Array numbers(call.size);
   call.data.inputs[call.node().port].read(call.first, numbers.span());
-  return Value::exactly(numbers);
+  constexpr double exact_below = 0x1p53;  // An f64 does not hold every integer from here on.
+  Value value = Value::exactly(numbers);
+  if (call.step.held != Format::i64 || all_within(value, exact_below - 1)) {
+    return value;
+  }
+  value = Value::unset(call.size);
+  for (std::size_t i = 0; i < call.size; ++i) {
+    const double number = numbers[i];
+    value.set(i,
+              std::abs(number) < exact_below ? Interval{number, number} : call.lost(Loss::range));
+  }
+  return value;
 }
 
 Value make_constant(const Call& call) {

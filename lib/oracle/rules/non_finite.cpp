@@ -47,6 +47,18 @@ Value mended(const Call& call, Value result, const ElementRule& non_finite,
   return whole;
 }
 
+// Rounding is monotone, and so is rounding by way of f32.
+Interval rounded_at_edge(const Call& call, Interval exact) {
+  const Arithmetic& arithmetic = call.step.arithmetic;
+  Interval ends{arithmetic.nearest(exact.lo), arithmetic.nearest(exact.hi)};
+  if (arithmetic.max <= info(Format::f32).max) {
+    ends = hull(ends, {arithmetic.nearest(static_cast<float>(exact.lo)),
+                       arithmetic.nearest(static_cast<float>(exact.hi))});
+  }
+  const bool is_kept = info(arithmetic.format).is_float && magnitude(ends) <= arithmetic.max;
+  return is_kept ? arithmetic.flushed(hull(exact, ends)) : call.lost(Loss::range);
+}
+
 Interval at_extremes(const Call& call, Interval a, Interval b,
                      const std::function<double(double, double)>& operation) {
   const double first = operation(a.lo, b.lo);

@@ -49,6 +49,10 @@ using ElementRule = std::function<Interval(std::size_t element)>;
 Value mended(const Call& call, Value result, const ElementRule& non_finite,
              const ElementRule& beyond = nullptr);
 
+// One rounding of `exact` at the end of the range, where Arithmetic::rounded is too coarse to tell
+// that the lowest number plus a small one stays finite.
+Interval rounded_at_edge(const Call& call, Interval exact);
+
 // The result of an operation on an infinity or a NaN, if it is the same all over both operands.
 Interval at_extremes(const Call& call, Interval a, Interval b,
                      const std::function<double(double, double)>& operation);

@@ -259,6 +259,9 @@ Value bound_sum(const Call& call) {
     if (call.step.is_running && !std::isnan(extreme.lo)) {
       extreme = running_exception(call, accumulator, call.row(i), totals);
     }
+    if (is_finite(extreme) && call.step.late_divisor * totals.magnitudes > accumulator.max) {
+      extreme = call.lost(Loss::range);
+    }
     result.set(i, is_finite(extreme) ? with_error(call, accumulator, totals, error) : extreme);
   });
   return result;
