@@ -125,9 +125,9 @@ compile::Analysis analyse(const compile::AnalysisRequest& request) {
   if (request.mutants) {
     analysis.warnings = std::move(reading.warnings);
   }
-  for (std::string& warning : macro_warnings(edits.hidden)) {
-    analysis.warnings.push_back(std::move(warning));
-  }
+  std::ranges::move(macro_warnings(edits.hidden), std::back_inserter(analysis.warnings));
+  analysis.lacks_headers = !reading.missing_headers.empty();
+  std::ranges::move(reading.missing_headers, std::back_inserter(analysis.warnings));
   return analysis;
 }
 

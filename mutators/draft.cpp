@@ -78,7 +78,7 @@ class Drafter {
                   .variants = false} {}
 
   Draft run() {
-    const std::vector<KernelDeclaration> kernels = list_kernels(analysis_);
+    const std::vector<KernelDeclaration> kernels = find_kernels();
     const KernelDeclaration& kernel = choose(kernels, request_);
     for (const KernelDeclaration& other : kernels) {
       if (other.name != kernel.name) {
@@ -88,7 +88,16 @@ class Drafter {
     name_ = kernel.name.substr(kernel.name.rfind(':') + 1);
     draft_.reference_name = name_ + ".ref";
     guess_template_arguments(kernel);
-    read_signatures();
+    try {
+      read_signatures();
+    } catch (const InputError& error) {
+      if (template_arguments_.empty()) {
+        throw;
+      }
+      throw InputError(
+          "{}\nThe template arguments were a guess; give them, as in --kernel '{}<float, ...>'",
+          error.what(), kernel.name);
+    }
     guess_dimensions(kernel);
     std::vector<std::string> arguments;
     arguments.reserve(signatures_[0].size());
@@ -101,6 +110,16 @@ class Drafter {
   }
 
  private:
+  // nvcc's default is C++17.
+  std::vector<KernelDeclaration> find_kernels() {
+    try {
+      return list_kernels(analysis_);
+    } catch (const InputError&) {
+      analysis_.flags = {"-std=c++20"};
+      return list_kernels(analysis_);
+    }
+  }
+
   void guess_template_arguments(const KernelDeclaration& kernel) {
     draft_.kernel = kernel.name;
     if (const std::size_t open = request_.kernel.find('<'); open != std::string::npos) {
@@ -300,6 +319,9 @@ class Drafter {
     }
     if (!request_.defines.empty()) {
       members.push_back("\"defines\": " + list_of(request_.defines));
+    }
+    if (!analysis_.flags.empty()) {
+      members.push_back("\"flags\": " + list_of(analysis_.flags));
     }
     if (!types_.empty()) {
       members.push_back("\"types\": {\"T\": " + list_of(types_) + '}');

@@ -16,7 +16,8 @@ struct Reading {
   std::deque<Function> functions;
   compile::Unit unit;
   std::vector<compile::Signature> signatures;
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;         // Of lost sites.
+  std::vector<std::string> missing_headers;  // Warnings too.
 };
 
 void read_kernels(const compile::AnalysisRequest& request, Reading& reading);

@@ -1,5 +1,6 @@
 #include "campaigns.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "mutators/analyse.hpp"
@@ -86,7 +87,11 @@ Exit conclude(const campaign::Store& store, const std::string& folder) {
       !score.correct_builds_with(campaign::Status::crashed).empty()) {
     return Exit::rejected;
   }
-  return score.uncertified_subjects().empty() ? Exit::success : Exit::inconclusive;
+  const auto has_not_run = [](const campaign::SubjectScore& subject) {
+    return subject.correct_runs == 0;
+  };
+  const bool lacks_runs = is_whole && std::ranges::any_of(score.subjects, has_not_run);
+  return score.uncertified_subjects().empty() && !lacks_runs ? Exit::success : Exit::inconclusive;
 }
 
 }  // namespace numoracle::app

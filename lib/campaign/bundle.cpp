@@ -163,6 +163,7 @@ void keep_changed_mutants(Bundle& bundle, const std::string& revision) {
   for (std::vector<Analysed>& analyses : bundle.analyses) {
     std::erase_if(analyses.front().edits, is_unchanged);
   }
+  bundle.gates.may_be_empty = true;
 }
 
 }  // namespace numoracle::campaign

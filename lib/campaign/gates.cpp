@@ -24,15 +24,16 @@ std::optional<double> read_rate(const json::Value& gates, const char* key) {
   return rate->number();
 }
 
-GateResult rate_gate(double minimum, std::int64_t killed, std::int64_t mutants,
-                     const std::string& oracle, const char* kind) {
+GateResult rate_gate(double minimum, std::int64_t killed, std::int64_t mutants, const Gates& gates,
+                     const char* kind) {
   if (mutants == 0) {
-    return {.message = fmt::format("there are no {} mutants to take a rate of", kind)};
+    return {.passed = gates.may_be_empty,
+            .message = fmt::format("there are no {} mutants to take a rate of", kind)};
   }
   const double rate = static_cast<double>(killed) / static_cast<double>(mutants);
   return {.passed = rate >= minimum,
           .message = fmt::format("{} kills {} of {} {} mutants ({:.2f}%); the minimum is {:g}%",
-                                 oracle, with_commas(killed), with_commas(mutants), kind,
+                                 gates.oracle, with_commas(killed), with_commas(mutants), kind,
                                  100 * rate, 100 * minimum)};
 }
 
@@ -123,11 +124,15 @@ std::optional<GateResult> change_gate(const Score& score) {
 }  // namespace
 
 Gates read_gates(const json::Value& value) {
-  value.allow_keys({"oracle", "min_kill_rate", "min_subtle_kill_rate", "compare_with"});
+  value.allow_keys(
+      {"oracle", "min_kill_rate", "min_subtle_kill_rate", "compare_with", "may_be_empty"});
   Gates gates{.min_kill_rate = read_rate(value, "min_kill_rate"),
               .min_subtle_kill_rate = read_rate(value, "min_subtle_kill_rate")};
   if (const json::Value* oracle = value.find("oracle")) {
     gates.oracle = oracle->string();
+  }
+  if (const json::Value* may_be_empty = value.find("may_be_empty")) {
+    gates.may_be_empty = may_be_empty->boolean();
   }
   if (const json::Value* path = value.find("compare_with")) {
     if (path->string().empty()) {
@@ -141,6 +146,7 @@ Gates read_gates(const json::Value& value) {
 json::Value to_json(const Gates& gates) {
   json::Value value(json::Object{});
   value.set("oracle", gates.oracle);
+  value.set("may_be_empty", gates.may_be_empty);
   if (gates.min_kill_rate) {
     value.set("min_kill_rate", *gates.min_kill_rate);
   }
@@ -167,12 +173,12 @@ std::vector<GateResult> check_gates(const Gates& gates, const Score& score) {
   const Tally& total = score.total;
   const OracleTally& tally = total.of(gates.oracle);
   if (gates.min_kill_rate) {
-    add("min_kill_rate", rate_gate(*gates.min_kill_rate, tally.killed, total.effective_mutants,
-                                   gates.oracle, "effective"));
+    add("min_kill_rate",
+        rate_gate(*gates.min_kill_rate, tally.killed, total.effective_mutants, gates, "effective"));
   }
   if (gates.min_subtle_kill_rate) {
     add("min_subtle_kill_rate", rate_gate(*gates.min_subtle_kill_rate, tally.subtle_killed,
-                                          total.subtle_mutants, gates.oracle, "subtle"));
+                                          total.subtle_mutants, gates, "subtle"));
   }
   if (gates.compare_with) {
     const std::vector<GateResult> comparisons = comparison_gates(gates, score);

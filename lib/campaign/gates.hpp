@@ -15,6 +15,7 @@ struct Gates {
   std::optional<double> min_kill_rate;
   std::optional<double> min_subtle_kill_rate;
   std::optional<std::string> compare_with;  // The absolute path of an earlier report.json.
+  bool may_be_empty = false;  // A rate of no mutants passes, as it must for a change with none.
 };
 
 // Reads a campaign's "gates" object, or what to_json() made of one.

@@ -27,10 +27,19 @@ std::string resolve(const std::string& file, const std::string& revision) {
       trim(git(file, {"rev-parse", "--verify", "--end-of-options", revision + "^{commit}"})));
 }
 
+// What a branch has gained since the work left it is no change of the work's.
+std::string fork_point(const std::string& file, const std::string& commit) {
+  try {
+    return std::string(trim(git(file, {"merge-base", commit, "HEAD"})));
+  } catch (const InputError&) {
+    return commit;  // A shallow clone may have no common ancestor.
+  }
+}
+
 }  // namespace
 
 std::optional<std::set<int>> changed_lines(const std::string& file, const std::string& revision) {
-  const std::string commit = resolve(file, revision);
+  const std::string commit = fork_point(file, resolve(file, revision));
   const std::string name = file.substr(file.rfind('/') + 1);
   if (git(file, {"ls-tree", commit, "--", name}).empty()) {
     return std::nullopt;

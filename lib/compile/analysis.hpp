@@ -31,6 +31,7 @@ struct AnalysisRequest {
   std::string source;   // The path of the main file.
   std::string root;     // The folder to which the keys of Unit::sources are relative.
   std::vector<std::string> include_folders;
+  std::vector<std::string> pre_included;  // Paths, or names to look up in the include folders.
   std::vector<std::string> defines;
   std::vector<std::string> flags;
   int architecture = 80;
@@ -49,8 +50,10 @@ struct Analysis {
   Unit unit;
   std::vector<Signature> signatures;  // One for each kernel.
   std::vector<edit::Edit> edits;      // Variants and mutants, in source order.
-  // Each function that lost sites to a parse error or a macro body, with the place and the cause.
+  // Each function that lost sites to a parse error or a macro body, with the place and the cause,
+  // and each header that was not found.
   std::vector<std::string> warnings;
+  bool lacks_headers = false;
 };
 
 }  // namespace numoracle::compile

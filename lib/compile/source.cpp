@@ -40,11 +40,10 @@ std::string system_include(const std::string& header) {
     return fmt::format("#include {}\n", header);
   }
   const std::string_view name = std::string_view(header).substr(1, header.size() - 2);
-  if (starts_with_any(name, {"torch/", "ATen/", "c10/"})) {
+  if (is_torch_header(name)) {
     return "#include <torch/all.h>\n";
   }
-  if (starts_with_any(name, {"cublas", "cudnn", "cufft", "cusolver", "cusparse", "nccl", "nvtx",
-                             "cuda_profiler", "cuda_runtime", "curand.h"})) {
+  if (is_host_header(name)) {
     return "";
   }
   return fmt::format("#if __has_include(<{0}>)\n#include <{0}>\n#endif\n", name);
@@ -62,6 +61,16 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 }
 
 }  // namespace
+
+bool is_torch_header(std::string_view name) {
+  return starts_with_any(name, {"torch/", "ATen/", "c10/", "THC/"});
+}
+
+bool is_host_header(std::string_view name) {
+  return starts_with_any(
+      name, {"cublas", "cudnn", "cufft", "cusolver", "cusparse", "nccl", "nvtx", "cuda_profiler",
+             "cuda_runtime", "curand.h", "pybind11/", "Python.h", "omp.h", "mpi.h"});
+}
 
 std::optional<Tag> find_tag(std::string_view text, std::size_t from) {
   const char* const last = text.data() + text.size();
@@ -95,6 +104,13 @@ struct Source::Writer {
   std::size_t copy = 0;
   std::string out;
   std::set<std::string> closed;  // Files being written, and guarded ones already written.
+
+  void write_unit(bool with_code) {
+    for (const std::string& file : source.unit_.pre_included) {
+      write_file(file, with_code);
+    }
+    write_file(source.unit_.main_file, with_code);
+  }
 
   void write_file(const std::string& file, bool with_code) {
     if (!closed.insert(file).second) {
@@ -220,14 +236,14 @@ std::string Source::header(bool stand_ins) const {
   Writer writer{.source = *this, .texts = reached_, .part = Writer::Part::header};
   writer.out = less_unrolling;
   writer.out += stand_ins ? "#include <cmath>\n" : "#include <cassert>\n#include <cstdint>\n";
-  writer.write_file(unit_.main_file, false);
+  writer.write_unit(false);
   return fmt::format("{}{}{}\n{}", writer.out, forget_macros(), unit_.prelude, assertion);
 }
 
 std::string Source::copy(const edit::Edit& edit, std::size_t index, Scope scope) const {
   const edit::Sources edited = edit::apply(reached_, edit);
   Writer writer{.source = *this, .texts = edited, .part = Writer::Part::copy, .copy = index};
-  writer.write_file(unit_.main_file, true);
+  writer.write_unit(true);
   std::string text = std::move(writer.out);
   // Here the macro would give the tag, which differs between copies.
   replace_all(text, "__FILE__", "\"kernel\"");

@@ -17,6 +17,10 @@
 
 namespace numoracle::compile {
 
+// By the name in an #include. PyTorch's headers have stand-ins, and the host's are left out.
+bool is_torch_header(std::string_view name);
+bool is_host_header(std::string_view name);
+
 enum class Scope { global, own_namespace };
 
 // The `#line` name of a file in one copy, by which logs and line information are traced back.

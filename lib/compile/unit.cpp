@@ -74,6 +74,7 @@ json::Value to_json(const Unit& unit) {
   json::Value value = json::Object{};
   value.set("main_file", unit.main_file);
   value.set("sources", std::move(sources));
+  value.set("pre_included", unit.pre_included);
   value.set("unreached", std::move(unreached));
   value.set("inclusions", std::move(inclusions));
   value.set("prelude", unit.prelude);
@@ -90,6 +91,9 @@ Unit unit_from_json(const json::Value& value) {
     unit.sources[name] = text_to_bytes(text);
   }
   unit.main_file = source_name(unit, value.at("main_file"));
+  for (const json::Value& name : value.at("pre_included").array()) {
+    unit.pre_included.push_back(source_name(unit, name));
+  }
   for (const json::Value& range : value.at("unreached").array()) {
     unit.unreached.push_back(range_from_json(unit, range));
   }

@@ -26,6 +26,7 @@ struct Inclusion {
 struct Unit {
   std::string main_file;
   edit::Sources sources;  // The main file and the project headers that it includes, unchanged.
+  std::vector<std::string> pre_included;  // Those of them that come first, by nvcc's -include.
   std::vector<Unreached> unreached;
   std::vector<Inclusion> inclusions;
   // Declarations that edits may use. It is compiled at global scope, after the system headers that

@@ -68,6 +68,9 @@ Options options_for(const compile::AnalysisRequest& request) {
       options.own.push_back("-I" + absolute_path(folder));
     }
   }
+  for (const std::string& header : request.pre_included) {
+    options.own.insert(options.own.end(), {"-include", header});
+  }
   const compile::Unit settings{
       .defines = request.defines, .flags = request.flags, .architecture = request.architecture};
   for (const std::string& option : compile::device_options(settings, {})) {

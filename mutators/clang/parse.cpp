@@ -91,6 +91,7 @@ bool ends_line(std::string_view gap) {
 
 Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files)
     : root_(request.root.empty() ? path_beside(absolute_path(request.source), ".") : request.root),
+      pre_included_(request.pre_included.begin(), request.pre_included.end()),
       files_(files) {
   start(request);
   add_file(main_file_);
@@ -139,11 +140,15 @@ void Parse::read_top_level(Cursor cursor) {
   if (cursor.kind == CXCursor_InclusionDirective) {
     const Include include{file_of(cursor), unique(api().getIncludedFile(cursor)), span_of(cursor),
                           name_of(cursor)};
-    if (include.span.file != nullptr && include.included != nullptr &&
+    const bool is_flag = include.from == nullptr && pre_included_.contains(include.header);
+    if ((include.span.file != nullptr || is_flag) && include.included != nullptr &&
         !project_.contains(include.included) &&
         api().Location_isInSystemHeader(
             api().getLocationForOffset(unit_.get(), include.included, 0)) == 0) {
       add_file(include.included);
+    }
+    if (is_flag) {
+      pre_includes.push_back(include);
     }
     includes.push_back(include);
   } else if (cursor.kind == CXCursor_MacroDefinition) {

@@ -57,6 +57,7 @@ class Parse {
   std::vector<Cursor> declarations;      // The project's, at the top level.
   std::vector<Cursor> kernel_addresses;  // The variable that names each of the request's kernels.
   std::vector<Include> includes;         // Every one, in order, the system headers' too.
+  std::vector<Include> pre_includes;     // Those of them that the request's -include made.
   std::multimap<std::string, Macro, std::less<>> macros;
   std::set<CXFile> entered;  // Files with directives that the sources were the first to include.
   std::vector<Error> errors;
@@ -70,6 +71,7 @@ class Parse {
   void read_errors();
 
   std::string root_;
+  std::set<std::string> pre_included_;
   std::deque<SourceFile>& files_;
   std::map<CXFile, SourceFile*> project_;
   CXFile main_file_ = nullptr;

@@ -35,6 +35,14 @@ std::string_view type_header(std::string_view path) {
   return {};
 }
 
+// The class template that this is a deduction guide of; empty for anything else.
+std::string guided_class(Cursor cursor) {
+  constexpr std::string_view prefix = "<deduction guide for ";
+  const std::string name = name_of(cursor);
+  return name.starts_with(prefix) ? name.substr(prefix.size(), name.size() - prefix.size() - 1)
+                                  : "";
+}
+
 // A declaration in a namespace.
 struct Item {
   Cursor cursor;
@@ -97,8 +105,10 @@ bool Search::is_host(Cursor cursor) const {
       return false;
     }
   }
-  if (has_word(parse_.outer_span_of(cursor), "constexpr", parse_.place_of(cursor).begin)) {
-    return false;
+  for (const std::string_view word : {"constexpr", "__managed__"}) {
+    if (has_word(parse_.outer_span_of(cursor), word, parse_.place_of(cursor).begin)) {
+      return false;
+    }
   }
   if (is_function(cursor)) {
     return api().CXXMethod_isDefaulted(cursor) == 0;
@@ -142,6 +152,10 @@ void Search::add_declaration(Cursor cursor) {
       (cursor.kind >= CXCursor_FirstAttr && cursor.kind <= CXCursor_LastAttr)) {
     return;
   }
+  if (const std::string guided = guided_class(cursor); !guided.empty()) {
+    by_name_.emplace(guided, &items_.emplace_back(Item{cursor, span}));
+    return;
+  }
   Item& item = items_.emplace_back(Item{cursor, span, is_host(cursor)});
   if (item.host) {
     return;
@@ -182,6 +196,10 @@ void Search::follow_references(Cursor cursor) {
   walk(cursor, [&](Cursor inner) {
     if (is_function(inner) && is_class(api().getCursorSemanticParent(inner)) && is_host(inner)) {
       return false;
+    }
+    if (inner.kind == CXCursor_CXXForRangeStmt) {  // Its calls have neither a cursor nor text.
+      follow_name("begin");
+      follow_name("end");
     }
     const Cursor target = api().getCursorReferenced(inner);
     for (unsigned i = 0; i < api().getNumOverloadedDecls(target); ++i) {

@@ -1,6 +1,7 @@
 // Puts the parts of this folder together, and turns clang's errors into the user's.
 #include <algorithm>
 
+#include "compile/source.hpp"
 #include "mutators/analyse.hpp"
 #include "mutators/clang/build_tree.hpp"
 #include "mutators/clang/reach.hpp"
@@ -147,12 +148,35 @@ std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Fun
                                      subject, error.message));
     }
   }
-  for (const clang::Error& error : parse.errors) {
-    if (!named.empty() && is_missing_header(error)) {
-      warnings.push_back(error.text() + "; if the kernels need it, add its folder to \"include\"");
+  return warnings;
+}
+
+// A kernel may compile without one, and be another kernel: `#if` takes an unknown macro as 0.
+std::vector<std::string> missing_headers(const Parse& parse) {
+  std::vector<std::string> warnings;
+  for (const clang::Include& include : parse.includes) {
+    if (include.included == nullptr && include.span.file != nullptr &&
+        !compile::is_torch_header(include.header) && !compile::is_host_header(include.header)) {
+      warnings.push_back(fmt::format(
+          "{}: '{}' file not found, so it is left out; if the kernels need it, add its folder to "
+          "\"include\"",
+          include.span.place(), include.header));
     }
   }
   return warnings;
+}
+
+void add_pre_includes(const Parse& parse, compile::Unit& unit) {
+  for (const clang::Include& include : parse.pre_includes) {
+    if (include.included == nullptr) {
+      throw InputError("-include {}: there is no such header", include.header);
+    }
+    if (const SourceFile* file = parse.project_file(include.included)) {
+      unit.pre_included.push_back(file->name);
+    } else {
+      unit.prelude.insert(0, fmt::format("#include <{}>\n", include.header));
+    }
+  }
 }
 
 compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& parse,
@@ -164,6 +188,7 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
                      .architecture = request.architecture,
                      .kernels = request.kernels};
   unit.prelude = reach.type_includes + std::string(header_text("helpers.cuh"));
+  add_pre_includes(parse, unit);
   for (const SourceFile& file : files) {
     unit.sources[file.name] = file.text;
   }
@@ -201,6 +226,7 @@ void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
       return std::any_of(parse.includes.begin(), parse.includes.end(), is_directive);
     });
   }
+  reading.missing_headers = missing_headers(parse);
   reading.unit = make_unit(request, parse, reading.files, std::move(reach));
 }
 

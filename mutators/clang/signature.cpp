@@ -17,11 +17,12 @@ bool is_unsigned(CXType type) {
   return type.kind >= CXType_Char_U && type.kind <= CXType_UInt128;
 }
 
-// Plain `char` and vectors often stand for other elements, so they tell nothing.
+// Plain `char` and vectors such as float4 often stand for other elements, so they tell nothing.
 std::optional<Format> element_format(CXType type) {
   const Type element = classify(type);
   if (element.kind == Type::Class::real) {
-    return element.lanes == 1 ? std::optional(element.format) : std::nullopt;
+    const bool is_narrow = info(element.format).bytes <= 2 && element.format != Format::e2m1;
+    return element.lanes == 1 || is_narrow ? std::optional(element.format) : std::nullopt;
   }
   switch (type.kind) {
     case CXType_Bool:

@@ -23,7 +23,10 @@ Change with_arguments(const Node& node, const std::string& pattern) {
   Change change;
   for (const Node* argument : node.children) {
     if (argument->is_real()) {
-      change.wrap(*argument, pattern);
+      // A braced list has no type of its own.
+      const bool is_list = argument->span.file != nullptr && argument->span.text().starts_with('{');
+      std::string typed = pattern;
+      change.wrap(*argument, is_list ? typed.insert(typed.find('@'), "float2") : typed);
     }
   }
   return change;

@@ -32,9 +32,37 @@ bool may_become_integer(const Node& node) {
   return above->is_integer() || above->is(Kind::binary, {"==", "!="});
 }
 
+// Whether the value may reach a maximum or a comparison.
+bool may_be_ranked(const Node& node) {
+  const Node* above = node.parent;
+  for (; above->part == Part::operand && above->is_real(); above = above->parent) {
+    if (is_math(*above, {"max", "min"})) {
+      return true;
+    }
+  }
+  if (above->is(Kind::declaration)) {
+    return std::ranges::any_of(above->uses, [&](const Node* use) {
+      return use->span.begin >= above->span.end && may_be_ranked(*use);
+    });
+  }
+  return is_math(*above, {"max", "min"}) ||
+         above->is(Kind::binary, {"<", ">", "<=", ">=", "==", "!="});
+}
+
+// A softmax may compute `x / t` once for its maximum and again for its terms. The plan has one
+// value there, so the two must round alike.
+bool has_ranked_twin(const Node& node) {
+  const auto is_twin = [&](const Node* other) {
+    return other != &node && other->is(node.kind, {node.name}) && other->is_real() &&
+           same_text(*other->children.back(), *node.children.back()) &&
+           (may_be_ranked(node) || may_be_ranked(*other));
+  };
+  return node.is(Kind::binary) && std::ranges::any_of(subtree(root_of(node)), is_twin);
+}
+
 // A quantizer's plan fixes how its scale and codes are computed, to the last bit.
 bool may_round_otherwise(const Node& node, const Proposals& out) {
-  return !out.plan.quantizes && !may_become_integer(node);
+  return !out.plan.quantizes && !may_become_integer(node) && !has_ranked_twin(node);
 }
 
 void commute(const Node& node, Proposals& out) {

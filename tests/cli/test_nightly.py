@@ -163,6 +163,9 @@ def test_since_mutates_only_the_changed_lines(numoracle, warm):
     git = ["git", "-C", numoracle.folder, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init", "-q"], ["add", "*.cu"], ["commit", "-qm", "Add the kernels"]):
         subprocess.run(git + step, check=True)
+    tiny.write_campaign(numoracle.folder, gates={"min_kill_rate": 0.5})
+    assert "passed min_kill_rate" in numoracle("run", warm, "--since", "HEAD", *CPU).stdout
+
     (numoracle.folder / "blend.cu").write_text(tiny.BLEND.replace("0.3f * square", "square * 0.3f"))
     numoracle("run", warm, "--since", "HEAD", "--out", "out", *CPU)
     mutants = tiny.read_report(numoracle.folder / "out")["mutants"]
@@ -170,6 +173,7 @@ def test_since_mutates_only_the_changed_lines(numoracle, warm):
 
 
 def test_max_time_marks_what_is_pending_and_no_gate_passes(numoracle):
+    numoracle("run", tiny.write_campaign(numoracle.folder), "--max-time", 0, *CPU, expect=3)
     campaign = tiny.write_campaign(numoracle.folder, gates={"min_kill_rate": 0})
     stopped = numoracle("run", campaign, "--out", "out", "--max-time", 0, *CPU, expect=1)
     assert "FAILED min_kill_rate: undecided" in stopped.stdout

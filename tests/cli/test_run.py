@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from conftest import ROOT
 
 
@@ -79,6 +80,49 @@ def test_a_write_to_padding_is_a_crash(numoracle, project):
     features = project("features")
     features.kernel["launch"][2]["args"].append(1)
     assert "padding of doubled" in run(numoracle, features.save(), expect=1)[0].stdout
+
+
+def fault_under_a_macro(scale):
+    """Makes the kernel wrong if FAULTY is set, as `config.h` beside it does."""
+    scale.replace(
+        "scale.cu", "  const float factor", "#if FAULTY\n  sum = 1;\n#endif\n  const float factor"
+    )
+    scale.kernel["mutate"] = False
+    scale.config["generated_variants"] = False
+    (scale.folder / "config.h").write_text("#define FAULTY 1\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        ("-include config.h", 1),
+        ("-DOTHER=1,FAULTY", 1),
+        ("-Xcompiler=-fPIC,-DFAULTY", 1),
+        ("-DFAULTY -U FAULTY -include cstdint", 0),
+        ("-include absent.h", 2),
+    ],
+)
+def test_every_way_to_set_a_macro_reaches_the_kernel(numoracle, project, flags, code):
+    scale = project("scale")
+    fault_under_a_macro(scale)
+    scale.kernel["compile_commands"] = "compile_commands.json"
+    entry = {
+        "directory": str(scale.folder),
+        "file": "scale.cu",
+        "command": f"nvcc {flags} scale.cu",
+    }
+    (scale.folder / "compile_commands.json").write_text(json.dumps([entry]))
+    numoracle("run", scale.save(), "--backend", "cpu", expect=code)
+
+
+def test_a_missing_header_is_named_and_is_read_once_it_is_there(numoracle, project):
+    scale = project("scale")
+    fault_under_a_macro(scale)
+    scale.replace("scale.cu", "#include <cuda_fp16.h>", '#include "made.h"')
+    command = ("run", scale.save(), "--backend", "cpu")
+    assert "'made.h' file not found" in numoracle(*command).stdout
+    (scale.folder / "config.h").rename(scale.folder / "made.h")
+    numoracle(*command, expect=1)
 
 
 def test_build_settings_come_from_compile_commands(numoracle, project):

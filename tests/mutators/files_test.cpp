@@ -26,7 +26,8 @@ TEST_CASE("a whole program compiles once all that its kernel does not reach is g
   }
   const auto analysis = analyse(request_for("files/host_program.cu", "scale<kPlain>"));
   check_all_compile(analysis);
-  CHECK(analysis.warnings.empty());
+  REQUIRE(analysis.warnings.size() == 1);
+  CHECK_CONTAINS(analysis.warnings[0], "'a_library_that_is_not_installed.h' file not found");
   CHECK(is_unreached(analysis.unit, "host_program.cu", "int main"));
   CHECK(is_unreached(analysis.unit, "host_program.cu", "other_kernel"));
   CHECK(has_edit(analysis, "Scaled::by", "swap_arithmetic"));
@@ -56,6 +57,27 @@ TEST_CASE("an extension is read without PyTorch, through template arguments and 
   CHECK(has_edit(analysis, "ops::squared", "round_toward_zero"));
   CHECK(has_edit(analysis, "ops::activate", "swap_index"));
   CHECK(is_unreached(analysis.unit, "torch_extension.cu", "#include <cub"));
+}
+
+TEST_CASE("PyTorch's accessors, loops, atomics and shuffles have stand-ins") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  auto analysis = analyse(request_for("files/torch_helpers.cu", "kernel<c10::BFloat16>"));
+  CHECK(analysis.warnings.empty());
+  CHECK(analysis.signatures.at(0).at(0).fields.at(2).fields.size() == 2);
+  analysis.edits.clear();
+  check_all_compile(analysis);
+}
+
+TEST_CASE("declarations that a kernel uses without naming them are kept") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  const auto analysis = analyse(request_for("files/implicit_uses.cu"));
+  check_all_compile(analysis);
+  CHECK(has_edit(analysis, "kernel", "round_toward_zero"));
+  CHECK(analysis.signatures.at(0).at(0).format == Format::f16);
 }
 
 TEST_CASE("a functor that only a library calls is mutated") {
@@ -100,6 +122,20 @@ compile::Analysis analyse_text(std::string_view text, compile::AnalysisRequest r
   }
   write_file(request.source, text);
   return analyse(request);
+}
+
+TEST_CASE("no variant rounds one of two copies of a value that is ranked") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  const auto has_reciprocal = [](const std::string& peak) {
+    return has_edit(
+        analyse_text("__global__ void kernel(float* x, float t) { x[0] = expf(x[0] / t - " + peak +
+                     "); }"),
+        "kernel", "reciprocal");
+  };
+  CHECK(has_reciprocal("x[1] / t"));
+  CHECK_FALSE(has_reciprocal("fmaxf(x[1] / t, x[2])"));
 }
 
 std::set<std::string> ids_of(const compile::Analysis& analysis) {

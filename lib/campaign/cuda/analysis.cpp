@@ -45,10 +45,11 @@ std::string state_of_sources(const edit::Sources& sources, const AnalysisRequest
 
 Analysed analyse_or_recall(const AnalysisRequest& request, const std::string& config_digest,
                            const Mutators& mutators, const Cache& cache) {
-  const json::Value inputs =
-      json::Array{program_digest(), compile::toolkit().nvrtc, config_digest,     request.source,
-                  request.root,     request.include_folders,  request.defines,   request.flags,
-                  request.kernels,  request.architecture,     request.operators, request.variants};
+  const json::Value inputs = json::Array{
+      program_digest(),    compile::toolkit().nvrtc, config_digest,     request.source,
+      request.root,        request.include_folders,  request.defines,   request.flags,
+      request.kernels,     request.architecture,     request.operators, request.variants,
+      request.pre_included};
   const std::string key = "analysis-" + digest(inputs.dump());
   if (const std::optional<std::string> text = cache.get(key)) {
     const json::Value entry = json::parse(*text, key);
@@ -57,10 +58,14 @@ Analysed analyse_or_recall(const AnalysisRequest& request, const std::string& co
       return analysed;
     }
   }
-  Analysed analysed = from_analysis(mutators.analyse(request));
-  json::Value entry = to_json(analysed);
-  entry.set("state", state_of_sources(analysed.sources, request));
-  cache.put(key, entry.dump());
+  compile::Analysis analysis = mutators.analyse(request);
+  const bool may_keep = !analysis.lacks_headers;  // They may be there the next time.
+  Analysed analysed = from_analysis(std::move(analysis));
+  if (may_keep) {
+    json::Value entry = to_json(analysed);
+    entry.set("state", state_of_sources(analysed.sources, request));
+    cache.put(key, entry.dump());
+  }
   return analysed;
 }
 
@@ -77,6 +82,7 @@ Analysed analyse_revision(AnalysisRequest request, const json::Value& revision,
     move_inside(request.source);
     move_inside(request.root);
     std::ranges::for_each(request.include_folders, move_inside);
+    std::ranges::for_each(request.pre_included, move_inside);
     return from_analysis(mutators.analyse(request));
   } catch (const InputError& error) {
     revision.fail(fmt::format("at this revision, {}", error.what()));

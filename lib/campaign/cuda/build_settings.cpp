@@ -1,6 +1,7 @@
 #include "campaign/cuda/build_settings.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 
@@ -38,7 +39,7 @@ class Words {
         return take();
       }
       if (word.starts_with(name) && word.size() > name.size() &&
-          (word[name.size()] == '=' || name == "-I" || name == "-D")) {
+          (word[name.size()] == '=' || name == "-I" || name == "-D" || name == "-U")) {
         return take().substr(name.size() + (word[name.size()] == '=' ? 1 : 0));
       }
     }
@@ -59,15 +60,68 @@ std::optional<int> architecture_in(const std::string& text) {
 
 enum class OtherFlags { keep, drop };
 
+// nvcc reads "A=1,B" as two macros. Other compilers do not, so "N=2,3" and "T=pair<a,b>" stay one.
+std::vector<std::string> macros_in(const std::string& list) {
+  const std::vector<std::string> parts = split(list, ',');
+  const auto is_macro = [](const std::string& part) {
+    return !part.empty() &&
+           (std::isalpha(static_cast<unsigned char>(part[0])) != 0 || part[0] == '_') &&
+           !part.ends_with('\\') && std::ranges::count(part, '"') % 2 == 0 &&
+           std::ranges::count(part, '(') == std::ranges::count(part, ')') &&
+           std::ranges::count(part, '<') == std::ranges::count(part, '>');
+  };
+  return std::ranges::all_of(parts, is_macro) ? parts : std::vector{list};
+}
+
+// The same for paths, relative to `folder`, of which one may hold a comma itself.
+std::vector<std::string> paths_in(const std::string& list, const std::string& folder) {
+  return file_exists(path_beside(folder + "/", list)) ? std::vector{list} : split(list, ',');
+}
+
+// Whether the next flag was one for the preprocessor.
+bool take_preprocessor_flag(Words& words, const std::string& folder, AnalysisRequest& request) {
+  const auto located = [&](const std::string& path) {
+    return absolute_path(path_beside(folder + "/", path));
+  };
+  if (const auto folders =
+          words.take_value({"-I", "-isystem", "--include-path", "--system-include"})) {
+    std::ranges::transform(paths_in(*folders, folder), std::back_inserter(request.include_folders),
+                           located);
+  } else if (const auto headers = words.take_value({"-include", "--pre-include"})) {
+    for (const std::string& header : paths_in(*headers, folder)) {
+      request.pre_included.push_back(file_exists(located(header)) ? located(header) : header);
+    }
+  } else if (const auto macros = words.take_value({"-D", "--define-macro"})) {
+    std::ranges::move(macros_in(*macros), std::back_inserter(request.defines));
+  } else if (const auto names = words.take_value({"-U", "--undefine-macro"})) {
+    for (const std::string& name : macros_in(*names)) {
+      request.flags.push_back("-U" + name);
+    }
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// The host compiler preprocesses the device's code too.
+void take_host_flags(std::string list, const std::string& folder, AnalysisRequest& request) {
+  std::ranges::replace(list, ',', ' ');
+  for (Words words(split_command(list)); !words.done();) {
+    if (!take_preprocessor_flag(words, folder, request)) {
+      words.take();
+    }
+  }
+}
+
 // Paths are relative to `folder`.
 void take_flags(Words words, const std::string& folder, OtherFlags others, AnalysisRequest& request,
                 int depth = 0) {
   while (!words.done()) {
-    if (const auto path =
-            words.take_value({"-I", "-isystem", "--include-path", "--system-include"})) {
-      request.include_folders.push_back(absolute_path(path_beside(folder + "/", *path)));
-    } else if (const auto macro = words.take_value({"-D", "--define-macro"})) {
-      request.defines.push_back(*macro);
+    if (take_preprocessor_flag(words, folder, request)) {
+      continue;
+    }
+    if (const auto list = words.take_value({"-Xcompiler", "--compiler-options"})) {
+      take_host_flags(*list, folder, request);
     } else if (const auto target = words.take_value(
                    {"-arch", "--gpu-architecture", "-gencode", "--generate-code"})) {
       // Of several, the newest: it has the code paths that current GPUs run.
@@ -76,7 +130,7 @@ void take_flags(Words words, const std::string& folder, OtherFlags others, Analy
                file && depth == 0) {
       const std::string text = read_text(path_beside(folder + "/", *file));
       take_flags(Words(split_command(text)), folder, others, request, depth + 1);
-    } else if (!words.done() && !words.take_value({"-Xcompiler", "--compiler-options"})) {
+    } else if (!words.done()) {
       std::string flag = words.take();
       const std::size_t start = std::min(flag.find_first_not_of('-'), flag.size());
       const std::string name = flag.substr(start, flag.find('=') - start);

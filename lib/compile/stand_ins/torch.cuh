@@ -1,4 +1,4 @@
-// Stands in for every header of PyTorch: its narrow floats as kernels see them, and no more.
+// Stands in for every header of PyTorch: its narrow floats as kernels see them, and its helpers.
 #ifndef NUMORACLE_STAND_IN_TORCH
 #define NUMORACLE_STAND_IN_TORCH
 
@@ -86,13 +86,14 @@
 #define NUMORACLE_TO_NATIVE_Half NUMORACLE_INLINE
 #define NUMORACLE_TO_NATIVE_BFloat16 explicit NUMORACLE_INLINE
 
-// There is no conversion from float, since releases of PyTorch differ on whether it saturates.
-#define NUMORACLE_EIGHT_BITS(Type, interpretation)                                   \
+#define NUMORACLE_EIGHT_BITS(Type, interpretation, saturation)                       \
   struct Type {                                                                      \
     struct from_bits_t {};                                                           \
     static constexpr __host__ __device__ from_bits_t from_bits() { return {}; }      \
     Type() = default;                                                                \
     constexpr __host__ __device__ Type(unsigned char bits, from_bits_t) : x(bits) {} \
+    NUMORACLE_INLINE Type(float value)                                               \
+        : x(__nv_cvt_float_to_fp8(value, saturation, interpretation)) {}             \
     NUMORACLE_INLINE operator float() const {                                        \
       return __half2float(__nv_cvt_fp8_to_halfraw(x, interpretation));               \
     }                                                                                \
@@ -101,8 +102,9 @@
 
 namespace c10 {
 
-NUMORACLE_EIGHT_BITS(Float8_e4m3fn, __NV_E4M3)
-NUMORACLE_EIGHT_BITS(Float8_e5m2, __NV_E5M2)
+// As in PyTorch 2.13. In older releases, e4m3 overflows to NaN.
+NUMORACLE_EIGHT_BITS(Float8_e4m3fn, __NV_E4M3, __NV_SATFINITE)
+NUMORACLE_EIGHT_BITS(Float8_e5m2, __NV_E5M2, __NV_NOSAT)
 NUMORACLE_SIXTEEN_BITS(Half, __half, __float2half, __half2float, __half_as_ushort, __ushort_as_half)
 NUMORACLE_SIXTEEN_BITS(BFloat16, __nv_bfloat16, __float2bfloat16, __bfloat162float,
                        __bfloat16_as_ushort, __ushort_as_bfloat16)
@@ -180,5 +182,7 @@ using acc_type =
 namespace torch {
 using namespace at;
 }
+
+#include <torch/numoracle_helpers.cuh>
 
 #endif

@@ -37,11 +37,11 @@ Decode find_decoder(const Decoder& decoder) {
       table_of({integer_family(), bit_family(), move_family(), comparison_family(),
                 conversion_family(), access_family(), atomic_family(), collective_family(),
                 matrix_family(), matrix_access_family(), system_family()});
-  auto found = real.find(decoder.mnemonic());
-  if (found == real.end() || !decoder.ends_in_real_type()) {
-    found = general.find(decoder.mnemonic());
-    Decoder::require(found != general.end());
-  }
+  static const Table packed = table_of({packed_family()});
+  const bool is_real = decoder.ends_in_real_type() && real.contains(decoder.mnemonic());
+  const Table& table = is_real ? real : is_packed(decoder) ? packed : general;
+  const auto found = table.find(decoder.mnemonic());
+  Decoder::require(found != table.end());
   return found->second;
 }
 

@@ -169,7 +169,7 @@ void run_fence(const Instruction& /*instruction*/, Context& context) {
 
 void decode_fence(Decoder& d) {
   take_ordering(d);
-  d.ignore({"sc", "gl"});
+  d.ignore({"sc", "gl", "proxy", "async", "alias", "global", "shared::cta"});
   d.builder().emit({.run = run_fence}, 0, {});
 }
 

@@ -22,6 +22,10 @@ using Family = std::span<const Mnemonic>;
 Family floating_family();
 Family approximate_family();
 
+// And this one takes those that it says are its own.
+Family packed_family();
+bool is_packed(const Decoder& d);
+
 Family integer_family();
 Family bit_family();
 Family move_family();
