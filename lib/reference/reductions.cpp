@@ -95,8 +95,8 @@ Term along_axis(Call& call, Op op, bool reduces) {
   }
   std::vector<int> order(graph.rank(x));
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order,
-                                [&](int axis) { return std::ranges::count(axes, axis) == 0; });
+  std::erase_if(order, [&](int axis) { return std::ranges::count(axes, axis) > 0; });
+  order.insert(order.end(), axes.begin(), axes.end());
   const Term moved = graph.transpose(x, order);
   Shape shape = graph.shape(moved);
   const auto named = shape.end() - std::ssize(axes);
