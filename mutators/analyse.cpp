@@ -126,7 +126,6 @@ compile::Analysis analyse(const compile::AnalysisRequest& request) {
     analysis.warnings = std::move(reading.warnings);
   }
   std::ranges::move(macro_warnings(edits.hidden), std::back_inserter(analysis.warnings));
-  analysis.lacks_headers = !reading.missing_headers.empty();
   std::ranges::move(reading.missing_headers, std::back_inserter(analysis.warnings));
   return analysis;
 }

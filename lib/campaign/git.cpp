@@ -23,8 +23,13 @@ std::string git(const std::string& file, const std::vector<std::string>& argumen
 }
 
 std::string resolve(const std::string& file, const std::string& revision) {
-  return std::string(
-      trim(git(file, {"rev-parse", "--verify", "--end-of-options", revision + "^{commit}"})));
+  git(file, {"rev-parse", "--git-dir"});  // Fails outside a repository, and says so.
+  try {
+    return std::string(
+        trim(git(file, {"rev-parse", "--verify", "--end-of-options", revision + "^{commit}"})));
+  } catch (const InputError&) {
+    throw InputError("the git repository of {} has no revision '{}'", file, revision);
+  }
 }
 
 // What a branch has gained since the work left it is no change of the work's.

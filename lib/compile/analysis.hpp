@@ -53,7 +53,6 @@ struct Analysis {
   // Each function that lost sites to a parse error or a macro body, with the place and the cause,
   // and each header that was not found.
   std::vector<std::string> warnings;
-  bool lacks_headers = false;
 };
 
 }  // namespace numoracle::compile

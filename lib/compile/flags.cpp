@@ -87,7 +87,8 @@ class Options {
       if (!for_host && !for_gcc && !has(known.ignored, name)) {
         std::vector<std::string> choices = known.switches;
         choices.insert(choices.end(), known.settings.begin(), known.settings.end());
-        throw InputError("unknown compiler flag '{}'{}", flag, suggestion(name, choices));
+        std::ranges::for_each(choices, [](std::string& choice) { choice.insert(0, "--"); });
+        throw InputError("unknown compiler flag '{}'{}", flag, suggestion("--" + name, choices));
       }
       return false;
     }

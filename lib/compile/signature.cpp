@@ -21,6 +21,14 @@ double number_from_json(const json::Value& value) {
   return value.is_string() ? std::strtod(value.string().c_str(), nullptr) : value.number();
 }
 
+std::size_t bytes_from_json(const json::Value& value) {
+  constexpr std::int64_t most = 32764;  // CUDA's limit for all of a kernel's parameters.
+  if (value.integer() < 0 || value.integer() > most) {
+    value.fail("a kernel's parameters take from 0 to 32,764 bytes");
+  }
+  return static_cast<std::size_t>(value.integer());
+}
+
 json::Value parameter_to_json(const Parameter& parameter) {
   json::Value value = json::Object{};
   value.set("name", parameter.name);
@@ -50,8 +58,8 @@ Parameter parameter_from_json(const json::Value& value) {
   parameter.name = value.at("name").string();
   parameter.type = value.at("type").string();
   parameter.kind = static_cast<Parameter::Kind>(kind - kind_names.begin());
-  parameter.size = static_cast<std::size_t>(value.at("size").integer());
-  parameter.offset = static_cast<std::size_t>(value.at("offset").integer());
+  parameter.size = bytes_from_json(value.at("size"));
+  parameter.offset = bytes_from_json(value.at("offset"));
   parameter.points_to_const = value.at("points_to_const").boolean();
   if (const json::Value* format = value.find("format")) {
     parameter.format = parse_format(format->string());

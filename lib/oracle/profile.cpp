@@ -6,7 +6,9 @@
 #include <array>
 
 #include "support/embedded.hpp"
+#include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/text.hpp"
 
 namespace numoracle {
 EmbeddedFiles embedded_profiles();
@@ -196,6 +198,10 @@ std::shared_ptr<const Profile> read_profile(const json::Value& document) {
 std::shared_ptr<const Profile> load_profile(const std::string& name) {
   if (auto profile = built_in_profile(name)) {
     return profile;
+  }
+  if (!file_exists(name)) {
+    throw InputError("{}: there is no such file, nor built-in profile{}", name,
+                     suggestion(name, built_in_profile_names()));
   }
   return read_profile(json::parse(read_text(name), name));
 }

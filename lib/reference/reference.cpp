@@ -1,5 +1,6 @@
 #include "reference/reference.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "reference/interpreter.hpp"
@@ -41,6 +42,9 @@ Reference Reference::parse(std::string_view text, std::string file) {
 
 Reference Reference::load(const std::string& name) {
   if (!name.starts_with(standard_prefix)) {
+    if (!file_exists(name) && std::ranges::count(standard_names(), name) > 0) {
+      throw InputError("{0}: there is no such file; did you mean 'std:{0}'?", name);
+    }
     return parse(read_file(name, limits::text_bytes), name);
   }
   const std::string plan = name.substr(standard_prefix.size());

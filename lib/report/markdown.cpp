@@ -268,6 +268,9 @@ std::string agreement(const Score& first, const Score& second) {
   if (const auto names = subjects_with_other_inputs(first, second); !names.empty()) {
     parts.push_back(paragraph("The two ran on different inputs for: " + join(names, ", ") + "."));
   }
+  if (compared == 0) {
+    parts.push_back(paragraph("No mutant ran in both, so nothing was compared."));
+  }
   parts.push_back(section("Agreement", summary));
   parts.push_back(section("Disagreements", differences));
   return join(parts, "\n");

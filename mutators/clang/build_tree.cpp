@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "support/error.hpp"
+
 namespace numoracle::mutators::clang {
 namespace {
 
@@ -456,7 +458,26 @@ void Builder::fill(Cursor cursor, Node& node) {
   }
 }
 
+// The builder, the operators and clang's own evaluator all recurse.
+void require_shallow(const Parse& parse, Cursor definition) {
+  constexpr int limit = 1000;
+  std::vector<std::pair<Cursor, int>> pending{{definition, 0}};
+  while (!pending.empty()) {
+    const auto [cursor, depth] = pending.back();
+    pending.pop_back();
+    if (depth > limit) {
+      throw InputError(
+          "{}: `{}` nests or chains past the limit of {} operations; split the expression",
+          parse.place_of(definition).place(), name_of(definition), limit);
+    }
+    for (const Cursor child : children_of(cursor)) {
+      pending.emplace_back(child, depth + 1);
+    }
+  }
+}
+
 void Builder::build(Cursor definition, Function& function) {
+  require_shallow(parse_, definition);
   function_ = &function;
   in_kernel_ = has_child(definition, CXCursor_CUDAGlobalAttr);
   Node& root = add_node(definition, nullptr);

@@ -49,6 +49,7 @@ Options options_for(const compile::AnalysisRequest& request) {
       "-w",
       "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
       "-fno-spell-checking",
+      "-fbracket-depth=256",  // Clang's default is more than its own stack takes.
       fmt::format("-D__CUDA_ARCH_LIST__={}0", request.architecture),
       // These guards shut out half of the preamble's work. No launch can pass a texture or a
       // surface, and the special functions of <cmath> are for the host.

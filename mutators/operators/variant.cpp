@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "mutators/operators/operator.hpp"
 
@@ -13,56 +14,59 @@ bool is_operation(const Node& node, std::initializer_list<std::string_view> oper
   return node.is(Kind::binary, operators) && node.is_f32() && !node.constant;
 }
 
-// Whether the value may reach a step that turns its last bit into a whole unit, as when an index
-// is computed in floating point, or two values are tested for equality. A plan does not describe
-// such arithmetic.
-bool may_become_integer(const Node& node) {
-  const Node* above = node.parent;
-  for (; above->part == Part::operand && above->is_real(); above = above->parent) {
-    if (is_math(*above, {"floor", "ceil", "trunc", "rint", "round"})) {
+// Whether any of the values may reach such a step, through real arithmetic and local variables.
+bool may_reach(std::vector<const Node*> values, bool (*is_sought)(const Node&)) {
+  std::vector<const Node*> pending = std::move(values);
+  std::ranges::transform(pending, pending.begin(), &Node::parent);
+  std::set<const Node*> seen;
+  while (!pending.empty()) {
+    const Node& step = *pending.back();
+    pending.pop_back();
+    if (!seen.insert(&step).second) {
+      continue;
+    }
+    if (is_sought(step)) {
       return true;
     }
-    if (above->is(Kind::declaration)) {
-      const auto later = [&](const Node* use) {
-        return use->span.begin >= above->span.end && may_become_integer(*use);
-      };
-      return std::any_of(above->uses.begin(), above->uses.end(), later);
+    if (step.is(Kind::declaration)) {
+      for (const Node* use : step.uses) {
+        pending.push_back(use->parent);
+      }
+    } else if (step.part == Part::operand && step.is_real() && step.parent != nullptr) {
+      pending.push_back(step.parent);
     }
   }
-  return above->is_integer() || above->is(Kind::binary, {"==", "!="});
+  return false;
 }
 
-// Whether the value may reach a maximum or a comparison.
-bool may_be_ranked(const Node& node) {
-  const Node* above = node.parent;
-  for (; above->part == Part::operand && above->is_real(); above = above->parent) {
-    if (is_math(*above, {"max", "min"})) {
-      return true;
-    }
-  }
-  if (above->is(Kind::declaration)) {
-    return std::ranges::any_of(above->uses, [&](const Node* use) {
-      return use->span.begin >= above->span.end && may_be_ranked(*use);
-    });
-  }
-  return is_math(*above, {"max", "min"}) ||
-         above->is(Kind::binary, {"<", ">", "<=", ">=", "==", "!="});
+// Such a step turns a last bit into a whole unit, as when an index is computed in floating point,
+// or two values are tested for equality. A plan does not describe that arithmetic.
+bool makes_integer(const Node& step) {
+  return step.is_integer() || step.is(Kind::binary, {"==", "!="}) ||
+         is_math(step, {"floor", "ceil", "trunc", "rint", "round"});
+}
+
+bool ranks(const Node& step) {
+  return is_math(step, {"max", "min"}) || step.is(Kind::binary, {"<", ">", "<=", ">=", "==", "!="});
 }
 
 // A softmax may compute `x / t` once for its maximum and again for its terms. The plan has one
 // value there, so the two must round alike.
 bool has_ranked_twin(const Node& node) {
-  const auto is_twin = [&](const Node* other) {
-    return other != &node && other->is(node.kind, {node.name}) && other->is_real() &&
-           same_text(*other->children.back(), *node.children.back()) &&
-           (may_be_ranked(node) || may_be_ranked(*other));
-  };
-  return node.is(Kind::binary) && std::ranges::any_of(subtree(root_of(node)), is_twin);
+  if (!node.is(Kind::binary, {"*", "/"})) {
+    return false;
+  }
+  std::vector<const Node*> alike = subtree(root_of(node));
+  std::erase_if(alike, [&](const Node* other) {
+    return !other->is(Kind::binary, {node.name}) || !other->is_real() ||
+           !same_text((*other)[1], node[1]);
+  });
+  return alike.size() > 1 && may_reach(alike, ranks);
 }
 
 // A quantizer's plan fixes how its scale and codes are computed, to the last bit.
 bool may_round_otherwise(const Node& node, const Proposals& out) {
-  return !out.plan.quantizes && !may_become_integer(node) && !has_ranked_twin(node);
+  return !out.plan.quantizes && !may_reach({&node}, makes_integer) && !has_ranked_twin(node);
 }
 
 void commute(const Node& node, Proposals& out) {

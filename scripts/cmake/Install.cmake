@@ -13,6 +13,7 @@ install(RUNTIME_DEPENDENCY_SET needed
   LIBRARY DESTINATION ${private_libraries})
 install(FILES LICENSE DESTINATION share/numoracle)
 install(DIRECTORY docs kernels campaigns DESTINATION share/numoracle)
+install(DIRECTORY lib/reference/std DESTINATION share/numoracle/lib/reference)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES bin/numoracle)

@@ -125,6 +125,28 @@ def test_a_missing_header_is_named_and_is_read_once_it_is_there(numoracle, proje
     numoracle(*command, expect=1)
 
 
+def test_a_header_that_comes_to_hide_another_is_read(numoracle, project):
+    scale = project("scale")
+    fault_under_a_macro(scale)
+    (scale.folder / "headers").mkdir()
+    (scale.folder / "headers/made.h").write_text("")
+    scale.kernel["include"] = ["headers"]
+    scale.replace("scale.cu", "#include <cuda_fp16.h>", '#include "made.h"')
+    command = ("run", scale.save(), "--backend", "cpu")
+    numoracle(*command)
+    (scale.folder / "config.h").rename(scale.folder / "made.h")
+    numoracle(*command, expect=1)
+
+
+@pytest.mark.parametrize(
+    "deep", ["(" * 3000 + "eps" + ")" * 3000, "+".join(20000 * ["eps"])], ids=["nested", "chained"]
+)
+def test_a_very_deep_expression_is_refused(numoracle, project, deep):
+    scale = project("scale")
+    scale.replace("scale.cu", "+ eps", "+ " + deep)
+    assert "scale.cu" in numoracle("mutants", scale.save(), expect=2, timeout=60).stderr
+
+
 def test_build_settings_come_from_compile_commands(numoracle, project):
     features = project("features")
     del features.kernel["include"]

@@ -137,7 +137,9 @@ Config read_config(const std::string& path, ConfigFiles& files) {
   }
   const std::string real_path = files.follow_links(path);
   json::Value campaign = parse_config_text(files.read(path, max_text_bytes), real_path);
-  if (campaign.find("kernels") == nullptr && campaign.find("reference") != nullptr) {
+  const bool is_kernel =
+      campaign.find("reference") != nullptr || campaign.find("extends") != nullptr;
+  if (campaign.find("kernels") == nullptr && is_kernel) {
     campaign = json::Object{{"kernels", json::Array{campaign}}};
   }
   campaign.allow_keys({"$schema", "kernels", "seed", "repeats", "input_groups", "operators",

@@ -38,8 +38,8 @@ std::int64_t evaluate_integer(const json::Value& value, const Numbers& numbers, 
                            value.dump(), number));
   }
   if (number < static_cast<double>(lowest) || number > static_cast<double>(highest)) {
-    value.fail(
-        fmt::format("{} is {}; it must be from {} to {}", value.dump(), number, lowest, highest));
+    const std::string subject = value.is_string() ? value.dump() : "this";
+    value.fail(fmt::format("{} is {}; it must be from {} to {}", subject, number, lowest, highest));
   }
   return static_cast<std::int64_t>(number);
 }

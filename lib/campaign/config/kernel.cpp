@@ -209,6 +209,7 @@ baseline::Settings read_baselines(const json::Value& kernel, const json::Value* 
     for (const auto& [name, entry] :
          tolerances != nullptr ? tolerances->object() : json::Object()) {
       if (name.empty() || name == "tuned" || name.starts_with("numoracle") ||
+          name.starts_with("best pair") ||
           std::ranges::count(baseline::builtin_names(), name) > 0) {
         entry.fail(fmt::format("'{}' is the name of a built-in oracle; choose another", name));
       }

@@ -29,15 +29,37 @@ Analysed from_analysis(compile::Analysis analysis) {
       .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}};
 }
 
-// The sources as they are on the disk now, and for each whether an include folder has a file of
-// the same name, which may hide it.
+// The names after `#include` and `__has_include(`. One in a comment does no harm.
+std::vector<std::string> headers_named(std::string_view text) {
+  constexpr std::string_view word = "include";
+  std::vector<std::string> names;
+  for (auto at = text.find(word); at != text.npos; at = text.find(word, at + 1)) {
+    const std::size_t open = text.find_first_not_of(" \t(", at + word.size());
+    if (open != text.npos && (text[open] == '"' || text[open] == '<')) {
+      names.emplace_back(text.substr(open + 1, text.find_first_of("\">\n", open + 1) - open - 1));
+    }
+  }
+  return names;
+}
+
+// The sources as they are on the disk now, and where each header that they name is to be found: a
+// new file may hide another, or supply one that was missing.
 std::string state_of_sources(const edit::Sources& sources, const AnalysisRequest& request) {
   std::string state;
+  const auto look_for = [&](const std::string& header, const std::string& includer) {
+    state += file_exists(path_beside(includer, header)) ? '1' : '0';
+    for (const std::string& folder : request.include_folders) {
+      state += file_exists(path_beside(folder + "/", header)) ? '1' : '0';
+    }
+  };
+  for (const std::string& header : request.pre_included) {
+    look_for(header, request.source);
+  }
   for (const auto& [file, text] : sources) {
     const std::string path = path_beside(request.root, file);
     state += file_exists(path) ? digest(read_file(path)) : "missing";
-    for (const std::string& folder : request.include_folders) {
-      state += file_exists(folder + path.substr(path.rfind('/'))) ? '1' : '0';
+    for (const std::string& header : headers_named(text)) {
+      look_for(header, path);
     }
   }
   return digest(state);
@@ -58,14 +80,10 @@ Analysed analyse_or_recall(const AnalysisRequest& request, const std::string& co
       return analysed;
     }
   }
-  compile::Analysis analysis = mutators.analyse(request);
-  const bool may_keep = !analysis.lacks_headers;  // They may be there the next time.
-  Analysed analysed = from_analysis(std::move(analysis));
-  if (may_keep) {
-    json::Value entry = to_json(analysed);
-    entry.set("state", state_of_sources(analysed.sources, request));
-    cache.put(key, entry.dump());
-  }
+  Analysed analysed = from_analysis(mutators.analyse(request));
+  json::Value entry = to_json(analysed);
+  entry.set("state", state_of_sources(analysed.sources, request));
+  cache.put(key, entry.dump());
   return analysed;
 }
 
@@ -182,6 +200,11 @@ std::vector<Invocation> make_invocations(const SubjectConfig& subject,
   std::vector<compile::Signature> signatures;
   for (const json::Value& signature : analysed.code.at("signatures").array()) {
     signatures.push_back(compile::signature_from_json(signature));
+  }
+  const std::size_t kernels = launched_kernels(subject, implementation.settings).size();
+  if (signatures.size() != kernels ||
+      analysed.code.at("unit").at("kernels").array().size() != kernels) {
+    analysed.code.fail("this is damaged: it does not have the kernels that are launched");
   }
   std::vector<Invocation> invocations;
   for (const ShapeConfig& shape : subject.shapes) {

@@ -7,6 +7,7 @@
 
 #include "campaign/config/expression.hpp"
 #include "campaign/cuda/launches.hpp"
+#include "compile/flags.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -216,6 +217,11 @@ AnalysisRequest read_build_settings(const SubjectConfig& subject, const json::Va
   if (const json::Value* flags = settings.find("flags")) {
     const std::string folder = absolute_path(path_beside(flags->file(), "."));
     take_flags(Words(flags->strings()), folder, OtherFlags::keep, request);
+    try {
+      compile::device_options({}, request.flags);
+    } catch (const InputError& error) {
+      flags->fail(error.what());
+    }
   }
   if (const json::Value* defines = settings.find("defines")) {
     for (const std::string& define : defines->strings()) {

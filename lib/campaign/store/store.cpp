@@ -10,6 +10,7 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/log.hpp"
 
 namespace numoracle::campaign {
 namespace {
@@ -156,6 +157,12 @@ void Store::set_manifest(const Manifest& manifest) {
   const std::string text = to_json(manifest).dump();
   if (Statement(*this, "SELECT 1 FROM manifest WHERE json = ?").text(text).step()) {
     return;
+  }
+  if (Statement earlier(*this, "SELECT json FROM manifest"); earlier.step()) {
+    const std::string name = json::parse(earlier.bytes(), path_).at("campaign").string();
+    if (name != manifest.facts.campaign) {
+      log::warn(fmt::format("{}: the results of the campaign '{}' are replaced", path_, name));
+    }
   }
   execute("BEGIN IMMEDIATE; DELETE FROM manifest");
   Statement(*this, "INSERT INTO manifest VALUES (?, 0)").text(text).step();

@@ -56,6 +56,9 @@ function short(number) {
 
 // As in the terminal, it never rounds to none or to all.
 function percent(part, whole) {
+  if (whole === 0) {
+    return "–";
+  }
   const value = 100 * share(part, whole);
   if (part === 0 || part === whole) {
     return `${value}%`;

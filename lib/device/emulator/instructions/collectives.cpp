@@ -187,6 +187,7 @@ void decode_active_mask(Decoder& d) {
 void only_meet(const Instruction& /*instruction*/, Context& /*context*/) {}
 
 void decode_barrier(Decoder& d) {
+  Decoder::require(!d.has("cluster"));
   d.ignore({"cta", "aligned"});
   if (d.take("warp")) {
     Decoder::require(d.take("sync"));
