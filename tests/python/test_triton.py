@@ -40,6 +40,32 @@ def run(x, eps, N):
 
 def returns_f32(x, eps, N):
     return run(x, eps, N).float()
+
+
+def insists_on_a_gpu(x, eps, N):
+    assert x.is_cuda and x.device.type == "cuda"
+    with torch.cuda.device(x.device):
+        assert torch.cuda.get_device_properties(x.device).multi_processor_count > 0
+        y = run(x + torch.zeros(N, dtype=x.dtype, device="cuda"), eps, N)
+    assert not y.isnan().any()
+    return y
+
+
+@triton.autotune([triton.Config({"FITS": False}), triton.Config({"FITS": True})], key=[])
+@triton.heuristics({"EVEN": lambda known: known["shape"][1] == known["BLOCK"]})
+@triton.jit
+def tuned(y, x, shape, eps, BLOCK: language.constexpr, FITS: language.constexpr,
+          EVEN: language.constexpr):
+    language.static_assert(FITS)
+    columns = language.arange(0, BLOCK)
+    inside = (columns < shape[1]) | EVEN
+    places = language.program_id(0) * shape[1] + columns
+    row = language.load(x + places, mask=inside, other=0).to(language.float32)
+    language.store(y + places, row * inverse_rms(row, shape[1], eps), mask=inside)
+
+
+def run_tuned(x, y, eps, N):
+    tuned[(len(x),)](y, x, tuple(x.shape), eps, BLOCK=N)
 """
 
 REFERENCE = """\
@@ -106,3 +132,42 @@ def test_a_bundle_of_a_triton_kernel_runs_without_its_files(run, tmp_path, devic
 )
 def test_a_wrong_entry_point_is_bad_input(run, changes, cause):
     assert cause in run("mutants", "campaign.json", expect=2, **changes).stderr
+
+
+def test_settings_that_would_test_nothing_are_refused(run):
+    typo = {"block_sizes": {"BLOK": [2]}}
+    assert "BLOK" in run("mutants", "campaign.json", expect=2, options=typo).stderr
+    strides = {"x": {"strides": ["N + 8", 1]}}
+    assert "CUDA kernels only" in run("mutants", "campaign.json", expect=2, buffers=strides).stderr
+
+
+@pytest.mark.parametrize("entry", ["insists_on_a_gpu", "run_tuned"])
+def test_usual_host_code_runs_unchanged(run, device, entry):
+    backend = "cpu" if device == "cpu" else "gpu"
+    changes = {"python": f"norm.py:{entry}", "mutate": False, "shapes": [{"M": 2, "N": 64}]}
+    result = run("run", "campaign.json", "--backend", backend, "--jobs", "1", **changes)
+    assert "with 0 false alarms" in result.stdout
+    assert "not_compiled" not in result.stdout
+
+
+def test_an_edit_to_anything_that_the_entry_reads_is_noticed(run, tmp_path, monkeypatch):
+    files = {
+        "package/__init__.py": "",
+        "package/sign.py": "SIGN = 1",
+        "package/entry.py": "import library, norm\nfrom .sign import SIGN\n"
+        "def run(x, eps, N):\n"
+        "    return norm.run(x, eps, N) * SIGN * library.GAIN * int(open('gain.txt').read())",
+        "elsewhere/library.py": "GAIN = 1",
+        "gain.txt": "1",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "elsewhere"), prepend=":")
+    changes = {"python": "package/entry.py:run", "mutate": False, "options": {"num_warps": []}}
+    command = ("run", "campaign.json", "--backend", "cpu", "--jobs", "1")
+    run(*command, **changes)
+    for name in ("elsewhere/library.py", "gain.txt"):
+        (tmp_path / name).write_text(files[name].replace("1", "-1"))
+        run(*command, expect=1, **changes)
+        (tmp_path / name).write_text(files[name])

@@ -65,6 +65,18 @@ compile::LineRange read_line_range(const json::Value& value) {
   return range;
 }
 
+// A key that is passed over would have the user believe that it was tested.
+void refuse_keys_of_other_language(const Implementation& implementation) {
+  for (const std::string& key : implementation_keys()) {
+    const json::Value* value = implementation.settings.find(key);
+    const bool is_for_python = key == "python" || key == "options";
+    if (value != nullptr && key != "values" && is_for_python != implementation.is_python()) {
+      value->fail(
+          fmt::format("'{}' is for {} kernels only", key, is_for_python ? "Python" : "CUDA"));
+    }
+  }
+}
+
 }  // namespace
 
 const std::vector<std::string>& implementation_keys() {
@@ -80,6 +92,7 @@ std::vector<Implementation> read_implementations(const json::Value& kernel) {
     kernel.at("python").fail("a kernel has either 'source' or 'python', not both");
   }
   std::vector<Implementation> implementations{{Role::original, "original", kernel}};
+  refuse_keys_of_other_language(implementations.front());
   if (const json::Value* variants = kernel.find("variants")) {
     for (const json::Value& variant : variants->array()) {
       implementations.push_back(

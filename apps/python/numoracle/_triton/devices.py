@@ -2,13 +2,16 @@
 
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
+from triton.runtime.jit import TensorWrapper
 
 from numoracle import _native
-from numoracle._triton.jit import Launch, compile_without_gpu
+from numoracle._triton.absent_gpu import AbsentGpu
+from numoracle._triton.jit import Launch
 
 _GUARD_BYTES = 1 << 16
 _ALIGNMENT = 512
@@ -21,10 +24,10 @@ class Crash(Exception):
     """The kernel faulted."""
 
 
-def _storages(arguments: Mapping[str, Any]) -> dict[int, tuple[str, Any]]:
+def _storages(arguments: Iterable[tuple[str, Any]]) -> dict[int, tuple[str, Any]]:
     """The allocations behind the tensor arguments, by address, each with an argument's name."""
     found: dict[int, tuple[str, Any]] = {}
-    for name, value in arguments.items():
+    for name, value in arguments:
         if isinstance(value, torch.Tensor):
             storage = value.untyped_storage()
             found.setdefault(storage.data_ptr(), (name, storage))
@@ -37,6 +40,7 @@ class Gpu:
             raise RuntimeError(f"PyTorch {torch.__version__} sees no GPU; try --backend cpu")
         torch.cuda.set_device(index)
         self.name = f"cuda:{index}"
+        self.host_context = nullcontext
         self._guards: list[Any] = []
 
     def begin_case(self, budget: int | None) -> None:
@@ -46,7 +50,7 @@ class Gpu:
         """Moves the tensors between guard bands, so that a stray access always has one result."""
         places: dict[int, tuple[Any, slice]] = {}
         end = _GUARD_BYTES
-        for address, (_, storage) in _storages(launch.arguments).items():
+        for address, (_, storage) in _storages(launch.arguments.items()).items():
             home = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
             places[address] = home, slice(end, end + len(home))
             end += -(-len(home) // _ALIGNMENT) * _ALIGNMENT + _GUARD_BYTES
@@ -94,11 +98,25 @@ def _scalar_bytes(value: Any, kind: str, bits: int) -> list[int]:
     return list((int(value) % (1 << bits)).to_bytes(bits // 8, "little"))
 
 
+def _parameters(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, str]]:
+    """An argument as the PTX takes it: with no constants, and tuples spread out."""
+    if isinstance(kind, tuple):
+        for item, item_kind in zip(value, kind, strict=True):
+            yield from _parameters(name, item, item_kind)
+    elif kind != "constexpr":
+        yield name, value.base if isinstance(value, TensorWrapper) else value, kind
+
+
+def _holds_addresses(value: Any) -> bool:
+    is_wide = isinstance(value, torch.Tensor) and value.dtype in (torch.int64, torch.uint64)
+    return is_wide and bool((value.view(torch.int64) >> 40 > 0).any())
+
+
 class Emulator:
     name = "cpu"
 
     def __init__(self, architecture: int) -> None:
-        compile_without_gpu(architecture)
+        self.host_context = AbsentGpu(architecture).pretend
         self._architecture = architecture
         self._budget: int | None = None
         self._instructions: list[int] = []
@@ -111,7 +129,12 @@ class Emulator:
         compiled = launch.compile()
         if 0 in launch.blocks():
             return compiled
-        storages = _storages(launch.arguments)
+        parameters = [
+            parameter
+            for name, kind in compiled.src.signature.items()
+            for parameter in _parameters(name, launch.arguments[name], kind)
+        ]
+        storages = _storages((name, value) for name, value, _ in parameters)
         request = {
             "ptx": compiled.asm["ptx"],
             "entry": compiled.metadata.name,
@@ -119,28 +142,32 @@ class Emulator:
             "grid": launch.blocks(),
             "threads": 32 * compiled.metadata.num_warps,
             "shared": compiled.metadata.shared,
-            "budget": self._budget,
+            "budget": self._budget and max(self._budget - self._instructions[-1], 1),
             "buffers": [name for name, _ in storages.values()],
-            "arguments": self._arguments(launch, compiled, list(storages)),
+            "arguments": self._arguments(parameters, compiled, list(storages)),
         }
         buffers = [_native.Buffer(at, storage.nbytes()) for at, (_, storage) in storages.items()]
         result = _native.call("emulate", request, buffers).result
         if "unsupported" in result:
             raise NotImplementedError(result["unsupported"])
         if "crash" in result:
+            tables = [name for name, value, _ in parameters if _holds_addresses(value)]
+            if tables and "in no buffer" in result["crash"]:
+                raise NotImplementedError(
+                    f"the emulator cannot follow the pointers in `{tables[0]}`"
+                )
             raise Crash(result["crash"])
         self._instructions[-1] += result["instructions"]
         return compiled
 
     @staticmethod
-    def _arguments(launch: Launch, compiled: Any, addresses: list[int]) -> list[Any]:
+    def _arguments(
+        parameters: list[tuple[str, Any, str]], compiled: Any, addresses: list[int]
+    ) -> list[Any]:
         header = compiled.asm["ptx"].partition(".entry")[2].partition(")")[0]
         widths = [int(bits) for bits in _PARAMETER.findall(header)]
         arguments: list[Any] = []
-        for name, kind in compiled.src.signature.items():
-            value = launch.arguments[name]
-            if kind == "constexpr":
-                continue
+        for name, value, kind in parameters:
             if isinstance(value, torch.Tensor):
                 address = value.untyped_storage().data_ptr()
                 offset = value.storage_offset() * value.element_size()

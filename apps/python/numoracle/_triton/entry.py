@@ -8,13 +8,16 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from triton.compiler.errors import CompilationError
 
 from numoracle._native import InputError
 from numoracle._tensors import dtype_name, torch_dtype
+from numoracle._triton import dependencies
 from numoracle._wrapper import name_outputs
 
 Shape = Mapping[str, Any]  # As the protocol has it: values and tensors.
@@ -33,7 +36,13 @@ def explain(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     ours = str(Path(__file__).parents[1])
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
-    return "".join(report.format()).rstrip()
+    text = "".join(report.format()).rstrip()
+    while isinstance(error, CompilationError):  # Its own first line has only a position.
+        if error.__cause__ is None:
+            return f"error: {error.error_message or type(error).__name__}\n{text}"
+        if not isinstance(error := error.__cause__, CompilationError):
+            return f"error: {error}\n{text}"
+    return text
 
 
 def folder_with(files: Mapping[str, str], home: str) -> Path:
@@ -54,44 +63,74 @@ def folder_with(files: Mapping[str, str], home: str) -> Path:
     return folder
 
 
-class Entry:
-    """A function of a Python file, imported with the file's folder on the path, as a script is."""
+def import_root(path: Path) -> Path:
+    """The folder to import a file from: its own, unless it imports relative to its package."""
+    folder = path.parent
+    with suppress(OSError, SyntaxError):  # Importing it will say so.
+        if any(name.startswith(".") for name in dependencies.imports_in(path)):
+            while (folder / "__init__.py").is_file():
+                folder = folder.parent
+    return folder
 
-    def __init__(self, folder: Path, file: str, function: str) -> None:
-        self.label = f"{file}:{function}"
-        self._folder = folder
+
+class Module:
+    """A Python file, imported with `folder` on the path."""
+
+    def __init__(self, folder: Path, file: str) -> None:
+        self.folder, self.file = folder, file
+        self.name = ".".join(Path(file).with_suffix("").parts)
         self._earlier = set(sys.modules)
-        module = Path(file).stem
-        if module in sys.modules:
-            raise InputError(f"{folder / file}: rename it, since `{module}` is already a module")
+        if self.name in sys.modules:
+            raise InputError(f"{folder / file}: rename it, since `{self.name}` is already a module")
         sys.path.insert(0, str(folder))
         importlib.invalidate_caches()
         try:
-            self._function = getattr(importlib.import_module(module), function)
-            self._parameters = inspect.signature(self._function).parameters
+            with dependencies.files_read() as self.files_read:
+                self.contents = importlib.import_module(self.name)
         except Exception as error:
             self.unload()
-            raise InputError(f"{self.label} does not load:\n{explain(error)}") from None
+            raise InputError(f"{file} does not load:\n{explain(error)}") from None
 
     def _own_modules(self) -> dict[str, Path]:
-        """Those that were imported through the entry's folder."""
+        """Those that were imported through the folder."""
         found = {}
         for name in set(sys.modules) - self._earlier:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            top = self._folder / name.partition(".")[0]
+            top = self.folder / name.partition(".")[0]
             if isinstance(file, str) and (file == f"{top}.py" or top in Path(file).parents):
                 found[name] = Path(file)
         return found
 
     def files(self) -> dict[str, str]:
-        paths = sorted(path for path in self._own_modules().values() if path.suffix == ".py")
-        return {str(path.relative_to(self._folder)): read_source(path) for path in paths}
+        """The text of those, and of any that a call may yet import from there."""
+        modules = self._own_modules() | dependencies.project_modules(self.name)
+        paths = sorted(
+            p for p in modules.values() if p.suffix == ".py" and self.folder in p.parents
+        )
+        return {str(path.relative_to(self.folder)): read_source(path) for path in paths}
+
+    def imports(self) -> dict[str, str]:
+        """The digest of each of the project's modules that it may import, from anywhere."""
+        modules = dependencies.project_modules(self.name)
+        return {name: dependencies.digest_of(path) for name, path in modules.items()}
 
     def unload(self) -> None:
         """Makes room for another subject, whose files may have the same names."""
         for name in self._own_modules():
             del sys.modules[name]
-        sys.path.remove(str(self._folder))
+        sys.path.remove(str(self.folder))
+
+
+class Entry:
+    """The function that launches a subject's kernels."""
+
+    def __init__(self, module: Module, function: str) -> None:
+        self.label = f"{module.file}:{function}"
+        try:
+            self._function = getattr(module.contents, function)
+            self._parameters = inspect.signature(self._function).parameters
+        except (AttributeError, TypeError) as error:
+            raise InputError(f"{self.label} does not load:\n{explain(error)}") from None
 
     def _values(self, shape: Shape) -> dict[str, float]:
         """A whole number is an `int`, unless its parameter is annotated as a `float`."""

@@ -6,22 +6,30 @@ import textwrap
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from unittest import mock
 
 import triton
 import triton.language as tl
-from triton.backends.compiler import GPUTarget
 from triton.compiler.code_generator import CodeGenerator
-from triton.runtime.autotuner import Autotuner
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime.autotuner import Autotuner, Heuristics
+from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.jit import JITFunction
 
 from numoracle._triton.source import Fact, Place, place_of
 
 _launch_function = JITFunction.run
 _DEF = re.compile(r"^([ \t]*)def\s", re.MULTILINE)
+
+
+@cache
+def _most_shared_bytes() -> int:
+    driver = triton.runtime.driver.active
+    return int(driver.utils.get_device_properties(driver.get_current_device())["max_shared_mem"])
 
 
 @dataclass
@@ -34,7 +42,10 @@ class Launch:
     options: dict[str, Any]  # num_warps and its like.
 
     def compile(self) -> Any:
-        return self._call(self.arguments, warmup=True)
+        compiled = self._call(self.arguments, warmup=True)
+        if compiled.metadata.shared > _most_shared_bytes():
+            raise OutOfResources(compiled.metadata.shared, _most_shared_bytes(), "shared memory")
+        return compiled
 
     def start(self, arguments: Mapping[str, Any]) -> Any:
         return self._call(arguments, warmup=False)
@@ -49,17 +60,8 @@ class Launch:
         )
 
 
-class _AbsentGpu:
-    """As much of a driver as Triton needs to compile."""
-
-    def __init__(self, architecture: int) -> None:
-        self.get_current_target = lambda: GPUTarget("cuda", architecture, 32)
-        self.get_current_device = lambda: 0
-        self.get_current_stream = lambda device=None: 0
-
-
-def compile_without_gpu(architecture: int) -> None:
-    triton.runtime.driver.set_active(_AbsentGpu(architecture))
+class _Scaled(int):
+    """A block size that a variant has changed already."""
 
 
 def definition(function: Any) -> tuple[int, int]:
@@ -123,19 +125,44 @@ class Session:
         if (fusion := self._setting("enable_fp_fusion")) is not None:
             options["enable_fp_fusion"] = bool(fusion)
         for name, value in bound.arguments.items():
-            for flag in self._flags:
-                if flag.startswith(name + "*="):
-                    launch.arguments[name] = math.ceil(value * float(flag.partition("=")[2]))
+            if isinstance(scaled := self._scale(name, value), _Scaled):
+                launch.arguments[name] = int(scaled)
         return launch.compile() if warmup else self.on_launch(launch)
 
+    def _scale(self, name: str, value: Any) -> Any:
+        for flag in self._flags:
+            if flag.startswith(name + "*=") and not isinstance(value, _Scaled):
+                return _Scaled(math.ceil(value * float(flag.partition("=")[2])))
+        return value
+
+    def _apply_heuristics(self, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        """Scales block sizes first, since a heuristic may follow from one."""
+        args = tuple(map(self._scale, kernel.arg_names, args))
+        kwargs = {name: self._scale(name, value) for name, value in kwargs.items()}
+        for name, rule in kernel.values.items():
+            known = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+            kwargs[name] = self._scale(name, rule(known))
+        return kernel.fn.run(*args, **kwargs)
+
     def _autotune(self, run: Any, tuner: Any, *args: Any, **kwargs: Any) -> Any:
-        """Takes a config by its place in the list, since one chosen by timing would not repeat."""
+        """Takes a config by its place in the list, since one chosen by timing would not repeat.
+
+        One that Triton's own search would pass over gives way to the next.
+        """
         tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
         configs = tuner.prune_configs(kwargs)
         self.autotune_configs = max(self.autotune_configs, len(configs))
-        chosen = configs[(self._setting("autotune") or 0) % len(configs)]
-        with mock.patch.object(tuner, "configs", [chosen]):
-            return run(tuner, *args, **kwargs)
+        first = (self._setting("autotune") or 0) % len(configs)
+
+        def run_with(config: Any) -> Any:
+            with mock.patch.object(tuner, "configs", [config]):
+                return run(tuner, *args, **kwargs)
+
+        *others, last = configs[first:] + configs[:first]
+        for config in others:
+            with suppress(OutOfResources, CompileTimeAssertionFailure, PTXASError):
+                return run_with(config)
+        return run_with(last)
 
     def _install(self) -> None:
         create, tune = JITFunction.__init__, Autotuner.run
@@ -148,6 +175,7 @@ class Session:
 
         JITFunction.__init__ = register
         JITFunction.run = lambda *args, **kwargs: self._launch(*args, **kwargs)
+        Heuristics.run = lambda *args, **kwargs: self._apply_heuristics(*args, **kwargs)
         Autotuner.run = lambda *args, **kwargs: self._autotune(tune, *args, **kwargs)
 
 

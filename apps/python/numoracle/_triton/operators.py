@@ -67,9 +67,11 @@ def _narrowing(function: Function, node: ast.AST) -> tuple[ast.expr, ast.expr, s
     """A conversion from f32, written or made by a store: its site, its operand and its target."""
     operand = _cast_operand(function, node)
     site, target = node, function.dtype(node)
-    if isinstance(node, ast.Call) and function.callee(node) == "store" and len(node.args) >= 2:
-        site = operand = node.args[1]
-        target = function.dtype(node.args[0]).removeprefix("pointer<").removesuffix(">")
+    if isinstance(node, ast.Call) and function.callee(node) == "store":
+        pointer, value = _keyword(node, "pointer", 0), _keyword(node, "value", 1)
+        if pointer and value:
+            site = operand = value
+            target = function.dtype(pointer).removeprefix("pointer<").removesuffix(">")
     if operand is None or function.dtype(operand) != "fp32" or target not in _NARROW:
         return None
     assert isinstance(site, ast.expr)
@@ -103,10 +105,12 @@ def round_f16(function: Function, node: ast.AST) -> Changes:
 @operator("precision")
 def narrow_accumulator(function: Function, node: ast.AST) -> Changes:
     if isinstance(node, ast.Call) and function.callee(node) == "sum":
-        if function.dtype(node) == "fp32" and node.args and function.dtype(node.args[0]) == "fp32":
-            terms, *rest = node.args
+        operands = function.operands(node)
+        if function.dtype(node) == "fp32" and operands and function.dtype(operands[0]) == "fp32":
+            terms, *rest = operands
+            name = ast.unparse(node.func) if operands is node.args else "tl.sum"
             arguments = [f"{_atom(terms)}.to(tl.bfloat16)", *map(ast.unparse, rest + node.keywords)]
-            text = f"{ast.unparse(node.func)}({', '.join(arguments)}).to(tl.float32)"
+            text = f"{name}({', '.join(arguments)}).to(tl.float32)"
             yield Change(node, text, f"sum {_brief(terms)} in bf16")
     elif isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add):
         in_loop = any(isinstance(a, ast.For | ast.While) for a in function.ancestors(node))

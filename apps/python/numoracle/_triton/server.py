@@ -7,6 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,29 @@ import triton
 
 from numoracle._native import InputError
 from numoracle._tensors import torch_dtype
-from numoracle._triton import edits, jit
+from numoracle._triton import dependencies, edits, jit
 from numoracle._triton.devices import Crash, Emulator, Gpu
-from numoracle._triton.entry import Entry, Shape, cache_folder, explain, folder_with, read_source
+from numoracle._triton.entry import (
+    Entry,
+    Module,
+    Shape,
+    cache_folder,
+    explain,
+    folder_with,
+    import_root,
+    read_source,
+)
 from numoracle._triton.source import Function
 
 Message = dict[str, Any]
 
 _COMMENT = re.compile(r"//.*")
+
+_MOST_LAUNCHES = 1000  # Of one call, while launches are only compiled.
+
+
+class _Enough(BaseException):
+    """Ends host code that waits for a result which does not come."""
 
 
 def _size(port: Mapping[str, Any]) -> int:
@@ -46,9 +62,27 @@ def _wanted(edit: edits.Edit, request: Message) -> bool:
 def _report_name(origin: jit.Origin, root: Path) -> str:
     """A project's own file goes by its path, and an installed one by its place in its package."""
     path = Path(origin.path)
-    if {"site-packages", "dist-packages"} & set(path.parts) or root not in path.parents:
+    if dependencies.is_installed(path) or root not in path.parents:
         return str(Path(*path.parts[-origin.module.count(".") - 1 - (path.stem == "__init__") :]))
     return str(path.relative_to(root))
+
+
+def _pretend_written(launch: jit.Launch) -> None:
+    """Host code may check a result for NaN, and go on only if it has none."""
+    for value in launch.arguments.values():
+        if isinstance(value, torch.Tensor) and value.itemsize > 1 and 0 not in value.stride():
+            value.data.nan_to_num_(1)
+
+
+def _data_files(read: set[Path], root: Path) -> dict[str, str]:
+    """The digests of those that belong to the project."""
+    caches = {cache_folder(), Path(os.environ["TRITON_CACHE_DIR"])}
+    return {
+        str(path.relative_to(root)): dependencies.digest_of(path)
+        for path in sorted(read)
+        if root in path.parents and path.is_file() and path.suffix not in (".py", ".pyc")
+        if not dependencies.is_installed(path) and caches.isdisjoint(path.parents)
+    }
 
 
 class Server:
@@ -65,7 +99,9 @@ class Server:
         self._device = Emulator(architecture) if device == "cpu" else Gpu(int(device))
         self._session = jit.Session()
         self._descriptor = memory_descriptor
+        self._module: Module | None = None
         self._entry: Entry | None = None
+        self._argument_names: set[str] = set()  # Of the launches that were compiled last.
         self._opened: Message = {}
         self._memory: Any = None
 
@@ -82,22 +118,35 @@ class Server:
     def _describe(self, request: Message) -> Message:
         return {"toolchain": f"Triton {triton.__version__}, PyTorch {torch.__version__}"}
 
-    def _load(self, folder: Path, file: str, function: str) -> Entry:
-        if self._entry is not None:
-            self._entry.unload()
+    def _load(self, folder: Path, file: str, function: str) -> tuple[Module, Entry]:
+        """Keeps the module if it can, since one that registers operators loads only once."""
         self._entry, self._opened = None, {}
         self._session.select({}, ())
-        self._entry = Entry(folder, file, function)
-        return self._entry
+        if self._module and (self._module.folder, self._module.file) != (folder, file):
+            self._module.unload()
+            self._module = None
+        with self._device.host_context():
+            self._module = self._module or Module(folder, file)
+        self._entry = Entry(self._module, function)
+        return self._module, self._entry
+
+    def _call(self, shape: Shape, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        assert self._entry is not None
+        with self._device.host_context():
+            return self._entry(shape, inputs, self._device.name)
 
     def _compile(self, shapes: Sequence[Shape]) -> list[str]:
         """Calls the entry on stand-ins, with each launch compiled but not run. Returns the PTX."""
-        assert self._entry is not None
         launches: list[str] = []
+        self._argument_names = set()
 
         def record(launch: jit.Launch) -> Any:
             compiled = launch.compile()
             launches.append(f"{launch.blocks()}\n{_COMMENT.sub('', compiled.asm['ptx'])}")
+            self._argument_names.update(launch.arguments)
+            _pretend_written(launch)
+            if len(launches) % _MOST_LAUNCHES == 0:
+                raise _Enough
             return compiled
 
         self._session.on_launch = record
@@ -107,16 +156,18 @@ class Server:
                 dtype = torch_dtype(port["format"])
                 value = torch.full(port["shape"], float(dtype.is_floating_point))
                 inputs[port["name"]] = value.to(dtype).to(self._device.name)
-            self._entry(shape, inputs, self._device.name)
+            with suppress(_Enough):
+                self._call(shape, inputs)
         return launches
 
     def _analyse(self, request: Message) -> Message:
         path = Path(request["file"])
+        folder = import_root(path)
         function = request["settings"]["python"].rpartition(":")[2]
-        entry = self._load(path.parent, path.name, function)
+        module, entry = self._load(folder, str(path.relative_to(folder)), function)
         self._session.forget()
         self._session.autotune_configs = 0
-        with jit.trace() as facts:
+        with jit.trace() as facts, dependencies.files_read() as read:
             try:
                 launches = self._compile(request["shapes"])
             except InputError:
@@ -128,6 +179,10 @@ class Server:
 
         subject, options = request["subject"], request["settings"].get("options", {})
         found = list(edits.variants(subject, options, self._session.autotune_configs))
+        if unknown := set(options.get("block_sizes", {})) - self._argument_names:
+            raise InputError(
+                f"block_sizes: no launch of {entry.label} has an argument {min(unknown)}"
+            )
         found = found if request["variants"] else []
         modules = {}
         for origin in sorted(facts):
@@ -137,19 +192,27 @@ class Server:
                 made = edits.mutants(subject, Function(name, text, origin.line, facts[origin]))
                 found += [edit for edit in made if _wanted(edit, request)]
         code = {
-            "folder": str(path.parent),
-            "files": entry.files(),
-            "file": path.name,
+            "folder": str(folder),
+            "files": module.files(),
+            "file": module.file,
+            "imports": module.imports(),
+            "data": _data_files(read | module.files_read, Path(request["root"])),
             "function": function,
             "modules": modules,
         }
-        sources = {name: module["text"] for name, module in modules.items()}
+        sources = {name: source["text"] for name, source in modules.items()}
         return {"sources": sources, "edits": found, "warnings": [], "code": code}
 
     def _open(self, request: Message) -> Message:
         code = request["code"]
         if code != self._opened.get("code"):
-            self._load(folder_with(code["files"], code["folder"]), code["file"], code["function"])
+            folder = folder_with(code["files"], code["folder"])
+            module, _ = self._load(folder, code["file"], code["function"])
+            for name, digest in module.imports().items():
+                if code["imports"].get(name, digest) != digest:
+                    raise RuntimeError(
+                        f"`{name}` is not the module that the campaign was made from"
+                    )
         self._opened = request
         mapped = mmap.mmap(self._descriptor, request["memory"]) if request["memory"] else None
         self._memory = torch.frombuffer(mapped or bytearray(1), dtype=torch.uint8)
@@ -190,7 +253,6 @@ class Server:
 
     def _run_cases(self, request: Message) -> Message:
         """Waits for the device only at the end, since many workers share one GPU."""
-        assert self._entry is not None
         memory = self._memory.to(self._device.name)
         budgets = request.get("budgets") or [None] * len(request["cases"])
         written: list[tuple[int, Any]] = []
@@ -207,7 +269,7 @@ class Server:
                         port["shape"]
                     )
             self._device.begin_case(budget)
-            for name, tensor in self._entry(shape, inputs, self._device.name).items():
+            for name, tensor in self._call(shape, inputs).items():
                 written.append(
                     (places[name], tensor.detach().reshape(-1).view(torch.uint8).clone())
                 )

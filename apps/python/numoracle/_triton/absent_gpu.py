@@ -1,0 +1,103 @@
+"""Lets host code that expects a GPU run on CPU tensors, for the emulator."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+import torch
+import triton
+from torch.autograd.function import BackwardCFunction
+from torch.overrides import TorchFunctionMode
+from triton.backends.compiler import GPUTarget
+
+# From 90 on Triton uses wgmma and tensor maps, which the emulator lacks.
+_NEWEST_TARGET = 89
+_MULTIPROCESSORS = 4  # As the emulator reports.
+_DEVICE = torch.device("cuda", 0)
+
+
+def _shared_bytes(architecture: int) -> int:
+    """The most that a block may have."""
+    return 1024 * {80: 163, 87: 163, 90: 227, 100: 227}.get(architecture, 99)
+
+
+def _on_host(value: Any) -> Any:
+    names_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
+    return torch.device("cpu") if names_gpu else value
+
+
+class _CudaOnHost(TorchFunctionMode):  # type: ignore[misc,unused-ignore]
+    """Every tensor says that it is on the GPU, and whatever is sent there stays."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        attribute = getattr(getattr(func, "__self__", None), "__name__", None)
+        if attribute in ("is_cuda", "device"):
+            return attribute == "is_cuda" or _DEVICE
+        if func is torch.Tensor.cuda:
+            return args[0]
+        named = {name: _on_host(value) for name, value in (kwargs or {}).items()}
+        return func(*map(_on_host, args), **named)
+
+
+class AbsentGpu:
+    """As much of a driver as Triton needs to compile, and of `torch.cuda` as wrappers use."""
+
+    def __init__(self, architecture: int) -> None:
+        target, shared = min(architecture, _NEWEST_TARGET), _shared_bytes(architecture)
+        limits = {"max_shared_mem": shared, "multiprocessor_count": _MULTIPROCESSORS}
+        driver = SimpleNamespace(
+            get_current_target=lambda: GPUTarget("cuda", target, 32),
+            get_current_device=lambda: 0,
+            get_current_stream=lambda device=None: 0,
+            get_active_torch_device=lambda: _DEVICE,
+            utils=SimpleNamespace(get_device_properties=lambda device: limits),
+        )
+        triton.runtime.driver.set_active(driver)
+        properties = SimpleNamespace(
+            name="emulator",
+            major=target // 10,
+            minor=target % 10,
+            multi_processor_count=_MULTIPROCESSORS,
+            shared_memory_per_block_optin=shared,
+            warp_size=32,
+        )
+        stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
+        self._cuda: dict[str, Any] = {
+            "is_available": lambda: True,
+            "device_count": lambda: 1,
+            "current_device": lambda: 0,
+            "set_device": lambda device: None,
+            "synchronize": lambda device=None: None,
+            "current_stream": lambda device=None: stream,
+            "is_current_stream_capturing": lambda: False,
+            "stream": nullcontext,
+            "device": nullcontext,
+            "device_of": nullcontext,
+            "get_device_properties": lambda device=None: properties,
+            "get_device_capability": lambda device=None: divmod(target, 10),
+            "get_device_name": lambda device=None: properties.name,
+        }
+
+    @contextmanager
+    def pretend(self) -> Iterator[None]:
+        backward = BackwardCFunction.apply
+
+        def pretending_backward(*args: Any) -> Any:  # PyTorch leaves the mode on its way here.
+            with _CudaOnHost():
+                return backward(*args)
+
+        with (
+            mock.patch.multiple(torch.cuda, **self._cuda),
+            mock.patch.object(torch.accelerator, "device_index", nullcontext, create=True),
+            mock.patch.object(BackwardCFunction, "apply", pretending_backward),
+            _CudaOnHost(),
+        ):
+            yield
