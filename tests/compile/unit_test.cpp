@@ -64,7 +64,7 @@ TEST_CASE("only the flags that bear on PTX reach the compiler") {
   CHECK(join(device_options(unit, {"-fmad=false"}), " ") ==
         "-arch=compute_90a -DA=1 -UB --fmad=false --std=c++20 --use_fast_math");
   CHECK_CONTAINS(testing::error_of<InputError>([&] { device_options(unit, {"--use-fast-math"}); }),
-                 "did you mean 'use_fast_math'");
+                 "did you mean '--use_fast_math'");
 }
 
 TEST_CASE("a toolkit needs both NVRTC and the headers") {
