@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "compile/toolkit.hpp"
+
 namespace numoracle::compile {
 namespace {
 
@@ -41,7 +43,8 @@ std::string system_include(const std::string& header) {
   }
   const std::string_view name = std::string_view(header).substr(1, header.size() - 2);
   if (is_torch_header(name)) {
-    return "#include <torch/all.h>\n";
+    const bool is_known = std::ranges::count(torch_stand_ins(), name, &EmbeddedFile::name) > 0;
+    return fmt::format("#include <{}>\n", is_known ? name : "torch/all.h");
   }
   if (is_host_header(name)) {
     return "";

@@ -29,14 +29,16 @@ EmbeddedFiles torch_stand_ins() {
          "torch/script.h", "torch/torch.h", "torch/types.h"});
     add(all, "torch.cuh",
         {"ATen/ATen.h", "ATen/AccumulateType.h", "ATen/Dispatch.h", "ATen/OpMathType.h",
-         "ATen/Tensor.h", "ATen/core/Tensor.h", "ATen/cuda/Atomic.cuh", "ATen/cuda/CUDAContext.h",
-         "ATen/cuda/Exceptions.h", "ATen/core/TensorAccessor.h", "ATen/cuda/DeviceUtils.cuh",
-         "ATen/cuda/detail/KernelUtils.h", "THC/THCAtomics.cuh"});
+         "ATen/Tensor.h", "ATen/core/Tensor.h", "ATen/cuda/CUDAContext.h", "ATen/cuda/Exceptions.h",
+         "ATen/core/TensorAccessor.h"});
     add(all, "torch.cuh",
         {"c10/core/ScalarType.h", "c10/cuda/CUDAException.h", "c10/cuda/CUDAGuard.h",
          "c10/cuda/CUDAStream.h", "c10/macros/Macros.h", "c10/util/BFloat16.h",
          "c10/util/Exception.h", "c10/util/Float8_e4m3fn.h", "c10/util/Float8_e5m2.h",
          "c10/util/Half.h", "c10/cuda/CUDAMathCompat.h"});
+    add(all, "torch_atomics.cuh", {"ATen/cuda/Atomic.cuh", "THC/THCAtomics.cuh"});
+    add(all, "torch_loops.cuh", {"ATen/cuda/detail/KernelUtils.h"});
+    add(all, "torch_shuffles.cuh", {"ATen/cuda/DeviceUtils.cuh"});
     add(all, "torch_helpers.cuh", {"torch/numoracle_helpers.cuh"});
     return all;
   }();

@@ -1,10 +1,5 @@
-// Stands in for the helpers that PyTorch offers to kernels: accessors, atomics, shuffles and math.
+// Stands in for the helpers that PyTorch offers to kernels: accessors and math.
 // torch.cuh ends by including it.
-
-#define CUDA_KERNEL_LOOP_TYPE(i, n, Index)                                 \
-  int64_t numoracle_wide = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; \
-  for (Index i = numoracle_wide; numoracle_wide < (n); i = numoracle_wide += blockDim.x * gridDim.x)
-#define CUDA_KERNEL_LOOP(i, n) CUDA_KERNEL_LOOP_TYPE(i, n, int)
 
 namespace at {
 
@@ -62,47 +57,6 @@ template <typename Scalar, size_t rank, template <typename> class Traits = Defau
 using PackedTensorAccessor64 = GenericPackedTensorAccessor<Scalar, rank, Traits, int64_t>;
 
 }  // namespace at
-
-#define NUMORACLE_ATOMIC_ADD(Type, Native)                                               \
-  inline __device__ Type gpuAtomicAdd(Type* address, Type value) {                       \
-    return Type(atomicAdd(reinterpret_cast<Native*>(address), value.operator Native())); \
-  }
-NUMORACLE_ATOMIC_ADD(c10::Half, __half)
-NUMORACLE_ATOMIC_ADD(c10::BFloat16, __nv_bfloat16)
-
-inline __device__ float gpuAtomicAdd(float* address, float value) {
-  return atomicAdd(address, value);
-}
-inline __device__ double gpuAtomicAdd(double* address, double value) {
-  return atomicAdd(address, value);
-}
-inline __device__ int gpuAtomicAdd(int* address, int value) {
-  return atomicAdd(address, value);
-}
-template <typename Scalar, typename Value>
-__device__ void gpuAtomicAddNoReturn(Scalar* address, Value value) {
-  gpuAtomicAdd(address, value);
-}
-inline __device__ c10::Half atomicAdd(c10::Half* address, c10::Half value) {
-  return gpuAtomicAdd(address, value);
-}
-inline __device__ c10::BFloat16 atomicAdd(c10::BFloat16* address, c10::BFloat16 value) {
-  return gpuAtomicAdd(address, value);
-}
-
-#define NUMORACLE_SHUFFLE(name, shuffle)                                                \
-  template <typename Scalar>                                                            \
-  __device__ Scalar name(Scalar value, int lane, int width = 32, unsigned mask = ~0U) { \
-    if constexpr (std::is_class<Scalar>::value) {                                       \
-      return Scalar(shuffle(mask, static_cast<float>(value), lane, width));             \
-    } else {                                                                            \
-      return shuffle(mask, value, lane, width);                                         \
-    }                                                                                   \
-  }
-NUMORACLE_SHUFFLE(WARP_SHFL, __shfl_sync)
-NUMORACLE_SHUFFLE(WARP_SHFL_XOR, __shfl_xor_sync)
-NUMORACLE_SHUFFLE(WARP_SHFL_UP, __shfl_up_sync)
-NUMORACLE_SHUFFLE(WARP_SHFL_DOWN, __shfl_down_sync)
 
 namespace c10::cuda::compat {
 

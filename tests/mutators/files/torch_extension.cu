@@ -7,11 +7,17 @@
 #define OPEN_NAMESPACE namespace ops {
 #define CLOSE_NAMESPACE }
 
+// PyTorch has one of this name, in a header that is not included.
+template <typename T>
+__device__ T WARP_SHFL(T value, int lane, int width = 32, unsigned mask = ~0U) {
+  return __shfl_sync(mask, value, lane, width);
+}
+
 OPEN_NAMESPACE
 
 template <typename T>
 __device__ T squared(const T& x) {
-  return (T)((float)x * (float)x);
+  return (T)((float)x * WARP_SHFL((float)x, threadIdx.x));
 }
 
 template <typename Action>
