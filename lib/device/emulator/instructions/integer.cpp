@@ -100,19 +100,6 @@ u32 borrow_of(T a, T b, u32 borrow) {
   return u128{a} < u128{b} + borrow ? 1 : 0;
 }
 
-// The sum of products of bytes, or of halves of `a` with bytes of `b`.
-u32 dot_product(u32 a, u32 b, u32 c, u32 a_bits, u32 a_signed, u32 b_signed) {
-  const auto field = [](u32 word, u32 index, u32 bits, u32 is_signed) {
-    const u32 on_top = word << (32 - bits * (index + 1));
-    return is_signed != 0 ? static_cast<u32>(static_cast<s32>(on_top) >> (32 - bits))
-                          : on_top >> (32 - bits);
-  };
-  for (u32 index = 0; index < 32 / a_bits; ++index) {
-    c += field(a, index, a_bits, a_signed) * field(b, index, 8, b_signed);
-  }
-  return c;
-}
-
 Type take_integer_type(Decoder& d) {
   const Type type = d.take_type();
   Decoder::require(!type.is_real());
@@ -266,19 +253,6 @@ void decode_absolute_difference(Decoder& d) {
   d.write(add(d, distance, d.read(3, type)), type);
 }
 
-void decode_dot_product(Decoder& d) {
-  const bool of_halves = d.mnemonic() == "dp2a";
-  Value b = d.read(2, word_type);
-  if (of_halves && d.take_required({"lo", "hi"}) == 1) {
-    b = d.apply(shift_right, {b, d.constant(16)});
-  }
-  const Value a_signed = d.constant(take_integer_type(d).is_signed());
-  const Value b_signed = d.constant(take_integer_type(d).is_signed());
-  d.write(d.apply(plain<dot_product>, {d.read(1, word_type), b, d.read(3, word_type),
-                                       d.constant(of_halves ? 16 : 8), a_signed, b_signed}),
-          word_type);
-}
-
 constexpr Mnemonic mnemonics[] = {
     {"add", decode_add},           {"addc", decode_add},
     {"sub", decode_add},           {"subc", decode_add},
@@ -288,7 +262,6 @@ constexpr Mnemonic mnemonics[] = {
     {"rem", decode_divide},        {"min", decode_extreme},
     {"max", decode_extreme},       {"neg", decode_sign},
     {"abs", decode_sign},          {"sad", decode_absolute_difference},
-    {"dp4a", decode_dot_product},  {"dp2a", decode_dot_product},
 };
 
 }  // namespace

@@ -88,16 +88,48 @@ void decode_byte_distances(Decoder& d) {
       word_type);
 }
 
+// The sum of products of bytes, or of halves of `a` with bytes of `b`.
+u32 dot_product(u32 a, u32 b, u32 c, u32 a_bits, u32 a_signed, u32 b_signed) {
+  for (u32 index = 0; index < 32 / a_bits; ++index) {
+    c += static_cast<u32>(field(a, index, a_bits, a_signed) * field(b, index, 8, b_signed));
+  }
+  return c;
+}
+
+void decode_dot_product(Decoder& d) {
+  const bool of_halves = d.mnemonic() == "dp2a";
+  Value b = d.read(2, word_type);
+  if (of_halves && d.take_required({"lo", "hi"}) == 1) {
+    b = d.apply(shift_right, {b, d.constant(16)});
+  }
+  const auto take_sign = [&d] {
+    const Type type = d.take_type();
+    Decoder::require(!type.is_real());
+    return d.constant(type.is_signed());
+  };
+  const Value a_signed = take_sign();
+  const Value b_signed = take_sign();
+  d.write(d.apply(plain<dot_product>, {d.read(1, word_type), b, d.read(3, word_type),
+                                       d.constant(of_halves ? 16 : 8), a_signed, b_signed}),
+          word_type);
+}
+
 constexpr Mnemonic mnemonics[] = {
-    {"add", decode_on_halves<OnHalves::add>},     {"min", decode_on_halves<OnHalves::minimum>},
-    {"max", decode_on_halves<OnHalves::maximum>}, {"cvt", decode_convert_and_pack},
+    {"add", decode_on_halves<OnHalves::add>},
+    {"min", decode_on_halves<OnHalves::minimum>},
+    {"max", decode_on_halves<OnHalves::maximum>},
+    {"cvt", decode_convert_and_pack},
     {"vabsdiff4", decode_byte_distances},
+    {"dp4a", decode_dot_product},
+    {"dp2a", decode_dot_product},
 };
 
 }  // namespace
 
 bool is_packed(const Decoder& d) {
-  return d.has("u16x2") || d.has("s16x2") || d.has("pack") || d.mnemonic() == "vabsdiff4";
+  const std::string_view name = d.mnemonic();
+  return d.has("u16x2") || d.has("s16x2") || d.has("pack") || name == "vabsdiff4" ||
+         name == "dp4a" || name == "dp2a";
 }
 
 Family packed_family() {
