@@ -151,8 +151,9 @@ TEST_CASE("an element that loses its certificate is neither passed nor failed") 
       {"1 / (x - 1e30)", "line 2 / may have an operand outside its domain"},
       {"x * 1e-30 * 1e20 * 1e-20", "line 2 * may leave the finite range"},
       {"maximum(x, where(x > 2, inf * 0, 0))", "line 2 maximum meets an infinity or a NaN"},
-      {"x * 3.4e8 + x * 1e7", "line 2 + may leave the finite range"},
-      {"sum(softmax(broadcast(0, 2, 4)) * 1e8 * x[:, None])[:, 0]", "line 2 sum may leave the"},
+      {"(x - 1) * 3.4e8 + (x - 1) * 1e7", "line 2 + may leave the finite range"},
+      {"sum(softmax(broadcast(0, 2, 4)) * 1e8 * (x - 1)[:, None])[:, 0]",
+       "line 2 sum may leave the"},
       {"take(x, cast(x, i32))", "line 2 take may have an index out of range"},
       {"softmax(where(x > 2, -inf, x)[:, None])[:, 0]", "line 2 softmax has a row that is wholly"},
   };
@@ -162,7 +163,7 @@ TEST_CASE("an element that loses its certificate is neither passed nor failed") 
                           {{"x", {1e30, 1}}});
     const double right = example.outputs().at("y").at(1);
     CHECK(example.verdict_on({nan, right}) == inconclusive);
-    CHECK(example.verdict_on({nan, 2 * right + 1}) == rejected);
+    CHECK(example.verdict_on({nan, right + 1}) == rejected);
     CHECK_CONTAINS(example.report(example.outputs()).text, cause);
   }
 }
