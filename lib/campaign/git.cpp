@@ -23,11 +23,11 @@ std::string git(const std::string& file, const std::vector<std::string>& argumen
 }
 
 std::string resolve(const std::string& file, const std::string& revision) {
-  git(file, {"rev-parse", "--git-dir"});  // Fails outside a repository, and says so.
   try {
     return std::string(
         trim(git(file, {"rev-parse", "--verify", "--end-of-options", revision + "^{commit}"})));
   } catch (const InputError&) {
+    git(file, {"rev-parse", "--git-dir"});  // Fails outside a repository, and says so.
     throw InputError("the git repository of {} has no revision '{}'", file, revision);
   }
 }
