@@ -101,7 +101,6 @@ class Server:
         self._descriptor = memory_descriptor
         self._module: Module | None = None
         self._entry: Entry | None = None
-        self._argument_names: set[str] = set()  # Of the launches that were compiled last.
         self._opened: Message = {}
         self._memory: Any = None
 
@@ -135,15 +134,18 @@ class Server:
         with self._device.host_context():
             return self._entry(shape, inputs, self._device.name)
 
-    def _compile(self, shapes: Sequence[Shape]) -> list[str]:
-        """Calls the entry on stand-ins, with each launch compiled but not run. Returns the PTX."""
+    def _compile(self, shapes: Sequence[Shape]) -> tuple[list[str], set[str]]:
+        """Calls the entry on stand-ins, with each launch compiled but not run.
+
+        Returns the PTX of each launch, and the names of all their arguments.
+        """
         launches: list[str] = []
-        self._argument_names = set()
+        arguments: set[str] = set()
 
         def record(launch: jit.Launch) -> Any:
             compiled = launch.compile()
             launches.append(f"{launch.blocks()}\n{_COMMENT.sub('', compiled.asm['ptx'])}")
-            self._argument_names.update(launch.arguments)
+            arguments.update(launch.arguments)
             _pretend_written(launch)
             if len(launches) % _MOST_LAUNCHES == 0:
                 raise _Enough
@@ -158,7 +160,7 @@ class Server:
                 inputs[port["name"]] = value.to(dtype).to(self._device.name)
             with suppress(_Enough):
                 self._call(shape, inputs)
-        return launches
+        return launches, arguments
 
     def _analyse(self, request: Message) -> Message:
         path = Path(request["file"])
@@ -169,7 +171,7 @@ class Server:
         self._session.autotune_configs = 0
         with jit.trace() as facts, dependencies.files_read() as read:
             try:
-                launches = self._compile(request["shapes"])
+                launches, arguments = self._compile(request["shapes"])
             except InputError:
                 raise
             except Exception as error:
@@ -179,7 +181,7 @@ class Server:
 
         subject, options = request["subject"], request["settings"].get("options", {})
         found = list(edits.variants(subject, options, self._session.autotune_configs))
-        if unknown := set(options.get("block_sizes", {})) - self._argument_names:
+        if unknown := set(options.get("block_sizes", {})) - arguments:
             raise InputError(
                 f"block_sizes: no launch of {entry.label} has an argument {min(unknown)}"
             )
@@ -238,7 +240,7 @@ class Server:
         artifact = {"replacements": edit["replacements"], "flags": edit["flags"]}
         self._select(artifact)
         try:
-            launches = self._compile(self._opened["shapes"])
+            launches, _ = self._compile(self._opened["shapes"])
         except Exception as error:
             return {"compiled": False, "log": explain(error), "fingerprint": "", "artifact": None}
         code, shapes = self._opened["code"], self._opened["shapes"]
