@@ -55,10 +55,11 @@ class Lowering {
       const bool is_ideal = std::ranges::count(ideal, id_) > 0;
       build_.begin(id_, is_ideal ? ideal_arithmetic() : arithmetic_for(node().precision));
       results_.push_back({lower_node().id, node().shape});
-      const Op op = node().op;
-      undivided_[id_] = op == Op::softmax ? static_cast<double>(node().shape[node().axis])
-                        : op == Op::sum || op == Op::matmul ? 0
-                                                            : undivided_operands();
+      if (node().op == Op::softmax) {
+        undivided_[id_] = static_cast<double>(node().shape[node().axis]);
+      } else if (node().op != Op::sum && node().op != Op::matmul) {
+        undivided_[id_] = undivided_operands();
+      }
     }
     for (const reference::Port& output : steps_.program.outputs) {
       steps_.stores.push_back(results_[output.node].id);

@@ -67,8 +67,8 @@ struct Step {
   std::vector<Axis> axes;  // Of a view; for a matmul, the way from a batch to its second operand.
   std::optional<int> output;  // That stores the choice of a top_k.
   bool is_running = false;    // A sum that may be a running mean, or a softmax divided out late.
-  double late_divisor =
-      0;  // For the sum or matmul after such a softmax, the most its total can be.
+  // For the sum or matmul after such a softmax, the most its total can be.
+  double late_divisor = 0;
 
   // Which errors are followed; see tracking.cpp.
   bool has_form = false;

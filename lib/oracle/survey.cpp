@@ -38,8 +38,8 @@ Counts count_regions(const double* lo, const double* hi, std::size_t size) {
 #pragma omp simd reduction(+ : single_valued, without_zero, beyond_zero) reduction(max : scale)
   for (std::size_t i = 0; i < size; ++i) {
     const double least = larger(lo[i], -hi[i]);
-    scale = larger(both(lo[i] <= hi[i], least < infinity) ? least : 0, scale);
     const bool has_interval = lo[i] <= hi[i];
+    scale = larger(both(has_interval, least < infinity) ? least : 0, scale);
     single_valued += lo[i] == hi[i] ? 1 : 0;
     without_zero += both(has_interval, either(lo[i] > 0, hi[i] < 0)) ? 1 : 0;
     beyond_zero += both(has_interval, either(lo[i] < 0, hi[i] > 0)) ? 1 : 0;

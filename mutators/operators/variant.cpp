@@ -15,9 +15,9 @@ bool is_operation(const Node& node, std::initializer_list<std::string_view> oper
 }
 
 // Whether any of the values may reach such a step, through real arithmetic and local variables.
-bool may_reach(std::vector<const Node*> values, bool (*is_sought)(const Node&)) {
-  std::vector<const Node*> pending = std::move(values);
-  std::ranges::transform(pending, pending.begin(), &Node::parent);
+bool may_reach(const std::vector<const Node*>& values, bool (*is_sought)(const Node&)) {
+  std::vector<const Node*> pending(values.size());
+  std::ranges::transform(values, pending.begin(), &Node::parent);
   std::set<const Node*> seen;
   while (!pending.empty()) {
     const Node& step = *pending.back();
