@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(numoracle VERSION 0.1.0 LANGUAGES CXX)
 
 option(NUMORACLE_TESTS "Build the tests" ON)
+option(NUMORACLE_UNITY "Compile each folder as one unit, which is faster from cold" ON)
 
 include(scripts/cmake/Targets.cmake)
 

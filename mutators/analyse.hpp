@@ -7,18 +7,11 @@
 
 #include "compile/analysis.hpp"
 
-namespace numoracle::reference {
-struct Program;
-}
-
 namespace numoracle::mutators {
 
 // Throws InputError if the source or a kernel is missing or does not parse, and EnvironmentError
 // if libclang or the toolkit is missing. Safe to call from several threads at once.
 compile::Analysis analyse(const compile::AnalysisRequest& request);
-
-// What a reference permits, for AnalysisRequest::plan.
-compile::PlanFacts plan_facts(const reference::Program& program);
 
 struct TemplateParameter {
   std::string name;

@@ -42,18 +42,18 @@ std::vector<Option> with_machine_options(std::vector<Option> own) {
   return own;
 }
 
-campaign::Cache open_cache(const Arguments& arguments) {
+store::Cache open_cache(const Arguments& arguments) {
   const std::optional<double> mebibytes = arguments.number("--cache-size", 0, 1e9);
   return {cache_folder() + "/campaigns", mebibytes
                                              ? static_cast<std::uintmax_t>(*mebibytes * (1 << 20))
-                                             : campaign::default_cache_bytes};
+                                             : store::default_cache_bytes};
 }
 
 campaign::Bundle open_campaign(const Arguments& arguments) {
   set_thread_count(arguments.integer("--jobs", 1, 1024).value_or(0));
-  const campaign::Cache cache = open_cache(arguments);
-  campaign::Bundle bundle = campaign::open_campaign(
-      arguments.text("CAMPAIGN"), {mutators::plan_facts, mutators::analyse}, cache);
+  const store::Cache cache = open_cache(arguments);
+  campaign::Bundle bundle =
+      campaign::open_campaign(arguments.text("CAMPAIGN"), {mutators::analyse}, cache);
   cache.trim();
   if (arguments.has("--since")) {
     campaign::keep_changed_mutants(bundle, arguments.text("--since"));
@@ -61,9 +61,9 @@ campaign::Bundle open_campaign(const Arguments& arguments) {
   return bundle;
 }
 
-campaign::Machine find_machine(const Arguments& arguments, const campaign::Config& config) {
+campaign::Machine find_machine(const Arguments& arguments, const config::Config& config) {
   using campaign::Backend;
-  campaign::WorkerOptions options;
+  worker::WorkerOptions options;
   options.architecture = read_architecture(arguments).value_or(options.architecture);
   options.timeout_seconds =
       arguments.number("--timeout", 0.1, 86400).value_or(options.timeout_seconds);
@@ -72,22 +72,22 @@ campaign::Machine find_machine(const Arguments& arguments, const campaign::Confi
   return campaign::find_machine(config, backends.at(arguments.text("--backend", "auto")), options);
 }
 
-Exit conclude(const campaign::Store& store, const std::string& folder) {
-  const campaign::Manifest manifest = store.load();
-  campaign::Score score = campaign::score(manifest.facts);
+Exit conclude(const store::Store& store, const std::string& folder) {
+  const store::Manifest manifest = store.load();
+  score::Score score = score::score(manifest.facts);
   const bool is_whole = manifest.shard.count == 1;
   if (is_whole) {
-    score.gates = campaign::check_gates(manifest.gates, score);
+    score.gates = score::check_gates(manifest.gates, score);
   }
   report::write_all(score, folder);
   std::fputs(report::terminal(score).c_str(), stdout);
   log::info(fmt::format("wrote {0}/report.json and {0}/report.html", folder));
 
   if (score.false_alarms() > 0 || !score.gates_pass() ||
-      !score.correct_builds_with(campaign::Status::crashed).empty()) {
+      !score.correct_builds_with(score::Status::crashed).empty()) {
     return Exit::rejected;
   }
-  const auto has_not_run = [](const campaign::SubjectScore& subject) {
+  const auto has_not_run = [](const score::SubjectScore& subject) {
     return subject.correct_runs == 0;
   };
   const bool lacks_runs = is_whole && std::ranges::any_of(score.subjects, has_not_run);

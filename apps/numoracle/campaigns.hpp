@@ -2,9 +2,9 @@
 #pragma once
 
 #include "campaign/bundle.hpp"
-#include "campaign/run/machine.hpp"
-#include "campaign/store/store.hpp"
+#include "campaign/machine.hpp"
 #include "command.hpp"
+#include "store/store.hpp"
 
 namespace numoracle::app {
 
@@ -12,11 +12,11 @@ namespace numoracle::app {
 std::vector<Option> with_campaign_options(std::vector<Option> own);
 std::vector<Option> with_machine_options(std::vector<Option> own);
 
-campaign::Cache open_cache(const Arguments& arguments);
+store::Cache open_cache(const Arguments& arguments);
 campaign::Bundle open_campaign(const Arguments& arguments);
-campaign::Machine find_machine(const Arguments& arguments, const campaign::Config& config);
+campaign::Machine find_machine(const Arguments& arguments, const config::Config& config);
 
 // Scores the store, checks the gates, writes the reports and prints the result.
-Exit conclude(const campaign::Store& store, const std::string& folder);
+Exit conclude(const store::Store& store, const std::string& folder);
 
 }  // namespace numoracle::app

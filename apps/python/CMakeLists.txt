@@ -1,6 +1,7 @@
 # The library that the Python package loads. It does not use Python's headers.
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(numoracle_python MODULE ${sources})
+numoracle_compile_by_folder(numoracle_python)
 target_link_libraries(numoracle_python
   PRIVATE numoracle::check numoracle::inputs numoracle::emulator)
 # Exports nothing but the C interface, since PyTorch brings its own fmt into the same process.

@@ -15,8 +15,8 @@ namespace numoracle::baseline {
 namespace {
 
 using evaluate::Arithmetic;
-using reference::Port;
-using reference::Program;
+using ir::Port;
+using ir::Program;
 using Doubles = std::span<const double>;
 using Sweep = std::array<double, sweep_steps>;
 

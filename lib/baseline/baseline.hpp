@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "evaluate/judge.hpp"
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::baseline {
 
@@ -50,7 +50,7 @@ struct Distance {
 // The expected outputs for one input. Safe to use from several threads at once.
 class Expected {
  public:
-  Expected(const reference::Program& program, const Tensors& inputs);
+  Expected(const ir::Program& program, const Tensors& inputs);
 
   // `name` is a built-in baseline or one of the user's. The judge may outlive this object.
   Judge judge(const std::string& name, const Settings& settings) const;

@@ -10,8 +10,8 @@
 namespace numoracle::calibrate {
 namespace {
 
+using ir::Math;
 using oracle::FunctionError;
-using reference::Math;
 
 // Up to four digits. The f64 functions that stand for the real values err by at most 2.5 of their
 // own ulp, which is under 2^-26 of any bound here.

@@ -12,7 +12,7 @@
 namespace numoracle::calibrate {
 namespace {
 
-using reference::Math;
+using ir::Math;
 using Operands = FunctionProbe::Operands;
 
 struct UnaryFunction {

@@ -17,7 +17,7 @@ struct FunctionProbe {
 
   std::string function;  // As a profile names it.
   Format format = Format::f32;
-  reference::Math math = reference::Math::precise;
+  ir::Math math = ir::Math::precise;
   std::string expression;  // In CUDA, of x and y.
   std::string exact;       // The same in f64; NaN where nothing is promised.
   Operands operands = Operands::single;

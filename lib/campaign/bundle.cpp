@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "campaign/git.hpp"
-#include "campaign/python_subject.hpp"
+#include "frontends/python/analysis.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/git.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 #include "support/version.hpp"
@@ -50,26 +50,26 @@ Bundle parse_bundle(std::string_view bytes, const std::string& path) {
                     format.integer(), bundle_format));
   }
   Bundle bundle{.campaign_path = document.at("campaign").string(),
-                .files = ConfigFiles::from_json(document.at("files")),
-                .gates = read_gates(document.at("gates"))};
-  bundle.config = read_config(bundle.campaign_path, bundle.files);
-  for (const SubjectConfig& subject : bundle.config.subjects) {
-    std::vector<Analysed>& analyses = bundle.analyses.emplace_back();
-    for (const Implementation& implementation : subject.implementations) {
-      analyses.push_back(
-          analysed_from_json(document.at("subjects").at(subject.name).at(implementation.name)));
+                .files = config::ConfigFiles::from_json(document.at("files")),
+                .gates = score::read_gates(document.at("gates"))};
+  bundle.config = config::read_config(bundle.campaign_path, bundle.files);
+  for (const config::SubjectConfig& subject : bundle.config.subjects) {
+    std::vector<worker::Analysed>& analyses = bundle.analyses.emplace_back();
+    for (const config::Implementation& implementation : subject.implementations) {
+      analyses.push_back(worker::analysed_from_json(
+          document.at("subjects").at(subject.name).at(implementation.name)));
     }
   }
   return bundle;
 }
 
-Gates checked_gates(const Config& config) {
+score::Gates checked_gates(const config::Config& config) {
   if (config.gates.is_null()) {
     return {};
   }
-  Gates gates = read_gates(config.gates);
-  std::vector<std::string> oracles = oracle_names(config);
-  oracles.emplace_back(tuned_oracle);
+  score::Gates gates = score::read_gates(config.gates);
+  std::vector<std::string> oracles = config::oracle_names(config);
+  oracles.emplace_back(score::tuned_oracle);
   if (std::ranges::count(oracles, gates.oracle) == 0) {
     config.gates.at("oracle").fail(fmt::format("the campaign has no oracle '{}'{}", gates.oracle,
                                                suggestion(gates.oracle, oracles)));
@@ -92,13 +92,14 @@ void require_mutants(const Bundle& bundle) {
   }
 }
 
-Bundle make_bundle(const std::string& path, const Mutators& mutators, const Cache& cache) {
+Bundle make_bundle(const std::string& path, const frontends::Mutators& mutators,
+                   const store::Cache& cache) {
   Bundle bundle{.campaign_path = path};
-  bundle.config = read_config(path, bundle.files);
+  bundle.config = config::read_config(path, bundle.files);
   bundle.gates = checked_gates(bundle.config);
 
   std::vector<std::pair<std::size_t, std::size_t>> places;
-  for (const SubjectConfig& subject : bundle.config.subjects) {
+  for (const config::SubjectConfig& subject : bundle.config.subjects) {
     for (std::size_t i = 0; i < subject.implementations.size(); ++i) {
       places.emplace_back(bundle.analyses.size(), i);
     }
@@ -106,12 +107,12 @@ Bundle make_bundle(const std::string& path, const Mutators& mutators, const Cach
   }
   parallel_for(places.size(), [&](std::size_t index, int /*thread*/) {
     const auto [subject_index, implementation_index] = places[index];
-    const SubjectConfig& subject = bundle.config.subjects[subject_index];
-    const Implementation& implementation = subject.implementations[implementation_index];
+    const config::SubjectConfig& subject = bundle.config.subjects[subject_index];
+    const config::Implementation& implementation = subject.implementations[implementation_index];
     bundle.analyses[subject_index][implementation_index] =
         implementation.is_python()
-            ? analyse_python(bundle.config, subject, implementation)
-            : analyse_cuda(bundle.config, subject, implementation, mutators, cache);
+            ? frontends::analyse_python(bundle.config, subject, implementation)
+            : frontends::analyse_cuda(bundle.config, subject, implementation, mutators, cache);
   });
   require_mutants(bundle);
   return bundle;
@@ -119,7 +120,8 @@ Bundle make_bundle(const std::string& path, const Mutators& mutators, const Cach
 
 }  // namespace
 
-Bundle open_campaign(const std::string& path, const Mutators& mutators, const Cache& cache) {
+Bundle open_campaign(const std::string& path, const frontends::Mutators& mutators,
+                     const store::Cache& cache) {
   return is_bundle(path) ? read_bundle(path) : make_bundle(path, mutators, cache);
 }
 
@@ -131,7 +133,7 @@ void write_bundle(const Bundle& bundle, const std::string& path) {
   check_replaceable(path);
   json::Value subjects;
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
-    const SubjectConfig& subject = bundle.config.subjects[i];
+    const config::SubjectConfig& subject = bundle.config.subjects[i];
     json::Value analyses;
     for (std::size_t j = 0; j < subject.implementations.size(); ++j) {
       analyses.set(subject.implementations[j].name, to_json(bundle.analyses[i][j]));
@@ -160,7 +162,7 @@ void keep_changed_mutants(Bundle& bundle, const std::string& revision) {
     const std::optional<std::set<int>>& lines = changes.at(edit.file);
     return lines && lines->lower_bound(edit.begin.line) == lines->upper_bound(edit.end.line);
   };
-  for (std::vector<Analysed>& analyses : bundle.analyses) {
+  for (std::vector<worker::Analysed>& analyses : bundle.analyses) {
     std::erase_if(analyses.front().edits, is_unchanged);
   }
   bundle.gates.may_be_empty = true;

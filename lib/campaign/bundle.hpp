@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "campaign/analysed.hpp"
-#include "campaign/config/config.hpp"
-#include "campaign/cuda/analysis.hpp"
-#include "campaign/gates.hpp"
+#include "config/config.hpp"
+#include "frontends/cuda/analysis.hpp"
+#include "score/gates.hpp"
+#include "worker/analysed.hpp"
 
 namespace numoracle::campaign {
 
@@ -16,14 +16,15 @@ inline constexpr std::size_t max_bundle_bytes = std::size_t{4} << 30;
 
 struct Bundle {
   std::string campaign_path;
-  ConfigFiles files;
-  Config config;
-  Gates gates;
-  std::vector<std::vector<Analysed>> analyses;  // By subject, then by implementation.
+  config::ConfigFiles files;
+  config::Config config;
+  score::Gates gates;
+  std::vector<std::vector<worker::Analysed>> analyses;  // By subject, then by implementation.
 };
 
 // `path` names a campaign, a kernel.json or a bundle.
-Bundle open_campaign(const std::string& path, const Mutators& mutators, const Cache& cache);
+Bundle open_campaign(const std::string& path, const frontends::Mutators& mutators,
+                     const store::Cache& cache);
 
 Bundle read_bundle(const std::string& path);
 

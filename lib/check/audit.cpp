@@ -34,7 +34,7 @@ Judge judge_of(const Problem& problem, const std::optional<baseline::Tolerance>&
 Audit audit(const Problem& problem, const std::optional<baseline::Tolerance>& tolerance) {
   const Judge by_tolerance = judge_of(problem, tolerance);
   const Judge by_oracle = oracle::prepare(problem.program, problem.inputs, problem.options).judge;
-  const auto outputs_of = [&](const reference::Program& program) {
+  const auto outputs_of = [&](const ir::Program& program) {
     return evaluate::run(program, problem.inputs, evaluate::Arithmetic::planned);
   };
   const std::uint64_t correct = hash_of(outputs_of(problem.program));

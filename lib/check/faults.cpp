@@ -10,11 +10,11 @@
 namespace numoracle::check {
 namespace {
 
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
-using reference::Port;
-using reference::Program;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
+using ir::Port;
+using ir::Program;
 
 constexpr std::int64_t tail_length = 8;  // One 16-byte vector of a 16-bit format.
 constexpr std::size_t max_sites = 12;    // Of each kind, since each costs an evaluation.
@@ -156,7 +156,7 @@ NodeId lose_tail(Patch& patch) {
     const NodeId log =
         patch.add(Op::subtract, {x, patch.add(Op::logsumexp, {kept}, reduced)}, full);
     Node exp = patch.like(Op::function, {log}, full);
-    exp.function = reference::Function::exp;
+    exp.function = ir::Function::exp;
     return node.op == Op::softmax ? patch.add(exp) : log;
   }
   node.operands[0] =

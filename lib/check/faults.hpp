@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::check {
 
 struct Fault {
   std::string kind;  // zeros, truncating_store, lost_tail or narrow_intermediate.
   std::string description;
-  reference::Program program;  // Its plain value is what the faulty kernel stores.
+  ir::Program program;  // Its plain value is what the faulty kernel stores.
 };
 
-std::vector<Fault> seed_faults(const reference::Program& program);
+std::vector<Fault> seed_faults(const ir::Program& program);
 
 }  // namespace numoracle::check

@@ -202,14 +202,14 @@ void match_unit_axes(const std::vector<Given>& tensors, const reference::Referen
   if (of_right_rank.size() == types.size()) {
     return;
   }
-  reference::Program program;
+  ir::Program program;
   try {
     program = reference.bind(reference.infer(of_right_rank, bindings));
   } catch (const InputError&) {
     return;  // As above.
   }
   for (const auto* ports : {&program.inputs, &program.outputs}) {
-    for (const reference::Port& port : *ports) {
+    for (const ir::Port& port : *ports) {
       const auto type = types.find(port.name);
       if (type != types.end() && !of_right_rank.contains(port.name) &&
           without_unit_axes(type->second.shape) == without_unit_axes(port.shape)) {
@@ -219,9 +219,9 @@ void match_unit_axes(const std::vector<Given>& tensors, const reference::Referen
   }
 }
 
-void require_shapes(const std::vector<reference::Port>& ports, const Request& request,
+void require_shapes(const std::vector<ir::Port>& ports, const Request& request,
                     const TensorTypes& types) {
-  for (const reference::Port& port : ports) {
+  for (const ir::Port& port : ports) {
     const auto type = types.find(port.name);
     if (type != types.end() && type->second.shape != port.shape) {
       throw InputError("{}: '{}' must have shape {}, but this has {}",

@@ -10,7 +10,7 @@ namespace numoracle::check {
 
 struct Problem {
   reference::Bindings bindings;
-  reference::Program program;
+  ir::Program program;
   Tensors inputs;
   Tensors outputs;
   oracle::Options options;

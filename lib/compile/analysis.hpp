@@ -6,7 +6,7 @@
 
 #include "compile/signature.hpp"
 #include "compile/unit.hpp"
-#include "numeric/format.hpp"
+#include "ir/plan_facts.hpp"
 
 namespace numoracle::compile {
 
@@ -14,16 +14,6 @@ struct LineRange {
   std::string file;  // A key of Unit::sources, or its last components; empty for the main file.
   int first = 0;     // Inclusive.
   int last = 0;
-};
-
-// What the reference says of precision, which decides whether an edit is a variant or a mutant.
-struct PlanFacts {
-  Format widest_precision = Format::f32;
-  bool fast_math = false;      // Every operation is under `math fast`.
-  bool any_fast_math = false;  // Some operation is.
-  bool quantizes = false;      // Something is cast to a format of 8 bits or fewer.
-  bool product_chain = false;  // Some product has three factors or more.
-  std::vector<Format> casts;   // Those that the plan requires, besides stores.
 };
 
 struct AnalysisRequest {
@@ -36,7 +26,7 @@ struct AnalysisRequest {
   std::vector<std::string> flags;
   int architecture = 80;
   std::vector<std::string> kernels;
-  PlanFacts plan;
+  ir::PlanFacts plan;
 
   bool mutants = true;
   bool variants = true;

@@ -10,7 +10,6 @@
 #include "support/log.hpp"
 
 namespace numoracle::compile {
-namespace {
 
 // What this process has learnt of a unit.
 struct Approach {
@@ -21,6 +20,8 @@ struct Approach {
   // batches are trusted only once the original has come out of one with its own fingerprint.
   enum class Batches { untried, faithful, unfaithful } batches = Batches::untried;
 };
+
+namespace {
 
 bool is_original(const edit::Edit& edit) {
   return edit.replacements.empty() && edit.flags.empty();

@@ -31,7 +31,7 @@ struct KnownFlags {
       ' ');
 };
 
-bool has(const std::vector<std::string>& names, const std::string& name) {
+bool is_listed(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
@@ -72,19 +72,19 @@ class Options {
     const std::string name = flag.substr(dashes, equals - dashes);
     const bool separate = equals == std::string::npos;
     const std::string value = separate ? next : flag.substr(equals + 1);
-    if (has(known.switches, name)) {
+    if (is_listed(known.switches, name)) {
       settings_[name] = "";
       return false;
     }
-    if (has(known.settings, name)) {
+    if (is_listed(known.settings, name)) {
       settings_[name] = value.starts_with("gnu++") ? "c" + value.substr(3) : value;
-    } else if (has(known.targets, name)) {
+    } else if (is_listed(known.targets, name)) {
       // Instructions such as wgmma need the "a" of sm_90a.
       target_suffix_ = value.find(target_ + "a") != std::string::npos ? "a" : target_suffix_;
-    } else if (!has(known.ignored_with_value, name)) {
+    } else if (!is_listed(known.ignored_with_value, name)) {
       const bool for_host = dashes == 1 && name.find_first_of("OWILlm") == 0;
       const bool for_gcc = flag.starts_with("-f") && !flag.starts_with("-ffast");
-      if (!for_host && !for_gcc && !has(known.ignored, name)) {
+      if (!for_host && !for_gcc && !is_listed(known.ignored, name)) {
         std::vector<std::string> choices = known.switches;
         choices.insert(choices.end(), known.settings.begin(), known.settings.end());
         std::ranges::for_each(choices, [](std::string& choice) { choice.insert(0, "--"); });

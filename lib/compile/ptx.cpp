@@ -12,14 +12,14 @@ namespace {
 
 using Tokens = std::vector<std::string_view>;
 
-bool is_word_character(char c) {
+bool is_ptx_word_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c == '%' ||
          c == '.';
 }
 
 bool is_name(std::string_view token) {
   const char first = token.front();
-  return is_word_character(first) && first != '.' &&
+  return is_ptx_word_character(first) && first != '.' &&
          std::isdigit(static_cast<unsigned char>(first)) == 0;
 }
 
@@ -39,7 +39,7 @@ class Lexer {
     if (sees("\"")) {
       at_ = std::min(text_.find('"', at_ + 1), text_.size() - 1) + 1;
     }
-    while (at_ < text_.size() && (is_word_character(text_[at_]) || sees("::"))) {
+    while (at_ < text_.size() && (is_ptx_word_character(text_[at_]) || sees("::"))) {
       at_ += text_[at_] == ':' ? 2 : 1;
     }
     at_ += at_ == begin && at_ < text_.size() ? 1 : 0;

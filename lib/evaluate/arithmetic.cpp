@@ -8,15 +8,15 @@
 #include <numeric>
 
 #include "evaluate/array.hpp"
-#include "reference/scalar.hpp"
+#include "ir/scalar.hpp"
 #include "support/vectorised.hpp"
 
 namespace numoracle::evaluate {
 namespace {
 
-using reference::Node;
-using reference::Op;
-using reference::plain_value;
+using ir::Node;
+using ir::Op;
+using ir::plain_value;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 

@@ -65,7 +65,7 @@ void read_strided(const double* source, const Shape& shape, const Shape& strides
   }
 }
 
-Array view(const reference::Node& node, const Array& operand) {
+Array view(const ir::Node& node, const Array& operand) {
   const Array result(node.shape);
   in_parts(result.size(), 1, [&](std::int64_t first, std::int64_t last) {
     read_strided(operand.data() + node.offset, node.shape, node.strides, first,
@@ -74,7 +74,7 @@ Array view(const reference::Node& node, const Array& operand) {
   return result;
 }
 
-Array concat(const reference::Node& node, const Arrays& operands) {
+Array concat(const ir::Node& node, const Arrays& operands) {
   const Array result(node.shape);
   const Lines lines(node.shape, node.axis);
   const std::int64_t row = lines.length * lines.inner;
@@ -90,7 +90,7 @@ Array concat(const reference::Node& node, const Arrays& operands) {
   return result;
 }
 
-Array gather(const reference::Node& node, const Array& values, const Array& indices) {
+Array gather(const ir::Node& node, const Array& values, const Array& indices) {
   const Array result(node.shape);
   const Lines lines(node.shape, node.axis);
   const std::int64_t extent = values.shape()[node.axis];
@@ -108,7 +108,7 @@ Array gather(const reference::Node& node, const Array& values, const Array& indi
   return result;
 }
 
-Array take(const reference::Node& node, const Array& table, const Array& indices) {
+Array take(const ir::Node& node, const Array& table, const Array& indices) {
   const Array result(node.shape);
   const Lines rows(table.shape(), 0);
   in_parts(indices.size(), rows.inner, [&](std::int64_t first, std::int64_t last) {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::evaluate {
 
@@ -60,12 +60,12 @@ Shape broadcast_strides(const Shape& from, const Shape& to);
 void read_strided(const double* source, const Shape& shape, const Shape& strides,
                   std::int64_t first, std::span<double> values);
 
-Array elementwise(const reference::Node& node, const Arrays& operands);
-Array along_axis(const reference::Node& node, const Array& operand);
-Array matmul(const reference::Node& node, const Arrays& operands);
-Array view(const reference::Node& node, const Array& operand);
-Array concat(const reference::Node& node, const Arrays& operands);
-Array gather(const reference::Node& node, const Array& values, const Array& indices);
-Array take(const reference::Node& node, const Array& table, const Array& indices);
+Array elementwise(const ir::Node& node, const Arrays& operands);
+Array along_axis(const ir::Node& node, const Array& operand);
+Array matmul(const ir::Node& node, const Arrays& operands);
+Array view(const ir::Node& node, const Array& operand);
+Array concat(const ir::Node& node, const Arrays& operands);
+Array gather(const ir::Node& node, const Array& values, const Array& indices);
+Array take(const ir::Node& node, const Array& table, const Array& indices);
 
 }  // namespace numoracle::evaluate

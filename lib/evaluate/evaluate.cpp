@@ -11,11 +11,11 @@
 namespace numoracle::evaluate {
 namespace {
 
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
-using reference::Port;
-using reference::Program;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
+using ir::Port;
+using ir::Program;
 
 // The format that PyTorch would hold each node in. Numbers and integers have none, and leave the
 // choice to what they meet.
@@ -151,7 +151,7 @@ struct Nibbles {
   std::int64_t distance;
 
   explicit Nibbles(const Port& port)
-      : distance(port.packing == reference::Packing::halves ? port.packing_block / 2 : 1) {}
+      : distance(port.packing == ir::Packing::halves ? port.packing_block / 2 : 1) {}
 
   std::int64_t low(std::int64_t byte) const { return byte + byte / distance * distance; }
 };
@@ -162,7 +162,7 @@ Tensor store(const Port& port, const Array& values, Format format, const Shape& 
   in_parts(values.size(), 1, [&](std::int64_t first, std::int64_t last) {
     encode(values.part(first, last), format, bytes.data() + first * width);
   });
-  if (port.packing == reference::Packing::none || format == Format::f64) {
+  if (port.packing == ir::Packing::none || format == Format::f64) {
     return {format, shape, std::move(bytes)};
   }
   const Nibbles nibbles(port);
@@ -230,7 +230,7 @@ Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic
   for (const Port& port : program.outputs) {
     const Node& node = program.nodes[port.node];
     const Format format = arithmetic == Arithmetic::exact ? Format::f64 : node.conversion.format;
-    const Shape& shape = port.packing == reference::Packing::none ? port.shape : node.shape;
+    const Shape& shape = port.packing == ir::Packing::none ? port.shape : node.shape;
     outputs[port.name] = store(port, values[port.node], format, shape);
   }
   return outputs;
@@ -238,7 +238,7 @@ Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic
 
 Tensor unpacked(const Program& program, const Port& output, const Tensor& stored) {
   const Node& node = program.nodes[output.node];
-  if (output.packing == reference::Packing::none) {
+  if (output.packing == ir::Packing::none) {
     return stored.viewed_as(node.conversion.format, node.shape);
   }
   const Nibbles nibbles(output);

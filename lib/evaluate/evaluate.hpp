@@ -1,7 +1,7 @@
 // The plain value of a program, with no error bounds.
 #pragma once
 
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 #include "tensor/tensor.hpp"
 
 namespace numoracle::evaluate {
@@ -13,10 +13,9 @@ enum class Arithmetic {
 };
 
 // `inputs` holds the tensor inputs; scalars are in the program.
-Tensors run(const reference::Program& program, const Tensors& inputs, Arithmetic arithmetic);
+Tensors run(const ir::Program& program, const Tensors& inputs, Arithmetic arithmetic);
 
 // A stored output with one code an element, in the format and shape of the cast that stores it.
-Tensor unpacked(const reference::Program& program, const reference::Port& output,
-                const Tensor& stored);
+Tensor unpacked(const ir::Program& program, const ir::Port& output, const Tensor& stored);
 
 }  // namespace numoracle::evaluate

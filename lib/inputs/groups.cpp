@@ -12,14 +12,14 @@
 namespace numoracle::inputs {
 namespace {
 
-void draw_normal(Draft& draft, const Numbers& /*numbers*/) {
+void draw_normal_group(Draft& draft, const Numbers& /*numbers*/) {
   for (double& value : draft.values) {
     value = draft.random.normal();
   }
 }
 
 void draw_outliers(Draft& draft, const Numbers& numbers) {
-  draw_normal(draft, numbers);
+  draw_normal_group(draft, numbers);
   const auto count = static_cast<std::size_t>(std::ceil(numbers.at("share") * draft.width));
   std::vector<double> factors(draft.width, 1);
   std::fill_n(factors.begin(), count, numbers.at("factor"));
@@ -57,7 +57,7 @@ void draw_sparse(Draft& draft, const Numbers& numbers) {
 }
 
 void draw_zero_rows(Draft& draft, const Numbers& numbers) {
-  draw_normal(draft, numbers);
+  draw_normal_group(draft, numbers);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     if (row == 0 || draft.random.chance(numbers.at("share"))) {
       std::ranges::fill(draft.row(row), 0);
@@ -65,7 +65,7 @@ void draw_zero_rows(Draft& draft, const Numbers& numbers) {
   }
 }
 
-void draw_constant(Draft& draft, const Numbers& /*numbers*/) {
+void draw_constant_group(Draft& draft, const Numbers& /*numbers*/) {
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     std::ranges::fill(draft.row(row), draft.random.normal());
   }
@@ -116,7 +116,7 @@ void draw_ties(Draft& draft, const Numbers& numbers) {
 // Rows take turns: a masked start, which hides whole tiles before any finite value is seen;
 // scattered masks; and a masked end, as padding gives. One element of a row always stays.
 void draw_masked(Draft& draft, const Numbers& numbers) {
-  draw_normal(draft, numbers);
+  draw_normal_group(draft, numbers);
   const double share = numbers.at("share");
   const auto run = std::min(static_cast<std::size_t>(share * draft.width), draft.width - 1);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
@@ -135,7 +135,7 @@ void draw_masked(Draft& draft, const Numbers& numbers) {
 }
 
 void draw_confident(Draft& draft, const Numbers& numbers) {
-  draw_normal(draft, numbers);
+  draw_normal_group(draft, numbers);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const std::span<double> values = draft.row(row);
     const double winner = *std::ranges::max_element(values) + numbers.at("lead");
@@ -146,7 +146,7 @@ void draw_confident(Draft& draft, const Numbers& numbers) {
 // A maximum that misses an element shows only if that element towers over the rest. Rows take
 // turns to hold it last, anywhere and first.
 void draw_spike(Draft& draft, const Numbers& numbers) {
-  draw_normal(draft, numbers);
+  draw_normal_group(draft, numbers);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const std::array<std::size_t, 3> places = {draft.width - 1, draft.random.below(draft.width), 0};
     draft.row(row)[places[row % 3]] = numbers.at("height") * draft.random.uniform(0.5, 1);
@@ -171,18 +171,18 @@ struct GroupKind {
 
 const std::vector<GroupKind>& group_kinds() {
   static const std::vector<GroupKind> kinds = {
-      {.name = "normal", .draw = draw_normal},
-      {.name = "small", .draw = draw_normal, .scale = 1e-3},
-      {.name = "large", .draw = draw_normal, .scale = 30},
-      {.name = "offset", .draw = draw_normal, .mean = 20},
-      {.name = "negative", .draw = draw_normal, .mean = -60},
+      {.name = "normal", .draw = draw_normal_group},
+      {.name = "small", .draw = draw_normal_group, .scale = 1e-3},
+      {.name = "large", .draw = draw_normal_group, .scale = 30},
+      {.name = "offset", .draw = draw_normal_group, .mean = 20},
+      {.name = "negative", .draw = draw_normal_group, .mean = -60},
       {"outliers", draw_outliers, {{"share", 0.01, 0, 1}, {"factor", 100}}},
       {"spike", draw_spike, {{"height", 1000}}},
       {"heavy_tail", draw_heavy_tail, {{"degrees", 3, 0.5, 1000}}},
       {"wide", draw_wide, {{"low", 1e-6, 1e-300}, {"high", 100, 1e-300}}},
       {"sparse", draw_sparse, {{"share", 0.9, 0, 1}}},
       {"zero_rows", draw_zero_rows, {{"share", 0.25, 0, 1}}},
-      {.name = "constant", .draw = draw_constant},
+      {.name = "constant", .draw = draw_constant_group},
       {.name = "ramp", .draw = draw_ramp, .scale = 16},
       {.name = "subnormal", .draw = draw_subnormal},
       {"near_overflow", draw_near_overflow, {{"ceiling", 1e12, 0}}},
@@ -195,7 +195,11 @@ const std::vector<GroupKind>& group_kinds() {
        .draw = draw_confident,
        .parameters = {{"lead", 10}},
        .logits_only = true},
-      {.name = "far_negative", .draw = draw_normal, .scale = 30, .mean = -2e4, .logits_only = true},
+      {.name = "far_negative",
+       .draw = draw_normal_group,
+       .scale = 30,
+       .mean = -2e4,
+       .logits_only = true},
   };
   return kinds;
 }
@@ -268,7 +272,7 @@ void draw_shifted(Draft& draft, const Group& group, bool is_logits) {
     numbers.emplace(parameter.name, parameter.fallback);
   }
   if (kind.logits_only && !is_logits) {
-    draw_normal(draft, numbers);
+    draw_normal_group(draft, numbers);
     return;
   }
   kind.draw(draft, numbers);

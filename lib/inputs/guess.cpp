@@ -8,12 +8,12 @@
 namespace numoracle::inputs {
 namespace {
 
-using reference::Function;
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
-using reference::Port;
-using reference::Program;
+using ir::Function;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
+using ir::Port;
+using ir::Program;
 
 // The node whose values `id` only moves or converts.
 NodeId origin(const Program& program, NodeId id) {

@@ -6,6 +6,6 @@
 namespace numoracle::inputs {
 
 // From the input's format, the way the program uses it, and its name, in that order.
-Recipe guess_recipe(const reference::Program& program, const reference::Port& input);
+Recipe guess_recipe(const ir::Program& program, const ir::Port& input);
 
 }  // namespace numoracle::inputs

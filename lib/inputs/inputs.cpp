@@ -16,9 +16,9 @@
 namespace numoracle::inputs {
 namespace {
 
+using ir::Port;
+using ir::Program;
 using reference::Bindings;
-using reference::Port;
-using reference::Program;
 
 struct Step {
   const Port* input;

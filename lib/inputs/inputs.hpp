@@ -55,10 +55,10 @@ Recipes read_recipes(const json::Value& entry, const reference::Reference& refer
 
 // Whether the group means anything for this kernel: `masked` needs an input that takes a mask, and
 // tensors from a file must be large enough for the shape.
-bool applies(const Group& group, const Recipes& recipes, const reference::Program& program);
+bool applies(const Group& group, const Recipes& recipes, const ir::Program& program);
 
 // Every tensor input of the program.
-Tensors make(const reference::Program& program, const reference::Bindings& bindings,
-             const Group& group, const Recipes& recipes, std::uint64_t seed);
+Tensors make(const ir::Program& program, const reference::Bindings& bindings, const Group& group,
+             const Recipes& recipes, std::uint64_t seed);
 
 }  // namespace numoracle::inputs

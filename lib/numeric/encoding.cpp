@@ -12,8 +12,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
+constexpr float float_infinity = std::numeric_limits<float>::infinity();
+constexpr float float_nan = std::numeric_limits<float>::quiet_NaN();
 
 // A signed float whose values are all normal in f32. Codes here leave out the sign.
 struct SmallFloat {
@@ -34,8 +34,8 @@ struct SmallFloat {
                                              ((f32_bias - bias) << f32_fraction_bits));
     const float subnormal = static_cast<float>(static_cast<int>(code)) * subnormal_step;
     float magnitude = code < (1U << fraction_bits) ? subnormal : normal;
-    magnitude = code > largest_code ? not_a_number : magnitude;
-    magnitude = code == infinity_code ? infinity : magnitude;
+    magnitude = code > largest_code ? float_nan : magnitude;
+    magnitude = code == infinity_code ? float_infinity : magnitude;
     return std::bit_cast<float>(std::bit_cast<std::uint32_t>(magnitude) | (bits >> sign_bit << 31));
   }
 
@@ -48,7 +48,7 @@ struct SmallFloat {
     const float small = magnitude < first_normal ? magnitude : 0;
     const auto subnormal = static_cast<std::uint32_t>(static_cast<int>(small / subnormal_step));
     std::uint32_t code = magnitude < first_normal ? subnormal : normal;
-    code = magnitude == infinity ? infinity_code : code;
+    code = magnitude == float_infinity ? infinity_code : code;
     code |= std::bit_cast<std::uint32_t>(value) >> 31 << sign_bit;
     return std::isnan(value) ? nan_code : code;
   }
@@ -104,7 +104,7 @@ void decode_all(const std::byte* stored, Format format, std::span<double> values
       return load<std::uint8_t>(stored, values, [](auto bits) { return e2m1.decode(bits); });
     case Format::e8m0:
       return load<std::uint8_t>(stored, values, [](std::uint64_t bits) {
-        return bits == e8m0_nan ? not_a_number : std::bit_cast<double>((bits + e8m0_offset) << 52);
+        return bits == e8m0_nan ? float_nan : std::bit_cast<double>((bits + e8m0_offset) << 52);
       });
     case Format::i8:
       return load<std::int8_t>(stored, values, same);

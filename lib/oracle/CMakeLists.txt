@@ -4,8 +4,3 @@ target_compile_options(numoracle_oracle PRIVATE -fopenmp-simd)
 
 # The bound on the oracle's own products holds with or without fused multiply-adds.
 set_source_files_properties(rules/gemm.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
-# These have no inner loops.
-set_source_files_properties(
-  arithmetic.cpp builder.cpp explain.cpp fits.cpp lowering.cpp lowering_matmul.cpp profile.cpp
-  stages.cpp tracking.cpp
-  PROPERTIES COMPILE_OPTIONS -O1)

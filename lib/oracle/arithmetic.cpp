@@ -6,7 +6,7 @@
 namespace numoracle::oracle {
 namespace {
 
-FunctionBound listed_bound(std::string_view name, Format format, reference::Math math,
+FunctionBound listed_bound(std::string_view name, Format format, ir::Math math,
                            const Profile& profile) {
   const FunctionError error = listed_error(profile, name, format, math);
   const double ulp = 2 * unit_roundoff(format);  // At most this share of a normal result.
@@ -19,10 +19,9 @@ FunctionBound listed_bound(std::string_view name, Format format, reference::Math
 
 }  // namespace
 
-Arithmetic arithmetic_of(Format format, reference::Math math, const Profile& profile) {
+Arithmetic arithmetic_of(Format format, ir::Math math, const Profile& profile) {
   const FormatInfo& facts = info(format);
-  const bool flushes =
-      math == reference::Math::fast && profile.fast_math_flushes && format != Format::f64;
+  const bool flushes = math == ir::Math::fast && profile.fast_math_flushes && format != Format::f64;
   const double flush_below = flushes ? smallest_normal(Format::f32) : 0;
   if (!facts.is_float) {
     // A float that is compared, ranked or converted may be flushed all the same.

@@ -12,7 +12,7 @@ namespace numoracle::oracle {
 
 struct Arithmetic {
   Format format = Format::f64;
-  reference::Math math = reference::Math::precise;
+  ir::Math math = ir::Math::precise;
   bool is_ideal = false;  // Nothing rounds, and library functions are exact.
 
   double unit = 0;         // The relative error of a rounding, with the oracle's own.
@@ -55,7 +55,7 @@ struct Arithmetic {
 };
 
 // Integer formats are exact within their range.
-Arithmetic arithmetic_of(Format format, reference::Math math, const Profile& profile);
+Arithmetic arithmetic_of(Format format, ir::Math math, const Profile& profile);
 Arithmetic ideal_arithmetic();
 
 // How far a computed function may stray. It is f(x + s), off by r·|f| + a, where

@@ -85,7 +85,7 @@ Shape broadcast_strides(const Shape& from, const Shape& to) {
   return strides;
 }
 
-void Builder::begin(reference::NodeId node, const Arithmetic& arithmetic) {
+void Builder::begin(ir::NodeId node, const Arithmetic& arithmetic) {
   node_ = node;
   arithmetic_ = arithmetic;
 }

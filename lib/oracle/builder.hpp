@@ -28,7 +28,7 @@ class Builder {
   explicit Builder(std::vector<Step>& steps) : steps_(steps) {}
 
   // Later steps belong to this node, and work in this arithmetic.
-  void begin(reference::NodeId node, const Arithmetic& arithmetic);
+  void begin(ir::NodeId node, const Arithmetic& arithmetic);
 
   Step& operator[](StepId id) { return steps_[id]; }
   const Arithmetic& arithmetic() const { return arithmetic_; }
@@ -61,14 +61,14 @@ class Builder {
   Shaped derived(const Rule& rule, const Shaped& x, const Arithmetic& arithmetic);
 
   std::vector<Step>& steps_;
-  reference::NodeId node_ = 0;
+  ir::NodeId node_ = 0;
   Arithmetic arithmetic_;
-  std::map<std::tuple<const Rule*, StepId, Format, reference::Math, bool>, StepId> derived_;
+  std::map<std::tuple<const Rule*, StepId, Format, ir::Math, bool>, StepId> derived_;
   std::map<std::tuple<StepId, std::int64_t, std::vector<Axis>>, StepId> views_;
 };
 
 // `operands` are a, b and perhaps a starting value, as the product reads them.
-Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands,
+Shaped lower_matmul(Builder& build, const ir::Node& node, std::vector<Shaped> operands,
                     double late_divisor);
 
 }  // namespace numoracle::oracle

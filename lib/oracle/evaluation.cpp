@@ -12,7 +12,7 @@
 namespace numoracle::oracle {
 namespace {
 
-const Tensor& tensor_for(const reference::Port& port, const Tensors& tensors) {
+const Tensor& tensor_for(const ir::Port& port, const Tensors& tensors) {
   const auto found = tensors.find(port.name);
   if (found == tensors.end()) {
     throw InputError("no tensor was given for '{}'", port.name);
@@ -52,31 +52,31 @@ Value symmetric(const Value& unrounded, const Value& rounded, Format format) {
 
 }  // namespace
 
-std::vector<Tensor> ordered_inputs(const reference::Program& program, const Tensors& inputs) {
+std::vector<Tensor> ordered_inputs(const ir::Program& program, const Tensors& inputs) {
   std::vector<Tensor> ordered;
   ordered.reserve(program.inputs.size());
-  for (const reference::Port& port : program.inputs) {
+  for (const ir::Port& port : program.inputs) {
     ordered.push_back(port.value ? Tensor() : tensor_for(port, inputs));
   }
   return ordered;
 }
 
-std::vector<Tensor> ordered_outputs(const reference::Program& program, const Tensors& outputs) {
+std::vector<Tensor> ordered_outputs(const ir::Program& program, const Tensors& outputs) {
   std::vector<Tensor> ordered;
   ordered.reserve(program.outputs.size());
-  for (const reference::Port& port : program.outputs) {
+  for (const ir::Port& port : program.outputs) {
     ordered.push_back(evaluate::unpacked(program, port, tensor_for(port, outputs)));
   }
   return ordered;
 }
 
-Conversion store_of(const reference::Program& program, int output) {
+Conversion store_of(const ir::Program& program, int output) {
   return program.nodes[program.outputs[output].node].conversion;
 }
 
-Shape judged_shape(const reference::Program& program, int output) {
-  const reference::Port& port = program.outputs[output];
-  return port.packing == reference::Packing::none ? port.shape : program.nodes[port.node].shape;
+Shape judged_shape(const ir::Program& program, int output) {
+  const ir::Port& port = program.outputs[output];
+  return port.packing == ir::Packing::none ? port.shape : program.nodes[port.node].shape;
 }
 
 Evaluation::Evaluation(const Steps& steps, const Data& data)

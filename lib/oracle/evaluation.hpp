@@ -19,14 +19,14 @@ struct Regions {
 using Tile = std::vector<Regions>;
 
 // In the order of the program's ports. Throws InputError if one is missing or is not as declared.
-std::vector<Tensor> ordered_inputs(const reference::Program& program, const Tensors& inputs);
-std::vector<Tensor> ordered_outputs(const reference::Program& program, const Tensors& outputs);
+std::vector<Tensor> ordered_inputs(const ir::Program& program, const Tensors& inputs);
+std::vector<Tensor> ordered_outputs(const ir::Program& program, const Tensors& outputs);
 
 // How the program stores an output.
-Conversion store_of(const reference::Program& program, int output);
+Conversion store_of(const ir::Program& program, int output);
 
 // An output's declared shape, with one code an element if it is packed.
-Shape judged_shape(const reference::Program& program, int output);
+Shape judged_shape(const ir::Program& program, int output);
 
 class Evaluation {
  public:

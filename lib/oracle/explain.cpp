@@ -12,9 +12,9 @@
 namespace numoracle::oracle {
 namespace {
 
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
 
 constexpr int details_format = 1;
 constexpr std::size_t most_samples = 64;
@@ -31,7 +31,7 @@ json::Value number(double value) {
   return std::isfinite(value) ? json::Value(value) : json::Value(fmt::format("{}", value));
 }
 
-json::Value numbers(const Shape& values) {
+json::Value json_numbers(const Shape& values) {
   return json::Array(values.begin(), values.end());
 }
 
@@ -114,12 +114,12 @@ std::vector<std::string> assumptions_of(const Steps& steps) {
   bool is_fast = false;
   for (const Step& step : steps.steps) {
     const Node& node = steps.program.nodes[step.node];
-    is_fast = is_fast || node.math == reference::Math::fast;
+    is_fast = is_fast || node.math == ir::Math::fast;
     const std::initializer_list<const Rule*> adding{&rules::sum,       &rules::cumsum,
                                                     &rules::variance,  &rules::softmax,
                                                     &rules::logsumexp, &rules::matmul};
     if (std::ranges::count(adding, step.rule) > 0) {
-      const bool is_contiguous = node.order == reference::Order::contiguous;
+      const bool is_contiguous = node.order == ir::Order::contiguous;
       note(fmt::format("{} sums {}", name_of(node.accumulator),
                        node.depth      ? fmt::format("of depth {}", *node.depth)
                        : is_contiguous ? "over consecutive terms"
@@ -135,7 +135,7 @@ std::vector<std::string> assumptions_of(const Steps& steps) {
   return parts;
 }
 
-json::Value to_json(const Power& power) {
+json::Value power_json(const Power& power) {
   return json::Object{{"elements", power.elements},
                       {"uncertified", power.uncertified},
                       {"single_valued", power.single_valued},
@@ -231,9 +231,9 @@ class Report {
       start.assign(start.size(), ' ');
       entries.emplace_back(json::Object{{"name", name(output)},
                                         {"type", name_of(format(output))},
-                                        {"shape", numbers(shape)},
+                                        {"shape", json_numbers(shape)},
                                         {"outside", found.outside},
-                                        {"power", to_json(power)}});
+                                        {"power", power_json(power)}});
     }
     result_.details = json::Object{{"format", details_format},
                                    {"verdict", verdicts[verdict]},
@@ -297,7 +297,7 @@ class Report {
     result_.details.set(
         "worst",
         json::Object{{"output", name(output)},
-                     {"index", numbers(index_of(output, miss.position))},
+                     {"index", json_numbers(index_of(output, miss.position))},
                      {"value", number(value)},
                      {"allowed", json::Array{number(allowed.lo), number(allowed.hi)}},
                      {"steps", number(miss.steps)},
@@ -366,7 +366,7 @@ class Report {
                              show(value, format(conflict.output))));
     result_.details.set(
         "joint", json::Object{{"output", name(conflict.output)},
-                              {"index", numbers(index_of(conflict.output, conflict.position))},
+                              {"index", json_numbers(index_of(conflict.output, conflict.position))},
                               {"line", shared.where.line}});
     const Regions regions =
         evaluation_.regions_around(conflict.output, conflict.position, most_samples);
@@ -389,7 +389,7 @@ class Report {
                                           {"line", node.where.line},
                                           {"cause", cause},
                                           {"elements", lost.count},
-                                          {"first", numbers(index_of(output, lost.first))}});
+                                          {"first", json_numbers(index_of(output, lost.first))}});
       }
     }
     result_.details.set("uncertified", std::move(entries));
@@ -418,12 +418,12 @@ class Report {
     for (const std::string& warning : warnings) {
       add_line("warning", warning);
     }
-    result_.details.set("power", to_json(survey_.power()));
+    result_.details.set("power", power_json(survey_.power()));
     result_.details.set("warnings", warnings);
   }
 
   const Steps& steps_;
-  const reference::Program& program_;
+  const ir::Program& program_;
   const Data& data_;
   Evaluation evaluation_;
   Survey survey_;
@@ -432,8 +432,8 @@ class Report {
 
 }  // namespace
 
-Explanation explain(const reference::Program& program, const Tensors& inputs,
-                    const Tensors& outputs, const Options& options) {
+Explanation explain(const ir::Program& program, const Tensors& inputs, const Tensors& outputs,
+                    const Options& options) {
   const Steps steps = lower(program, options);
   const Data data{ordered_inputs(program, inputs), ordered_outputs(program, outputs)};
   return Report(steps, data).write();

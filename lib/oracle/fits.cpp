@@ -10,10 +10,10 @@
 namespace numoracle::oracle {
 namespace {
 
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
-using reference::Program;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
+using ir::Program;
 
 // Each costs at least a row, and all that the row needs whole.
 constexpr std::size_t most_of_one_kind = 48;
@@ -26,7 +26,7 @@ struct Change {
 using Changes = std::vector<Change>;
 
 bool is_store(const Program& program, NodeId id) {
-  return std::ranges::count(program.outputs, id, &reference::Port::node) > 0;
+  return std::ranges::count(program.outputs, id, &ir::Port::node) > 0;
 }
 
 bool reduces(const Node& node) {
@@ -51,7 +51,7 @@ std::string subject_of(const Node& node) {
 std::set<Format> likely_formats(const Program& program) {
   std::set<Format> formats;
   for (const auto* ports : {&program.inputs, &program.outputs}) {
-    for (const reference::Port& port : *ports) {
+    for (const ir::Port& port : *ports) {
       if (port.format == Format::bf16 || port.format == Format::f16) {
         formats.insert(port.format);
       }
@@ -65,7 +65,7 @@ void insert_cast_after(Program& program, NodeId source, Format format) {
   for (Node& node : program.nodes) {
     std::ranges::for_each(node.operands, renumber);
   }
-  for (reference::Port& port : program.outputs) {
+  for (ir::Port& port : program.outputs) {
     renumber(port.node);
   }
   Node cast = program.nodes[source];
@@ -162,19 +162,19 @@ Changes withdrawn_promises(const Program& program) {
       [](Node& n) { n.op = Op::reshape; });
   add_for_all(
       changes, program, "with `math fast`",
-      [](const Node& n) { return rounds(n) && n.math == reference::Math::precise; },
-      [](Node& n) { n.math = reference::Math::fast; });
+      [](const Node& n) { return rounds(n) && n.math == ir::Math::precise; },
+      [](Node& n) { n.math = ir::Math::fast; });
   add_for_all(
       changes, program, "with sums in any order",
-      [](const Node& n) { return n.depth || n.order == reference::Order::contiguous; },
+      [](const Node& n) { return n.depth || n.order == ir::Order::contiguous; },
       [](Node& n) {
         n.depth.reset();
-        n.order = reference::Order::any;
+        n.order = ir::Order::any;
       });
   add_for_all(
       changes, program, "with `unit=tensor_core`",
-      [](const Node& n) { return n.op == Op::matmul && n.unit == reference::Unit::scalar; },
-      [](Node& n) { n.unit = reference::Unit::tensor_core; });
+      [](const Node& n) { return n.op == Op::matmul && n.unit == ir::Unit::scalar; },
+      [](Node& n) { n.unit = ir::Unit::tensor_core; });
   if (!dropped_casts(program).empty()) {
     changes.push_back({"with its casts optional (--accuracy)",
                        [](Program& p) { p = reference::accuracy_only(std::move(p)); }});

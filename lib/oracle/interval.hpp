@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::oracle {
 
@@ -28,7 +28,7 @@ struct Interval {
 enum class Loss { range, domain, masked, non_finite, index };
 inline constexpr int loss_count = 5;
 
-inline Interval uncertified(reference::NodeId node, Loss loss) {
+inline Interval uncertified(ir::NodeId node, Loss loss) {
   return {not_a_number, static_cast<double>(node) * loss_count + static_cast<int>(loss)};
 }
 
@@ -36,8 +36,8 @@ inline bool is_uncertified(Interval x) {
   return std::isnan(x.lo) && !std::isnan(x.hi);
 }
 
-inline reference::NodeId node_of_loss(Interval x) {
-  return static_cast<reference::NodeId>(x.hi / loss_count);
+inline ir::NodeId node_of_loss(Interval x) {
+  return static_cast<ir::NodeId>(x.hi / loss_count);
 }
 
 inline Loss loss_of(Interval x) {

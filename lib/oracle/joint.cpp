@@ -12,7 +12,7 @@ namespace {
 // One sweep settles elements that read a single error. With several, each sweep narrows some more.
 constexpr int most_sweeps = 4;
 
-Interval times(Interval x, double factor) {
+Interval scaled_interval(Interval x, double factor) {
   return factor > 0 ? Interval{x.lo * factor, x.hi * factor}
                     : Interval{x.hi * factor, x.lo * factor};
 }
@@ -86,11 +86,11 @@ const JointCheck::Link* JointCheck::narrow(const Element& element, Interval targ
     Interval left = target;
     for (const Link& other : links) {
       if (&other != &link) {
-        const Interval part = times(errors[other.error], other.coefficient);
+        const Interval part = scaled_interval(errors[other.error], other.coefficient);
         left = {left.lo - part.hi, left.hi - part.lo};
       }
     }
-    const Interval needed = times(left, 1 / link.coefficient);
+    const Interval needed = scaled_interval(left, 1 / link.coefficient);
     Interval& error = errors[link.error];
     error = {larger(needed.lo, error.lo), smaller(needed.hi, error.hi)};
     if (error.lo > error.hi) {

@@ -12,7 +12,7 @@ namespace numoracle::oracle {
 struct Conflict {
   int output = 0;
   std::int64_t position = 0;
-  reference::NodeId shared = 0;
+  ir::NodeId shared = 0;
 };
 
 // Holds only the elements that have a choice of stored values, since the others tell nothing.
@@ -28,7 +28,7 @@ class JointCheck {
   struct Link {
     std::size_t error;  // Which ε.
     double coefficient;
-    reference::NodeId shared;
+    ir::NodeId shared;
   };
 
   // Before the store it was centre + Σ coefficient·ε ± rest.

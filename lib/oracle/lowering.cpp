@@ -8,9 +8,9 @@
 namespace numoracle::oracle {
 namespace {
 
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
 
 // An operand with more factors than this is multiplied out on its own.
 constexpr std::size_t most_factors = 32;
@@ -61,7 +61,7 @@ class Lowering {
         undivided_[id_] = undivided_operands();
       }
     }
-    for (const reference::Port& output : steps_.program.outputs) {
+    for (const ir::Port& output : steps_.program.outputs) {
       steps_.stores.push_back(results_[output.node].id);
     }
   }
@@ -106,7 +106,7 @@ class Lowering {
   }
 
   Shaped input() {
-    const reference::Port& port = steps_.program.inputs[node().port];
+    const ir::Port& port = steps_.program.inputs[node().port];
     Shaped result =
         build_.settle(port.value ? rules::constant : rules::input, {}, node().shape, port.format);
     build_[result.id].number = port.value.value_or(0);
@@ -176,7 +176,7 @@ class Lowering {
       product.factors.insert(product.factors.end(), factor.factors.begin(), factor.factors.end());
     }
     Arithmetic precise = build_.arithmetic();
-    precise.math = reference::Math::precise;
+    precise.math = ir::Math::precise;
     const double error = library_bound("power", precise, *steps_.options.profile).relative;
     // Whichever is used replaces the count - 1 roundings of multiplying out.
     const double beyond = std::max(error - growth(precise.unit, times - 1), own_error);
@@ -287,7 +287,7 @@ class Lowering {
   }
 
   std::optional<int> output_storing_node() const {
-    const std::vector<reference::Port>& outputs = steps_.program.outputs;
+    const std::vector<ir::Port>& outputs = steps_.program.outputs;
     for (int output = 0; output < std::ssize(outputs); ++output) {
       NodeId source = nodes_[outputs[output].node].operands[0];
       while (nodes_[source].op == Op::stored || nodes_[source].op == Op::shared ||
@@ -495,8 +495,7 @@ double deviations_for(const std::vector<Step>& steps) {
 
 }  // namespace
 
-Steps lower(const reference::Program& program, const Options& options,
-            const std::vector<NodeId>& ideal) {
+Steps lower(const ir::Program& program, const Options& options, const std::vector<NodeId>& ideal) {
   Steps steps{program, options};
   Lowering(steps).run(ideal);
   steps.deviations = options.mode == Mode::statistical ? deviations_for(steps.steps) : 0;

@@ -28,14 +28,14 @@ Format unit_format(Format a, Format b) {
 }
 
 // In integers and in f64, tensor cores compute as ordinary units do.
-bool may_truncate(const reference::Node& node) {
-  return node.unit == reference::Unit::tensor_core && info(node.accumulator).is_float &&
+bool may_truncate(const ir::Node& node) {
+  return node.unit == ir::Unit::tensor_core && info(node.accumulator).is_float &&
          node.accumulator != Format::f64;
 }
 
 }  // namespace
 
-Shaped lower_matmul(Builder& build, const reference::Node& node, std::vector<Shaped> operands,
+Shaped lower_matmul(Builder& build, const ir::Node& node, std::vector<Shaped> operands,
                     double late_divisor) {
   Shaped& a = operands[0];
   Shaped& b = operands[1];

@@ -13,7 +13,7 @@ namespace {
 // Everything about one input that does not depend on the outputs.
 class PreparedInput {
  public:
-  PreparedInput(const reference::Program& program, const Tensors& inputs, const Options& options)
+  PreparedInput(const ir::Program& program, const Tensors& inputs, const Options& options)
       : steps_(lower(program, options)) {
     const Data data{ordered_inputs(program, inputs)};
     std::mutex mutex;
@@ -73,7 +73,7 @@ class PreparedInput {
 
 }  // namespace
 
-Prepared prepare(const reference::Program& program, const Tensors& inputs, const Options& options) {
+Prepared prepare(const ir::Program& program, const Tensors& inputs, const Options& options) {
   const auto prepared = std::make_shared<const PreparedInput>(program, inputs, options);
   return {[prepared](const Tensors& outputs) { return prepared->judge(outputs); },
           prepared->power()};

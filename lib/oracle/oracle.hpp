@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "evaluate/judge.hpp"
+#include "ir/program.hpp"
 #include "oracle/profile.hpp"
-#include "reference/program.hpp"
 #include "support/json.hpp"
 
 namespace numoracle::oracle {
@@ -38,7 +38,7 @@ struct Prepared {
 };
 
 // `inputs` holds the tensor inputs; scalars are in the program.
-Prepared prepare(const reference::Program& program, const Tensors& inputs, const Options& options);
+Prepared prepare(const ir::Program& program, const Tensors& inputs, const Options& options);
 
 // One stored value beside its region.
 struct Sample {
@@ -57,7 +57,7 @@ struct Explanation {
 };
 
 // Judges one set of outputs and says why, without holding every region at once.
-Explanation explain(const reference::Program& program, const Tensors& inputs,
-                    const Tensors& outputs, const Options& options);
+Explanation explain(const ir::Program& program, const Tensors& inputs, const Tensors& outputs,
+                    const Options& options);
 
 }  // namespace numoracle::oracle

@@ -20,23 +20,23 @@ namespace {
 constexpr std::string_view default_name = "nvidia";
 constexpr std::string_view extension = ".json";
 
-struct Term {
+struct ErrorTerm {
   const char* key;
   double FunctionError::* member;
 };
 
 constexpr std::array terms{
-    Term{"ulp", &FunctionError::ulp},
-    Term{"ulp_per_unit", &FunctionError::ulp_per_unit},
-    Term{"relative", &FunctionError::relative},
-    Term{"absolute", &FunctionError::absolute},
-    Term{"absolute_per_unit", &FunctionError::absolute_per_unit},
+    ErrorTerm{"ulp", &FunctionError::ulp},
+    ErrorTerm{"ulp_per_unit", &FunctionError::ulp_per_unit},
+    ErrorTerm{"relative", &FunctionError::relative},
+    ErrorTerm{"absolute", &FunctionError::absolute},
+    ErrorTerm{"absolute_per_unit", &FunctionError::absolute_per_unit},
 };
 
 FunctionError read_error(const json::Value& entry) {
   std::vector<std::string> keys;
   FunctionError error;
-  for (const Term& term : terms) {
+  for (const ErrorTerm& term : terms) {
     keys.emplace_back(term.key);
     if (const json::Value* value = entry.find(term.key)) {
       error.*term.member = value->number();
@@ -141,7 +141,7 @@ json::Value errors_to_json(const FunctionErrors& errors) {
   json::Object entries;
   for (const auto& [name, error] : errors) {
     json::Object entry;
-    for (const Term& term : terms) {
+    for (const ErrorTerm& term : terms) {
       if (error.*term.member != 0) {
         entry.emplace_back(term.key, error.*term.member);
       }
@@ -153,7 +153,7 @@ json::Value errors_to_json(const FunctionErrors& errors) {
 
 void widen(FunctionError& error, const FunctionErrors& errors, std::string_view function) {
   if (const auto found = errors.find(function); found != errors.end()) {
-    for (const Term& term : terms) {
+    for (const ErrorTerm& term : terms) {
       error.*term.member = std::max(error.*term.member, found->second.*term.member);
     }
   }
@@ -162,11 +162,11 @@ void widen(FunctionError& error, const FunctionErrors& errors, std::string_view 
 }  // namespace
 
 FunctionError listed_error(const Profile& profile, std::string_view function, Format format,
-                           reference::Math math) {
+                           ir::Math math) {
   FunctionError error;
   if (const auto library = profile.libraries.find(format); library != profile.libraries.end()) {
     widen(error, library->second.precise, function);
-    if (math == reference::Math::fast) {
+    if (math == ir::Math::fast) {
       widen(error, library->second.fast, function);
     }
   }

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/program.hpp"
 #include "numeric/format.hpp"
-#include "reference/program.hpp"
 #include "support/json.hpp"
 
 namespace numoracle::oracle {
@@ -68,7 +68,7 @@ struct Profile {
 // The profile's own entry, with each term the larger of the precise and the fast one under fast
 // math. All zeros where it has none.
 FunctionError listed_error(const Profile& profile, std::string_view function, Format format,
-                           reference::Math math);
+                           ir::Math math);
 
 // The profiles in lib/oracle/profiles, by the names of their files. Null for any other name.
 std::shared_ptr<const Profile> built_in_profile(std::string_view name);

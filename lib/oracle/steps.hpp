@@ -45,7 +45,7 @@ inline std::int64_t source_position(const std::vector<Axis>& axes, std::int64_t 
 struct Step {
   const Rule* rule = nullptr;
   std::vector<StepId> operands;  // Always earlier steps.
-  reference::NodeId node = 0;    // Where it comes from, and its settings.
+  ir::NodeId node = 0;           // Where it comes from, and its settings.
   Arithmetic arithmetic;
 
   std::int64_t size = 0;
@@ -77,7 +77,7 @@ struct Step {
 };
 
 struct Steps {
-  reference::Program program;
+  ir::Program program;
   Options options;
   std::vector<Step> steps;
   std::vector<StepId> stores;  // The cast that stores each output.
@@ -86,8 +86,8 @@ struct Steps {
 };
 
 // `ideal` lists nodes to treat as free of error, which shows what they add to a region.
-Steps lower(const reference::Program& program, const Options& options,
-            const std::vector<reference::NodeId>& ideal = {});
+Steps lower(const ir::Program& program, const Options& options,
+            const std::vector<ir::NodeId>& ideal = {});
 
 // Sets has_form, names_error and noise_row.
 void choose_tracked_errors(Steps& steps);
@@ -108,7 +108,7 @@ struct Call {
   std::int64_t first;  // The tile's place in the step's result.
   std::size_t size;
 
-  const reference::Node& node() const { return steps.program.nodes[step.node]; }
+  const ir::Node& node() const { return steps.program.nodes[step.node]; }
   const Profile& profile() const { return *steps.options.profile; }
   const Step& operand_step(std::size_t i) const { return steps.steps[step.operands[i]]; }
   Interval lost(Loss loss) const { return uncertified(step.node, loss); }

@@ -46,32 +46,32 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
 }
 
 // Keeps the inputs, and whatever an output depends on.
-void remove_unused(Program& program) {
+void remove_unused(ir::Program& program) {
   std::vector<bool> used(program.nodes.size(), false);
   for (const auto* ports : {&program.inputs, &program.outputs}) {
-    for (const Port& port : *ports) {
+    for (const ir::Port& port : *ports) {
       used[port.node] = true;
     }
   }
   for (std::size_t id = used.size(); id-- > 0;) {
-    for (const NodeId operand : program.nodes[id].operands) {
+    for (const ir::NodeId operand : program.nodes[id].operands) {
       used[operand] = used[operand] || used[id];
     }
   }
-  std::vector<NodeId> new_id(used.size());
-  std::vector<Node> kept;
+  std::vector<ir::NodeId> new_id(used.size());
+  std::vector<ir::Node> kept;
   for (std::size_t id = 0; id < used.size(); ++id) {
     if (used[id]) {
-      new_id[id] = static_cast<NodeId>(kept.size());
+      new_id[id] = static_cast<ir::NodeId>(kept.size());
       kept.push_back(std::move(program.nodes[id]));
-      for (NodeId& operand : kept.back().operands) {
+      for (ir::NodeId& operand : kept.back().operands) {
         operand = new_id[operand];
       }
     }
   }
   program.nodes = std::move(kept);
   for (auto* ports : {&program.inputs, &program.outputs}) {
-    for (Port& port : *ports) {
+    for (ir::Port& port : *ports) {
       port.node = new_id[port.node];
     }
   }
@@ -86,7 +86,7 @@ class Binder {
         interpreter_(syntax),
         graph_(interpreter_.graph()) {}
 
-  Program run() {
+  ir::Program run() {
     define_bindings(interpreter_, syntax_, bindings_);
     for (const Statement* declaration : syntax_.declarations) {
       require_bound(*declaration);
@@ -122,10 +122,10 @@ class Binder {
     }
   }
 
-  Port port_of(const Statement& declaration) {
-    Port port{.name = declaration.name,
-              .format = *declared_format(declaration, bindings_),
-              .where = declaration.where};
+  ir::Port port_of(const Statement& declaration) {
+    ir::Port port{.name = declaration.name,
+                  .format = *declared_format(declaration, bindings_),
+                  .where = declaration.where};
     for (const Expression& extent : declaration.shape.parts) {
       port.shape.push_back(interpreter_.evaluate(extent).as_integer(source_));
     }
@@ -135,7 +135,7 @@ class Binder {
   }
 
   void add_input(const Statement& input) {
-    Port port = port_of(input);
+    ir::Port port = port_of(input);
     if (is_scalar_input(input)) {
       const auto given = bindings_.scalars.find(input.name);
       if (given == bindings_.scalars.end() && input.value.kind == Expression::Kind::absent) {
@@ -147,7 +147,7 @@ class Binder {
       port.value = scalar_term(source_, input, port.format, value).known;
     }
     graph_.where = input.where;
-    Term leaf = graph_.add({.op = Op::input,
+    Term leaf = graph_.add({.op = ir::Op::input,
                             .shape = port.shape,
                             .port = static_cast<int>(program_.inputs.size()),
                             .value = port.value.value_or(0)},
@@ -161,7 +161,7 @@ class Binder {
 
   void add_output(const Statement& output) {
     const Value value = interpreter_.evaluate(output.value);
-    Port port = port_of(output);
+    ir::Port port = port_of(output);
     const bool is_packed = value.kind == Value::Kind::packed;
     Term term = is_packed ? value.term : value.as_term(source_);
     Shape shape = graph_.shape(term);
@@ -169,7 +169,7 @@ class Binder {
       if (port.format != Format::u8) {
         source_.fail(output.type.where, "packed codes are stored as u8");
       }
-      port.packing = value.packing_block == 2 ? Packing::pairs : Packing::halves;
+      port.packing = value.packing_block == 2 ? ir::Packing::pairs : ir::Packing::halves;
       port.packing_block = value.packing_block == 2 ? 0 : value.packing_block;
       shape.back() /= 2;
     }
@@ -186,8 +186,8 @@ class Binder {
 
   // The indices of topk are marked as stored before any output has stored them.
   Term unmarked(const Term& value) {
-    const Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : Node{};
-    if (last.op != Op::stored || !last.structural) {
+    const ir::Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : ir::Node{};
+    if (last.op != ir::Op::stored || !last.structural) {
       return value;
     }
     return graph_.reshape({last.operands.front(), value.domain, std::nullopt}, graph_.shape(value));
@@ -195,22 +195,22 @@ class Binder {
 
   // Adds the cast that stores a value, and gives the output's name to the value as stored. A value
   // that was just cast to the output's format rounds only once, in the way that cast says.
-  NodeId store(const Port& port, const Term& value) {
-    const bool is_packed = port.packing != Packing::none;
+  ir::NodeId store(const ir::Port& port, const Term& value) {
+    const bool is_packed = port.packing != ir::Packing::none;
     const Format format = is_packed ? Format::e2m1 : port.format;
     Term unrounded = value;
     Term rounded = value;
     Conversion conversion = default_conversion(format);
-    const Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : Node{};
-    if (last.op == Op::cast && last.conversion.format == format) {
-      const NodeId operand = last.operands.front();
+    const ir::Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : ir::Node{};
+    if (last.op == ir::Op::cast && last.conversion.format == format) {
+      const ir::NodeId operand = last.operands.front();
       unrounded = {operand, domain_of(graph_.nodes()[operand].precision), std::nullopt};
       unrounded = graph_.reshape(unrounded, graph_.shape(value));
       conversion = last.conversion;
     } else {
       rounded = graph_.cast(value, conversion, info(format).bytes == 1);
     }
-    const NodeId stored = *graph_.cast(unrounded, conversion, true).node;
+    const ir::NodeId stored = *graph_.cast(unrounded, conversion, true).node;
     graph_.nodes()[stored].name = port.name;
     for (const Term& term : {unrounded, rounded}) {
       if (term.node) {
@@ -223,8 +223,8 @@ class Binder {
 
   // See mark_stored.
   void link_stored_values() {
-    for (Node& node : graph_.nodes()) {
-      if (node.op != Op::stored) {
+    for (ir::Node& node : graph_.nodes()) {
+      if (node.op != ir::Op::stored) {
         continue;
       }
       const bool optional = std::exchange(node.structural, false);
@@ -232,7 +232,7 @@ class Binder {
           port != ports_.end()) {
         node.port = port->second;
       } else if (optional) {
-        node.op = Op::shared;
+        node.op = ir::Op::shared;
       } else {
         source_.fail(node.where, "no output stores this value");
       }
@@ -244,8 +244,8 @@ class Binder {
   const Bindings& bindings_;
   Interpreter interpreter_;
   Graph& graph_;
-  Program program_;
-  std::map<NodeId, int> ports_;  // The output that stores each of these nodes.
+  ir::Program program_;
+  std::map<ir::NodeId, int> ports_;  // The output that stores each of these nodes.
 };
 
 }  // namespace
@@ -285,7 +285,7 @@ void define_bindings(Interpreter& interpreter, const Syntax& syntax, const Bindi
   }
 }
 
-Program Reference::bind(const Bindings& bindings) const {
+ir::Program Reference::bind(const Bindings& bindings) const {
   return Binder(*syntax_, bindings).run();
 }
 

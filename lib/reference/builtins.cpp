@@ -216,7 +216,7 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
 }
 
 Term mark_stored(Graph& graph, const Term& term, bool optional) {
-  return graph.wrap({.op = Op::stored, .structural = optional}, term);
+  return graph.wrap({.op = ir::Op::stored, .structural = optional}, term);
 }
 
 std::optional<Value> predefined(const std::string& name) {

@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <cmath>
 
-#include "reference/scalar.hpp"
+#include "ir/scalar.hpp"
 #include "support/error.hpp"
 
 namespace numoracle::reference {
 namespace {
 
-bool is_comparison(Op op) {
-  return op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::not_equal;
+bool is_comparison(ir::Op op) {
+  return op == ir::Op::less || op == ir::Op::less_equal || op == ir::Op::equal ||
+         op == ir::Op::not_equal;
 }
 
-bool is_logical(Op op) {
-  return op == Op::logical_and || op == Op::logical_or || op == Op::logical_not;
+bool is_logical(ir::Op op) {
+  return op == ir::Op::logical_and || op == ir::Op::logical_or || op == ir::Op::logical_not;
 }
 
 Domain widest_domain(const std::vector<Term>& terms) {
@@ -25,22 +26,22 @@ Domain widest_domain(const std::vector<Term>& terms) {
   return widest;
 }
 
-Domain result_domain(Op op, const std::vector<Term>& operands) {
+Domain result_domain(ir::Op op, const std::vector<Term>& operands) {
   const Domain widest = widest_domain(operands);
   if (is_comparison(op) || is_logical(op)) {
     return Domain::boolean;
   }
-  if (op == Op::power) {
+  if (op == ir::Op::power) {
     const bool whole = operands[0].known && operands[1].known && *operands[1].known >= 0;
     return whole ? std::max(widest, Domain::integer) : Domain::real;
   }
-  if (op == Op::divide) {
+  if (op == ir::Op::divide) {
     return Domain::real;
   }
-  return op == Op::where ? widest : std::max(widest, Domain::integer);
+  return op == ir::Op::where ? widest : std::max(widest, Domain::integer);
 }
 
-std::optional<double> known_result(Op op, const std::vector<Term>& operands) {
+std::optional<double> known_result(ir::Op op, const std::vector<Term>& operands) {
   double values[3] = {};
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i].known) {
@@ -79,7 +80,7 @@ int Graph::axis(std::int64_t axis, int rank) const {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
-NodeId Graph::push(Node node, Domain domain) {
+ir::NodeId Graph::push(ir::Node node, Domain domain) {
   if (nodes_.size() == limits::nodes) {
     fail("the reference grows past the limit of {} operations", limits::nodes);
   }
@@ -91,40 +92,40 @@ NodeId Graph::push(Node node, Domain domain) {
     node.precision = domain == Domain::boolean ? Format::boolean : Format::i64;
   }
   nodes_.push_back(std::move(node));
-  return static_cast<NodeId>(nodes_.size() - 1);
+  return static_cast<ir::NodeId>(nodes_.size() - 1);
 }
 
-Term Graph::add(Node node, const std::vector<Term>& operands, Domain domain) {
+Term Graph::add(ir::Node node, const std::vector<Term>& operands, Domain domain) {
   // A whole number that meets real arithmetic is rounded like any other literal.
   const bool is_real = std::max(domain, widest_domain(operands)) == Domain::real;
   for (const Term& operand : operands) {
     if (operand.node) {
       node.operands.push_back(*operand.node);
     } else {
-      const Node constant{.op = Op::constant, .value = *operand.known};
+      const ir::Node constant{.op = ir::Op::constant, .value = *operand.known};
       node.operands.push_back(push(constant, is_real ? Domain::real : operand.domain));
     }
   }
   return {push(std::move(node), domain), domain, std::nullopt};
 }
 
-Term Graph::wrap(Node node, const Term& operand) {
+Term Graph::wrap(ir::Node node, const Term& operand) {
   node.shape = shape(operand);
   return add(std::move(node), {operand}, operand.domain);
 }
 
-NodeId Graph::unreshaped(NodeId id) const {
-  while (nodes_[id].op == Op::reshape) {
+ir::NodeId Graph::unreshaped(ir::NodeId id) const {
+  while (nodes_[id].op == ir::Op::reshape) {
     id = nodes_[id].operands[0];
   }
   return id;
 }
 
-Term Graph::apply(Op op, const std::vector<Term>& operands) {
+Term Graph::apply(ir::Op op, const std::vector<Term>& operands) {
   if (is_logical(op) && widest_domain(operands) != Domain::boolean) {
     fail("&, | and ~ take truth values; put each comparison in brackets, as in (a < b) & (c != 0)");
   }
-  if (op == Op::where && operands[0].domain != Domain::boolean) {
+  if (op == ir::Op::where && operands[0].domain != Domain::boolean) {
     fail("the condition of 'where' must be a truth value, such as mask != 0");
   }
   Domain domain = result_domain(op, operands);
@@ -134,13 +135,13 @@ Term Graph::apply(Op op, const std::vector<Term>& operands) {
   }
   // Real arithmetic stays as written, since a kernel may do it in its working format.
   const bool is_exact = std::max(domain, widest_domain(operands)) != Domain::real;
-  if (known && (is_exact || (op == Op::negate && !operands[0].node))) {
+  if (known && (is_exact || (op == ir::Op::negate && !operands[0].node))) {
     return {std::nullopt, domain, is_exact ? *known + 0.0 : *known};
   }
-  if (op == Op::power && !operands[1].node && *operands[1].known == 2) {
-    return apply(Op::multiply, {operands[0], operands[0]});
+  if (op == ir::Op::power && !operands[1].node && *operands[1].known == 2) {
+    return apply(ir::Op::multiply, {operands[0], operands[0]});
   }
-  Node node{.op = op};
+  ir::Node node{.op = op};
   for (const Term& operand : operands) {
     node.shape = broadcast_shape(node.shape, shape(operand));
   }
@@ -149,9 +150,9 @@ Term Graph::apply(Op op, const std::vector<Term>& operands) {
   return result;
 }
 
-Term Graph::apply(Function function, const Term& operand) {
-  Term result = add({.op = Op::function, .shape = shape(operand), .function = function}, {operand},
-                    Domain::real);
+Term Graph::apply(ir::Function function, const Term& operand) {
+  Term result = add({.op = ir::Op::function, .shape = shape(operand), .function = function},
+                    {operand}, Domain::real);
   if (operand.known) {
     result.known = plain_value(function, *operand.known);
   }
@@ -171,14 +172,15 @@ Term Graph::floor_divide(const Term& dividend, const Term& divisor) {
   }
   // The half keeps the quotient clear of every integer, so that no rounding can change its floor.
   const Plan written = std::exchange(plan, {.precision = Format::f64});
-  const Term quotient = apply(Op::divide, {apply(Op::add, {dividend, Term::real(0.5)}), divisor});
+  const Term quotient =
+      apply(ir::Op::divide, {apply(ir::Op::add, {dividend, Term::real(0.5)}), divisor});
   plan = written;
-  return add({.op = Op::floor, .shape = shape(quotient)}, {quotient}, Domain::integer);
+  return add({.op = ir::Op::floor, .shape = shape(quotient)}, {quotient}, Domain::integer);
 }
 
 Term Graph::cast(const Term& operand, Conversion conversion, bool structural) {
   const Domain domain = domain_of(conversion.format);
-  Term result = add({.op = Op::cast,
+  Term result = add({.op = ir::Op::cast,
                      .shape = shape(operand),
                      .conversion = conversion,
                      .structural = structural || domain != Domain::real},
@@ -189,14 +191,15 @@ Term Graph::cast(const Term& operand, Conversion conversion, bool structural) {
   return result;
 }
 
-Term Graph::along_axis(Node node, const Term& operand) {
-  const Op op = node.op;
+Term Graph::along_axis(ir::Node node, const Term& operand) {
+  const ir::Op op = node.op;
   node.shape = shape(operand);
-  if (op != Op::softmax && op != Op::log_softmax && op != Op::cumsum && op != Op::cummax) {
+  if (op != ir::Op::softmax && op != ir::Op::log_softmax && op != ir::Op::cumsum &&
+      op != ir::Op::cummax) {
     node.shape[node.axis] = 1;
   }
-  const bool keeps_integers =
-      op == Op::sum || op == Op::cumsum || op == Op::cummax || op == Op::amax || op == Op::amin;
+  const bool keeps_integers = op == ir::Op::sum || op == ir::Op::cumsum || op == ir::Op::cummax ||
+                              op == ir::Op::amax || op == ir::Op::amin;
   if (keeps_integers && operand.domain != Domain::real) {
     node.accumulator = Format::i64;
     return add(std::move(node), {operand}, Domain::integer);
@@ -204,7 +207,7 @@ Term Graph::along_axis(Node node, const Term& operand) {
   return add(std::move(node), {operand}, Domain::real);
 }
 
-Term Graph::matmul(Node node, const std::vector<Term>& operands) {
+Term Graph::matmul(ir::Node node, const std::vector<Term>& operands) {
   const Shape left = shape(operands[0]);
   const Shape right = shape(operands[1]);
   if (left.size() < 2 || right.size() < 2) {

@@ -18,7 +18,7 @@ Domain domain_of(Format format);
 // A tensor or a number. A literal has no node until it is used, since it takes the working format
 // of each use.
 struct Term {
-  std::optional<NodeId> node;
+  std::optional<ir::NodeId> node;
   Domain domain = Domain::real;
   // The value of a scalar that depends on no tensor. Shapes, options and `if` need one.
   std::optional<double> known;
@@ -31,7 +31,7 @@ struct Term {
 // What the lines above have said of the arithmetic.
 struct Plan {
   Format precision = Format::f32;
-  Math math = Math::precise;
+  ir::Math math = ir::Math::precise;
 };
 
 class Graph {
@@ -39,7 +39,7 @@ class Graph {
   explicit Graph(const Source& source) : source_(source) {}
 
   // New nodes take these, and errors point at `where`.
-  Location where;
+  ir::Location where;
   Plan plan;
 
   template <typename... Args>
@@ -48,7 +48,7 @@ class Graph {
   }
 
   const Source& source() const { return source_; }
-  std::vector<Node>& nodes() { return nodes_; }
+  std::vector<ir::Node>& nodes() { return nodes_; }
   Shape shape(const Term& term) const;
   int rank(const Term& term) const { return static_cast<int>(shape(term).size()); }
   std::int64_t size(const Shape& shape) const;
@@ -57,20 +57,20 @@ class Graph {
   int axis(std::int64_t axis, int rank) const;
 
   // Completes a node with its operands, place and plan.
-  Term add(Node node, const std::vector<Term>& operands, Domain domain);
+  Term add(ir::Node node, const std::vector<Term>& operands, Domain domain);
   // The same for a node with the shape and domain of its one operand.
-  Term wrap(Node node, const Term& operand);
+  Term wrap(ir::Node node, const Term& operand);
   // The node that a term is a reshape of, or else its own.
-  NodeId unreshaped(NodeId id) const;
+  ir::NodeId unreshaped(ir::NodeId id) const;
 
   // Arithmetic (graph.cpp).
-  Term apply(Op op, const std::vector<Term>& operands);
-  Term apply(Function function, const Term& operand);
+  Term apply(ir::Op op, const std::vector<Term>& operands);
+  Term apply(ir::Function function, const Term& operand);
   Term floor_divide(const Term& dividend, const Term& divisor);
   Term cast(const Term& operand, Conversion conversion, bool structural);
   // `node` gives the operation, its axis and its options.
-  Term along_axis(Node node, const Term& operand);
-  Term matmul(Node node, const std::vector<Term>& operands);
+  Term along_axis(ir::Node node, const Term& operand);
+  Term matmul(ir::Node node, const std::vector<Term>& operands);
 
   // Whether a division of known integers has left a remainder.
   bool saw_remainder() const { return saw_remainder_; }
@@ -87,10 +87,10 @@ class Graph {
   Term take(const Term& table, const Term& indices);
 
  private:
-  NodeId push(Node node, Domain domain);
+  ir::NodeId push(ir::Node node, Domain domain);
 
   const Source& source_;
-  std::vector<Node> nodes_;
+  std::vector<ir::Node> nodes_;
   bool saw_remainder_ = false;
 };
 

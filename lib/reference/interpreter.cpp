@@ -21,7 +21,7 @@ bool is_tensor(const Value& value) {
 // Charges one step of work, and one level of the stack while it lives.
 class Interpreter::Step {
  public:
-  Step(Interpreter& interpreter, Location where) : height_(interpreter.height_) {
+  Step(Interpreter& interpreter, ir::Location where) : height_(interpreter.height_) {
     const Source& source = interpreter.syntax_.source;
     if (++interpreter.steps_ > limits::steps) {
       source.fail(where, "helpers and loops expand past the limit of {} steps", limits::steps);
@@ -59,7 +59,7 @@ std::optional<Value> Interpreter::execute(const Statement& statement) {
       graph_.plan.precision = evaluate(statement.value).as_working_format(syntax_.source);
       break;
     case Statement::Kind::math:
-      graph_.plan.math = statement.value.text == "fast" ? Math::fast : Math::precise;
+      graph_.plan.math = statement.value.text == "fast" ? ir::Math::fast : ir::Math::precise;
       break;
     case Statement::Kind::result:
       return evaluate(statement.value);
@@ -198,15 +198,16 @@ Value Interpreter::unary(const Expression& expression) {
     return operand;
   }
   graph_.where = expression.where;
-  return graph_.apply(expression.text == "-" ? Op::negate : Op::logical_not, {operand});
+  return graph_.apply(expression.text == "-" ? ir::Op::negate : ir::Op::logical_not, {operand});
 }
 
 Value Interpreter::binary(const Expression& expression) {
-  static const std::map<std::string, Op> operators{
-      {"+", Op::add},         {"-", Op::subtract}, {"*", Op::multiply},    {"/", Op::divide},
-      {"**", Op::power},      {"<", Op::less},     {"<=", Op::less_equal}, {">", Op::less},
-      {">=", Op::less_equal}, {"==", Op::equal},   {"!=", Op::not_equal},  {"&", Op::logical_and},
-      {"|", Op::logical_or}};
+  static const std::map<std::string, ir::Op> operators{
+      {"+", ir::Op::add},         {"-", ir::Op::subtract},   {"*", ir::Op::multiply},
+      {"/", ir::Op::divide},      {"**", ir::Op::power},     {"<", ir::Op::less},
+      {"<=", ir::Op::less_equal}, {">", ir::Op::less},       {">=", ir::Op::less_equal},
+      {"==", ir::Op::equal},      {"!=", ir::Op::not_equal}, {"&", ir::Op::logical_and},
+      {"|", ir::Op::logical_or}};
   const std::string& symbol = expression.text;
   if (symbol == "and") {
     return Term::boolean(truth(expression.parts[0]) && truth(expression.parts[1]));
@@ -223,14 +224,15 @@ Value Interpreter::binary(const Expression& expression) {
   const Term right = second.as_term(syntax_.source);
   graph_.where = expression.where;
   if (symbol == "@") {
-    return graph_.matmul({.op = Op::matmul, .accumulator = graph_.plan.precision}, {left, right});
+    return graph_.matmul({.op = ir::Op::matmul, .accumulator = graph_.plan.precision},
+                         {left, right});
   }
   if (symbol == "//") {
     return graph_.floor_divide(left, right);
   }
   if (symbol == "%") {
-    const Term whole = graph_.apply(Op::multiply, {graph_.floor_divide(left, right), right});
-    return graph_.apply(Op::subtract, {left, whole});
+    const Term whole = graph_.apply(ir::Op::multiply, {graph_.floor_divide(left, right), right});
+    return graph_.apply(ir::Op::subtract, {left, whole});
   }
   if (symbol.starts_with('>')) {
     return graph_.apply(operators.at(symbol), {right, left});

@@ -6,8 +6,6 @@
 namespace numoracle::reference {
 namespace {
 
-using Kind = Token::Kind;
-
 // Longer symbols come before their prefixes.
 constexpr std::array<std::string_view, 29> symbols{
     "...", "**", "//", "<=", ">=", "==", "!=", "+=", "-=", "*=", "/=", "+", "-", "*", "/",
@@ -29,9 +27,9 @@ class Lexer {
       read_line();
     }
     for (; indents_.size() > 1; indents_.pop_back()) {
-      emit(Kind::dedent, 0);
+      emit(Token::Kind::dedent, 0);
     }
-    emit(Kind::end, 0);
+    emit(Token::Kind::end, 0);
     return std::move(tokens_);
   }
 
@@ -41,9 +39,9 @@ class Lexer {
   }
 
   // Only comments may hold more than ASCII, so before a token a byte is a column.
-  Location here() const { return {line_, static_cast<int>(position_ - line_start_) + 1}; }
+  ir::Location here() const { return {line_, static_cast<int>(position_ - line_start_) + 1}; }
 
-  void emit(Kind kind, std::size_t length) {
+  void emit(Token::Kind kind, std::size_t length) {
     if (length > limits::token_bytes) {
       source_.fail(here(), "this is longer than the limit of {} characters", limits::token_bytes);
     }
@@ -86,7 +84,7 @@ class Lexer {
         read_token();
       }
     }
-    emit(Kind::newline, 0);
+    emit(Token::Kind::newline, 0);
     next_line();
   }
 
@@ -96,10 +94,10 @@ class Lexer {
       indents_.push_back(indent);
     } else if (indent != indents_.back() && indent.starts_with(indents_.back())) {
       indents_.push_back(indent);
-      emit(Kind::indent, 0);
+      emit(Token::Kind::indent, 0);
     }
     for (; indents_.size() > 1 && indent != indents_.back(); indents_.pop_back()) {
-      emit(Kind::dedent, 0);
+      emit(Token::Kind::dedent, 0);
     }
     if (indent != indents_.back()) {
       source_.fail(here(), "this indentation matches no enclosing block (tabs and spaces differ)");
@@ -109,9 +107,9 @@ class Lexer {
   void read_token() {
     const char first = peek();
     if (is_letter(first)) {
-      emit(Kind::name, name_length());
+      emit(Token::Kind::name, name_length());
     } else if (is_digit(first) || (first == '.' && is_digit(peek(1)))) {
-      emit(Kind::number, number_length());
+      emit(Token::Kind::number, number_length());
     } else if (first == '"' || first == '\'') {
       read_string();
     } else {
@@ -140,10 +138,10 @@ class Lexer {
   }
 
   void read_string() {
-    const Location start = here();
+    const ir::Location start = here();
     const char quote = peek();
     ++position_;
-    emit(Kind::string, name_length());
+    emit(Token::Kind::string, name_length());
     tokens_.back().where = start;
     if (peek() != quote) {
       source_.fail(start, "a string holds one word, such as \"nearest\"; infinity is plain inf");
@@ -158,7 +156,7 @@ class Lexer {
     if (symbol == symbols.end()) {
       refuse_character();
     }
-    emit(Kind::symbol, symbol->size());
+    emit(Token::Kind::symbol, symbol->size());
     if (*symbol == "(" || *symbol == "[") {
       brackets_.push_back(tokens_.back());
     } else if ((*symbol == ")" || *symbol == "]") && !brackets_.empty()) {

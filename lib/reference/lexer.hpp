@@ -13,7 +13,7 @@ struct Token {
 
   Kind kind = Kind::end;
   std::string_view text;  // Points into the source. A string is without its quotes.
-  Location where;
+  ir::Location where;
 };
 
 // Every statement ends in a newline token, and the last token is `end`.

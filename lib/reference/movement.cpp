@@ -61,10 +61,10 @@ Term Graph::reshape(const Term& operand, const Shape& target) {
   if (from == target) {
     return operand;
   }
-  if (operand.node && nodes_[*operand.node].op == Op::reshape) {
+  if (operand.node && nodes_[*operand.node].op == ir::Op::reshape) {
     return reshape({unreshaped(*operand.node), operand.domain, std::nullopt}, target);
   }
-  return add({.op = Op::reshape, .shape = target}, {operand}, operand.domain);
+  return add({.op = ir::Op::reshape, .shape = target}, {operand}, operand.domain);
 }
 
 Term Graph::view(const Term& operand, const Shape& target, const Shape& strides,
@@ -72,7 +72,7 @@ Term Graph::view(const Term& operand, const Shape& target, const Shape& strides,
   if (size(target) == size(shape(operand)) && offset == 0 && keeps_order(target, strides)) {
     return reshape(operand, target);
   }
-  return add({.op = Op::view, .shape = target, .offset = offset, .strides = strides}, {operand},
+  return add({.op = ir::Op::view, .shape = target, .offset = offset, .strides = strides}, {operand},
              operand.domain);
 }
 
@@ -96,7 +96,7 @@ Term Graph::insert_axis(const Term& operand, int axis) {
 
 Term Graph::concat(const std::vector<Term>& operands, int axis) {
   const Shape first = shape(operands.front());
-  Node node{.op = Op::concat, .shape = first, .axis = axis};
+  ir::Node node{.op = ir::Op::concat, .shape = first, .axis = axis};
   node.shape[axis] = 0;
   Domain domain = Domain::boolean;
   for (const Term& operand : operands) {
@@ -125,7 +125,7 @@ Term Graph::gather(const Term& values, const Term& indices, int axis) {
     return broadcast(term, target);
   };
   const std::vector<Term> operands{widened(values), widened(picks)};
-  return add({.op = Op::gather, .shape = shape(operands[1]), .axis = axis}, operands,
+  return add({.op = ir::Op::gather, .shape = shape(operands[1]), .axis = axis}, operands,
              values.domain);
 }
 
@@ -137,10 +137,10 @@ Term Graph::take(const Term& table, const Term& indices) {
   Shape target = shape(indices);
   target.insert(target.end(), rows.begin() + 1, rows.end());
   // A literal index must not become a constant in the table's working format.
-  const Term picks = indices.node
-                         ? indices
-                         : add({.op = Op::constant, .value = *indices.known}, {}, indices.domain);
-  return add({.op = Op::take, .shape = target}, {table, picks}, table.domain);
+  const Term picks =
+      indices.node ? indices
+                   : add({.op = ir::Op::constant, .value = *indices.known}, {}, indices.domain);
+  return add({.op = ir::Op::take, .shape = target}, {table, picks}, table.domain);
 }
 
 }  // namespace numoracle::reference

@@ -54,10 +54,10 @@ Blocks written_blocks(const Call& call, const Shape& shape) {
 }
 
 Term largest_magnitude(Graph& graph, const Term& split, const Blocks& blocks) {
-  Term largest = graph.apply(Op::abs, {split});
+  Term largest = graph.apply(ir::Op::abs, {split});
   for (const auto axis : std::views::reverse(blocks.inner_axes)) {
     if (blocks.split[axis] != 1) {
-      largest = graph.along_axis({.op = Op::amax, .axis = axis}, largest);
+      largest = graph.along_axis({.op = ir::Op::amax, .axis = axis}, largest);
     }
   }
   return largest;
@@ -76,15 +76,16 @@ Term scaled(const Call& call, const Term& split, Term divisor, const Term& limit
   Graph& graph = call.graph;
   const std::string rule = call.word("apply");
   if (rule == "inverse") {
-    return graph.apply(Op::multiply, {split, graph.apply(Op::divide, {limit, divisor})});
+    return graph.apply(ir::Op::multiply, {split, graph.apply(ir::Op::divide, {limit, divisor})});
   }
   if (call.has("tensor_scale")) {
-    divisor = graph.apply(Op::divide, {divisor, call.term("tensor_scale")});
+    divisor = graph.apply(ir::Op::divide, {divisor, call.term("tensor_scale")});
   }
   if (rule == "multiply") {
-    return graph.apply(Op::multiply, {split, graph.apply(Op::divide, {Term::real(1), divisor})});
+    return graph.apply(ir::Op::multiply,
+                       {split, graph.apply(ir::Op::divide, {Term::real(1), divisor})});
   }
-  return graph.apply(Op::divide, {split, divisor});
+  return graph.apply(ir::Op::divide, {split, divisor});
 }
 
 // Whether the divisor is above zero for every input, so that it needs no guard.
@@ -122,14 +123,14 @@ Value quantize(Call& call) {
 
   Term largest = largest_magnitude(graph, split, blocks);
   if (call.has("floor")) {
-    largest = graph.apply(Op::maximum, {largest, call.term("floor")});
+    largest = graph.apply(ir::Op::maximum, {largest, call.term("floor")});
   }
-  Term unrounded = graph.apply(Op::divide, {largest, limit});
+  Term unrounded = graph.apply(ir::Op::divide, {largest, limit});
   if (call.has("tensor_scale")) {
-    unrounded = graph.apply(Op::multiply, {unrounded, call.term("tensor_scale")});
+    unrounded = graph.apply(ir::Op::multiply, {unrounded, call.term("tensor_scale")});
   }
   if (call.has("min_scale")) {
-    unrounded = graph.apply(Op::maximum, {unrounded, call.term("min_scale")});
+    unrounded = graph.apply(ir::Op::maximum, {unrounded, call.term("min_scale")});
   }
   const Conversion to_scale{
       .format = scale_format,
@@ -142,9 +143,10 @@ Value quantize(Call& call) {
   if (is_never_zero(call, scale_format, *limit.known)) {
     exact = scaled(call, split, divisor, limit);
   } else {
-    const Term is_zero = graph.apply(Op::equal, {divisor, Term::real(0)});
-    const Term guarded = graph.apply(Op::where, {is_zero, Term::real(1), divisor});
-    exact = graph.apply(Op::where, {is_zero, Term::real(0), scaled(call, split, guarded, limit)});
+    const Term is_zero = graph.apply(ir::Op::equal, {divisor, Term::real(0)});
+    const Term guarded = graph.apply(ir::Op::where, {is_zero, Term::real(1), divisor});
+    exact =
+        graph.apply(ir::Op::where, {is_zero, Term::real(0), scaled(call, split, guarded, limit)});
   }
   Conversion to_code = call.conversion(format, "round");
   to_code.saturate = call.number("saturate", 1) != 0;
@@ -181,10 +183,10 @@ Value dequantize(Call& call) {
   for (const int axis : blocks.inner_axes) {
     per_block[axis] = 1;
   }
-  Term values = graph.apply(Op::multiply,
+  Term values = graph.apply(ir::Op::multiply,
                             {graph.reshape(codes, blocks.split), graph.reshape(scale, per_block)});
   if (call.has("tensor_scale")) {
-    values = graph.apply(Op::divide, {values, call.term("tensor_scale")});
+    values = graph.apply(ir::Op::divide, {values, call.term("tensor_scale")});
   }
   return graph.reshape(values, shape);
 }
@@ -227,7 +229,8 @@ Value unpack(Call& call) {
   const Term radix = Term::integer(code_count);
   const Term both = graph.reshape(bytes, split);
   const Term high = graph.floor_divide(both, radix);
-  const Term low = graph.apply(Op::subtract, {both, graph.apply(Op::multiply, {high, radix})});
+  const Term low =
+      graph.apply(ir::Op::subtract, {both, graph.apply(ir::Op::multiply, {high, radix})});
   const Term codes = graph.reshape(graph.concat({low, high}, graph.rank(both) - 1), shape);
   std::vector<Term> table;
   table.reserve(code_count);

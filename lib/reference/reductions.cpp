@@ -12,10 +12,10 @@ namespace {
 // The indices are those that the kernel stored, so that whatever reads them tells of one choice.
 Term largest_indices(Call& call, const Term& x, std::int64_t k) {
   Graph& graph = call.graph;
-  Node node{.op = Op::top_k,
-            .shape = graph.shape(x),
-            .axis = graph.axis(call.integer("axis", -1), graph.rank(x)),
-            .sorted = call.number("sorted", 1) != 0};
+  ir::Node node{.op = ir::Op::top_k,
+                .shape = graph.shape(x),
+                .axis = graph.axis(call.integer("axis", -1), graph.rank(x)),
+                .sorted = call.number("sorted", 1) != 0};
   if (call.is_none("axis") || node.axis != graph.rank(x) - 1) {
     graph.fail("this works on the last axis only; transpose or reshape first");
   }
@@ -68,12 +68,12 @@ Value argmax(Call& call) {
 }
 
 Value argmin(Call& call) {
-  const Term negated = call.graph.apply(Op::negate, {call.term("x")});
+  const Term negated = call.graph.apply(ir::Op::negate, {call.term("x")});
   return with_kept_axes(call, largest_indices(call, negated, 1));
 }
 
-Node accumulation(const Call& call, Op op) {
-  Node node{.op = op, .accumulator = call.graph.plan.precision};
+ir::Node accumulation(const Call& call, ir::Op op) {
+  ir::Node node{.op = op, .accumulator = call.graph.plan.precision};
   if (call.has("acc")) {
     node.accumulator = call.value("acc").as_working_format(call.graph.source());
   }
@@ -84,10 +84,10 @@ Node accumulation(const Call& call, Op op) {
 }
 
 // Several axes are moved to the end and made one, and the result is moved back.
-Term along_axis(Call& call, Op op, bool reduces) {
+Term along_axis(Call& call, ir::Op op, bool reduces) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
-  Node node = accumulation(call, op);
+  ir::Node node = accumulation(call, op);
   const std::vector<int> axes = axes_of(call, graph.rank(x));
   if (axes.size() == 1) {
     node.axis = axes.front();
@@ -115,9 +115,9 @@ Term along_axis(Call& call, Op op, bool reduces) {
 }
 
 Value matmul(Call& call) {
-  Node node = accumulation(call, Op::matmul);
-  node.unit = call.word("unit") == "tensor_core" ? Unit::tensor_core : Unit::scalar;
-  node.order = call.word("order") == "contiguous" ? Order::contiguous : Order::any;
+  ir::Node node = accumulation(call, ir::Op::matmul);
+  node.unit = call.word("unit") == "tensor_core" ? ir::Unit::tensor_core : ir::Unit::scalar;
+  node.order = call.word("order") == "contiguous" ? ir::Order::contiguous : ir::Order::any;
   std::vector<Term> operands{call.term("a"), call.term("b")};
   if (call.has("init")) {
     operands.push_back(call.term("init"));
@@ -128,15 +128,16 @@ Value matmul(Call& call) {
 }  // namespace
 
 void add_reductions(Builtins& table) {
-  for (const Op op : {Op::sum, Op::mean, Op::var, Op::amax, Op::amin, Op::logsumexp}) {
-    table[std::string(name_of({.op = op}))] = {
+  for (const ir::Op op :
+       {ir::Op::sum, ir::Op::mean, ir::Op::var, ir::Op::amax, ir::Op::amin, ir::Op::logsumexp}) {
+    table[std::string(ir::name_of({.op = op}))] = {
         {{"x", "axis", "acc", "depth", "keepdims"}, 1},
         [=](Call& call) { return with_kept_axes(call, along_axis(call, op, true)); }};
   }
-  for (const Op op : {Op::softmax, Op::log_softmax, Op::cumsum, Op::cummax}) {
-    table[std::string(name_of({.op = op}))] = {{{"x", "axis", "acc", "depth"}, 1}, [=](Call& call) {
-                                                 return along_axis(call, op, false);
-                                               }};
+  for (const ir::Op op : {ir::Op::softmax, ir::Op::log_softmax, ir::Op::cumsum, ir::Op::cummax}) {
+    table[std::string(ir::name_of({.op = op}))] = {
+        {{"x", "axis", "acc", "depth"}, 1},
+        [=](Call& call) { return along_axis(call, op, false); }};
   }
   table["topk"] = {{{"x", "k", "axis", "sorted"}, 2}, topk};
   table["argmax"] = {{{"x", "axis", "keepdims"}, 1}, argmax};

@@ -96,10 +96,10 @@ std::vector<std::string> standard_names() {
   return names;
 }
 
-Program accuracy_only(Program program) {
-  for (Node& node : program.nodes) {
-    if (node.op == Op::cast && !node.structural) {
-      node.op = Op::allow;
+ir::Program accuracy_only(ir::Program program) {
+  for (ir::Node& node : program.nodes) {
+    if (node.op == ir::Op::cast && !node.structural) {
+      node.op = ir::Op::allow;
     }
   }
   return program;

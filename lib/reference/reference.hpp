@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::reference {
 
@@ -55,7 +55,7 @@ class Reference {
   // contradict it or each other.
   Bindings infer(const std::map<std::string, TensorType>& tensors, Bindings known) const;
 
-  Program bind(const Bindings& bindings) const;
+  ir::Program bind(const Bindings& bindings) const;
 
  private:
   std::shared_ptr<const Syntax> syntax_;
@@ -65,7 +65,7 @@ class Reference {
 std::vector<std::string> standard_names();
 
 // The program with each written `cast` read as `allow`. Stores still round.
-Program accuracy_only(Program program);
+ir::Program accuracy_only(ir::Program program);
 
 // An integer or real expression on named values, for launch sizes and scalar arguments: the
 // language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt. `sizeof(T)` reads

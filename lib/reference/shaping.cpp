@@ -110,12 +110,12 @@ Value take(Call& call) {
 Value arange(Call& call) {
   Graph& graph = call.graph;
   const Range range = range_of(graph, call.integers("bounds"));
-  Term result = graph.add({.op = Op::arange, .shape = {range.count}}, {}, Domain::integer);
+  Term result = graph.add({.op = ir::Op::arange, .shape = {range.count}}, {}, Domain::integer);
   if (range.step != 1) {
-    result = graph.apply(Op::multiply, {result, Term::integer(range.step)});
+    result = graph.apply(ir::Op::multiply, {result, Term::integer(range.step)});
   }
   if (range.start != 0) {
-    result = graph.apply(Op::add, {result, Term::integer(range.start)});
+    result = graph.apply(ir::Op::add, {result, Term::integer(range.start)});
   }
   return result;
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "reference/program.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::reference {
 
@@ -28,12 +28,12 @@ struct Source {
 
   // Throws an InputError with the place, the message, the line and a caret.
   template <typename... Args>
-  [[noreturn]] void fail(Location where, fmt::format_string<Args...> message,
+  [[noreturn]] void fail(ir::Location where, fmt::format_string<Args...> message,
                          Args&&... args) const {
     raise(where, fmt::format(message, std::forward<Args>(args)...));
   }
 
-  [[noreturn]] void raise(Location where, const std::string& message) const;
+  [[noreturn]] void raise(ir::Location where, const std::string& message) const;
 };
 
 }  // namespace numoracle::reference

@@ -29,7 +29,7 @@ struct Expression {
   };
 
   Kind kind = Kind::absent;
-  Location where;
+  ir::Location where;
   std::string text;
   double number = 0;
   std::vector<Expression> parts;
@@ -50,7 +50,7 @@ struct Statement {
   };
 
   Kind kind = Kind::assignment;
-  Location where;
+  ir::Location where;
   std::string name;
   Expression type;
   Expression shape;  // A tuple, or absent for a scalar.

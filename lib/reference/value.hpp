@@ -18,7 +18,7 @@ struct Value {
   std::string word;
   std::vector<Value> items;  // Never tuples themselves.
   std::int64_t packing_block = 0;
-  Location where;  // Of the expression, for errors.
+  ir::Location where;  // Of the expression, for errors.
 
   Value() = default;
   Value(const Term& from) : kind(Kind::term), term(from) {}

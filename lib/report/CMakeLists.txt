@@ -1,2 +1,2 @@
-numoracle_library(report PUBLIC numoracle::campaign)
+numoracle_library(report PUBLIC numoracle::score)
 numoracle_embed(numoracle_report report_page_files page)

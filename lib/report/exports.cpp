@@ -12,11 +12,11 @@
 namespace numoracle::report {
 namespace {
 
-using campaign::CorrectBuild;
-using campaign::Score;
-using campaign::ScoredBuild;
-using campaign::ScoredMutant;
-using campaign::Status;
+using score::CorrectBuild;
+using score::Score;
+using score::ScoredBuild;
+using score::ScoredMutant;
+using score::Status;
 
 // Why a build has no verdict.
 std::string reason(const ScoredBuild& build) {
@@ -117,12 +117,12 @@ Suite::Case junit_case(const ScoredMutant& mutant) {
   return {Suite::Result::skipped, reason(mutant)};
 }
 
-Suite::Case junit_case(const campaign::ScoredChange& change) {
+Suite::Case junit_case(const score::ScoredChange& change) {
   if (!change.result) {
     return {Suite::Result::skipped, "pending"};
   }
   const bool passed = change.expected ? change.result == change.expected
-                                      : change.result != campaign::ChangeResult::fix_rejected;
+                                      : change.result != score::ChangeResult::fix_rejected;
   return {passed ? Suite::Result::passed : Suite::Result::failure, change_outcome(change),
           change_text(change)};
 }
@@ -197,7 +197,7 @@ std::string csv(const Score& score) {
                                      "operator",     "file",   "line",       "function",
                                      "description",  "status", "effect",     "reached",
                                      "duplicate_of", "detail", "exposed_by", "diff"};
-  for (const campaign::OracleTally& oracle : score.total.oracles) {
+  for (const score::OracleTally& oracle : score.total.oracles) {
     header.push_back("killed_by_" + oracle.name);
   }
   std::string text = csv_line(header);
@@ -218,7 +218,7 @@ std::string csv(const Score& score) {
                                       mutant.detail.value_or(""),
                                       join(mutant.exposed_by, " "),
                                       mutant.diff};
-    for (const campaign::OracleTally& oracle : score.total.oracles) {
+    for (const score::OracleTally& oracle : score.total.oracles) {
       const char* killed = mutant.is_killed_by(oracle.name) ? "1" : "0";
       cells.emplace_back(mutant.status == Status::effective ? killed : "");
     }
@@ -235,10 +235,10 @@ std::string junit(const Score& score) {
   for (const ScoredMutant& mutant : score.mutants) {
     suites[mutant.subject].add(mutant.subject + ".mutants", mutant.id, junit_case(mutant));
   }
-  for (const campaign::ScoredChange& change : score.changes) {
+  for (const score::ScoredChange& change : score.changes) {
     suites[change.subject].add(change.subject, "change", junit_case(change));
   }
-  for (const campaign::GateResult& gate : score.gates) {
+  for (const score::GateResult& gate : score.gates) {
     const Suite::Result result = gate.passed ? Suite::Result::passed : Suite::Result::failure;
     suites["gates"].add("gates", gate.name, {result, gate.message, join(gate.offenders, "\n")});
   }

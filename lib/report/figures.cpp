@@ -11,21 +11,21 @@
 namespace numoracle::report {
 namespace {
 
-using campaign::ChangeResult;
-using campaign::CorrectBuild;
-using campaign::main_oracle;
-using campaign::OracleTally;
-using campaign::Score;
-using campaign::ScoredMutant;
-using campaign::Status;
-using campaign::SubjectScore;
-using campaign::Tally;
+using score::ChangeResult;
+using score::CorrectBuild;
+using score::main_oracle;
+using score::OracleTally;
+using score::Score;
+using score::ScoredMutant;
+using score::Status;
+using score::SubjectScore;
+using score::Tally;
 
 // The ablations are not rivals, so they appear in contribution_table() alone.
 std::vector<std::string> shown_oracles(const Score& score) {
   std::vector<std::string> names;
   for (const OracleTally& oracle : score.total.oracles) {
-    if (oracle.name != campaign::symmetric_oracle && oracle.name != campaign::unshared_oracle) {
+    if (oracle.name != score::symmetric_oracle && oracle.name != score::unshared_oracle) {
       names.push_back(oracle.name);
     }
   }
@@ -186,7 +186,7 @@ Table false_alarm_table(const Score& score) {
 Table contribution_table(const Score& score) {
   const OracleTally& whole = score.total.of(main_oracle);
   Table table{.header = {"part", "killed without it", "adds", "subtle without it", "adds"}};
-  for (const campaign::Contribution& part : score.contributions) {
+  for (const score::Contribution& part : score.contributions) {
     table.rows.push_back({part.name, ratio(part.killed_without, score.total.effective_mutants),
                           with_commas(whole.killed - part.killed_without),
                           ratio(part.subtle_killed_without, score.total.subtle_mutants),
@@ -217,7 +217,7 @@ Table change_table(const Score& score) {
   Table table{.header = {"subject", "change", "result", "rejected on", "baselines that notice",
                          "on normal", "baselines that reject the fix"},
               .label_columns = 7};
-  for (const campaign::ScoredChange& change : score.changes) {
+  for (const score::ScoredChange& change : score.changes) {
     table.rows.push_back({change.subject, change.label, change_outcome(change),
                           change.crash ? "a crash" : some_of(change.exposed_by),
                           change.crash ? "all" : baselines_among(change.noticed_by),
@@ -227,7 +227,7 @@ Table change_table(const Score& score) {
   return table;
 }
 
-std::string change_outcome(const campaign::ScoredChange& change) {
+std::string change_outcome(const score::ScoredChange& change) {
   static const std::vector<std::string> outcomes = {"fault exposed, fix accepted", "parity only",
                                                     "no difference seen", "fix rejected"};
   if (!change.result) {
@@ -240,7 +240,7 @@ std::string change_outcome(const campaign::ScoredChange& change) {
   return text;
 }
 
-std::string change_text(const campaign::ScoredChange& change) {
+std::string change_text(const score::ScoredChange& change) {
   std::string text = wrapped(change.subject + ": " + change_outcome(change));
   text += change.label.empty() ? "" : wrapped(change.label, 2);
   if (!change.result) {
@@ -365,11 +365,11 @@ std::vector<std::string> faults(const Score& score) {
   return texts;
 }
 
-std::string place(const campaign::ScoredBuild& build) {
+std::string place(const score::ScoredBuild& build) {
   return build.file.empty() ? build.subject : fmt::format("{}:{}", build.file, build.begin.line);
 }
 
-std::string explanation(const std::optional<campaign::Evidence>& rejection) {
+std::string explanation(const std::optional<score::Evidence>& rejection) {
   if (!rejection) {
     return "";
   }
@@ -378,7 +378,7 @@ std::string explanation(const std::optional<campaign::Evidence>& rejection) {
 
 std::vector<Survivor> survivors(const Score& score) {
   std::set<std::string> offenders;
-  for (const campaign::GateResult& gate : score.gates) {
+  for (const score::GateResult& gate : score.gates) {
     offenders.insert(gate.offenders.begin(), gate.offenders.end());
   }
   const std::vector<std::string> unlisted = subjects_always_rejected(score);

@@ -1,8 +1,8 @@
 // The HTML view: page/index.html with its style, its scripts and report.json inside it.
 #include <stdexcept>
 
-#include "campaign/score_json.hpp"
 #include "report/report.hpp"
+#include "score/score_json.hpp"
 #include "support/embedded.hpp"
 
 namespace numoracle {
@@ -36,7 +36,7 @@ void append_as_script_data(std::string& page, std::string_view json) {
 }  // namespace
 
 // Each {{NAME}} in index.html stands for that file. What is put in is never searched again.
-std::string html(const campaign::Score& score) {
+std::string html(const score::Score& score) {
   std::string page;
   std::string_view rest = page_file("index.html");
   for (std::size_t open = rest.find("{{"); open != std::string_view::npos; open = rest.find("{{")) {
@@ -44,7 +44,7 @@ std::string html(const campaign::Score& score) {
     const std::string_view name = rest.substr(open + 2, close - open - 2);
     page += rest.substr(0, open);
     if (name == "report.json") {
-      append_as_script_data(page, campaign::report_json(score));
+      append_as_script_data(page, score::report_json(score));
     } else {
       page += page_file(name);
     }

@@ -10,13 +10,13 @@
 namespace numoracle::report {
 namespace {
 
-using campaign::main_oracle;
-using campaign::OracleTally;
-using campaign::Score;
-using campaign::ScoredMutant;
-using campaign::Status;
-using campaign::SubjectScore;
-using campaign::Tally;
+using score::main_oracle;
+using score::OracleTally;
+using score::Score;
+using score::ScoredMutant;
+using score::Status;
+using score::SubjectScore;
+using score::Tally;
 
 // With these, a summary stays under GitHub's limit of 65,536 characters for a comment.
 constexpr std::size_t most_survivors = 20;
@@ -45,7 +45,7 @@ std::string oracle_section(const Score& score) {
 
 Table gate_table(const Score& score) {
   Table table{.header = {"gate", "result", "reason"}, .label_columns = 3};
-  for (const campaign::GateResult& gate : score.gates) {
+  for (const score::GateResult& gate : score.gates) {
     table.rows.push_back({gate.name, gate.passed ? "passed" : "FAILED", gate.message});
   }
   return table;
@@ -131,17 +131,16 @@ Table survivor_table(const Score& score) {
   }
   Table table{.header = {"operator", "survive numoracle", "subtle", "latent", "gross"}};
   for (const auto& [name, mutants] : by_operator) {
-    std::map<campaign::Effect, std::int64_t> alive;
+    std::map<score::Effect, std::int64_t> alive;
     std::int64_t all_alive = 0;
     for (const ScoredMutant* mutant : mutants) {
       alive[*mutant->effect] += mutant->survives() ? 1 : 0;
       all_alive += mutant->survives() ? 1 : 0;
     }
     if (all_alive > 0) {
-      table.rows.push_back({name, ratio(all_alive, std::ssize(mutants)),
-                            with_commas(alive[campaign::Effect::subtle]),
-                            with_commas(alive[campaign::Effect::latent]),
-                            with_commas(alive[campaign::Effect::gross])});
+      table.rows.push_back(
+          {name, ratio(all_alive, std::ssize(mutants)), with_commas(alive[score::Effect::subtle]),
+           with_commas(alive[score::Effect::latent]), with_commas(alive[score::Effect::gross])});
     }
   }
   return table;
@@ -167,13 +166,13 @@ std::string outcome(const ScoredMutant& mutant) {
 // A difference in inputs would pass for a difference between devices.
 std::vector<std::string> subjects_with_other_inputs(const Score& first, const Score& second) {
   std::map<std::string, std::int64_t> inputs;
-  for (const campaign::CorrectBuild& build : first.correct_builds) {
+  for (const score::CorrectBuild& build : first.correct_builds) {
     if (build.original) {
       inputs[build.subject] = build.runs;
     }
   }
   std::vector<std::string> names;
-  for (const campaign::CorrectBuild& build : second.correct_builds) {
+  for (const score::CorrectBuild& build : second.correct_builds) {
     if (build.original && inputs.contains(build.subject) &&
         (inputs[build.subject] != build.runs || first.seed != second.seed)) {
       names.push_back(build.subject);

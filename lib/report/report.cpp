@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "campaign/score_json.hpp"
+#include "score/score_json.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -13,7 +13,7 @@ namespace {
 struct Format {
   std::string_view name;
   std::string_view file;  // Empty if write_all() leaves it out.
-  std::string (*render)(const campaign::Score&);
+  std::string (*render)(const score::Score&);
 };
 
 // report.json is the last to be written, so that once it is there the others are too.
@@ -21,7 +21,7 @@ constexpr std::array formats = {
     Format{"terminal", "", terminal},          Format{"csv", "report.csv", csv},
     Format{"markdown", "report.md", markdown}, Format{"tables", "", tables},
     Format{"junit", "junit.xml", junit},       Format{"stryker", "stryker.json", stryker},
-    Format{"html", "report.html", html},       Format{"json", "report.json", campaign::report_json},
+    Format{"html", "report.html", html},       Format{"json", "report.json", score::report_json},
 };
 
 }  // namespace
@@ -35,7 +35,7 @@ std::vector<std::string> format_names() {
   return names;
 }
 
-std::string render(const campaign::Score& score, std::string_view name) {
+std::string render(const score::Score& score, std::string_view name) {
   for (const Format& format : formats) {
     if (format.name == name) {
       return format.render(score);
@@ -44,7 +44,7 @@ std::string render(const campaign::Score& score, std::string_view name) {
   throw InputError("unknown report format '{}'{}", name, suggestion(name, format_names()));
 }
 
-void write_all(const campaign::Score& score, const std::string& folder) {
+void write_all(const score::Score& score, const std::string& folder) {
   for (const Format& format : formats) {
     if (!format.file.empty()) {
       write_file(folder + "/" + std::string(format.file), format.render(score));

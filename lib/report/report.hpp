@@ -5,26 +5,26 @@
 #include <string_view>
 #include <vector>
 
-#include "campaign/score.hpp"
+#include "score/score.hpp"
 
 namespace numoracle::report {
 
-std::string terminal(const campaign::Score& score);
-std::string csv(const campaign::Score& score);
-std::string markdown(const campaign::Score& score);  // Short enough for a pull request.
-std::string tables(const campaign::Score& score);    // Every figure, as Markdown.
-std::string junit(const campaign::Score& score);
-std::string stryker(const campaign::Score& score);
-std::string html(const campaign::Score& score);
+std::string terminal(const score::Score& score);
+std::string csv(const score::Score& score);
+std::string markdown(const score::Score& score);  // Short enough for a pull request.
+std::string tables(const score::Score& score);    // Every figure, as Markdown.
+std::string junit(const score::Score& score);
+std::string stryker(const score::Score& score);
+std::string html(const score::Score& score);
 
 // How far two runs of one campaign agree on statuses and numoracle's verdicts, as Markdown.
-std::string agreement(const campaign::Score& first, const campaign::Score& second);
+std::string agreement(const score::Score& first, const score::Score& second);
 
 // The names that render() takes.
 std::vector<std::string> format_names();
-std::string render(const campaign::Score& score, std::string_view name);
+std::string render(const score::Score& score, std::string_view name);
 
 // Writes report.json and the other views that have a file.
-void write_all(const campaign::Score& score, const std::string& folder);
+void write_all(const score::Score& score, const std::string& folder);
 
 }  // namespace numoracle::report

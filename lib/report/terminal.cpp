@@ -8,10 +8,10 @@
 namespace numoracle::report {
 namespace {
 
-using campaign::Score;
+using score::Score;
 
-constexpr std::size_t most_survivors = 100;
-constexpr std::size_t most_diff_lines = 8;
+constexpr std::size_t most_terminal_survivors = 100;
+constexpr std::size_t most_terminal_diff_lines = 8;
 constexpr std::size_t most_offenders = 10;
 
 std::string paragraphs(const std::vector<std::string>& texts) {
@@ -37,30 +37,30 @@ std::string fault_section(const Score& score) {
   return wrapped(heading) + "\n" + join(texts, "\n");
 }
 
-std::string survivor_section(const Score& score) {
+std::string terminal_survivors(const Score& score) {
   const std::vector<Survivor> all = survivors(score);
   if (all.empty()) {
     return "";
   }
   const std::int64_t effective = score.total.effective_mutants;
-  const std::int64_t alive = effective - score.total.of(campaign::main_oracle).killed;
+  const std::int64_t alive = effective - score.total.of(score::main_oracle).killed;
   std::string text = fmt::format("Mutants that survive numoracle: {}\n", ratio(alive, effective));
-  for (std::size_t index = 0; index < all.size() && index < most_survivors; ++index) {
-    text += "\n" + survivor_text(all[index], most_diff_lines);
+  for (std::size_t index = 0; index < all.size() && index < most_terminal_survivors; ++index) {
+    text += "\n" + survivor_text(all[index], most_terminal_diff_lines);
   }
-  if (all.size() > most_survivors) {
+  if (all.size() > most_terminal_survivors) {
     text += fmt::format("\n{} more edits survive; report.html and report.csv list them all.\n",
-                        all.size() - most_survivors);
+                        all.size() - most_terminal_survivors);
   }
   return text;
 }
 
 std::string change_section(const Score& score) {
   std::vector<std::string> texts;
-  for (const campaign::ScoredChange& change : score.changes) {
+  for (const score::ScoredChange& change : score.changes) {
     texts.push_back(change_text(change));
     // Someone who reviews one change wants the whole explanation; a list of many would drown.
-    if (score.kernels.size() == 1 && change.result != campaign::ChangeResult::fix_rejected &&
+    if (score.kernels.size() == 1 && change.result != score::ChangeResult::fix_rejected &&
         change.rejection) {
       texts.back() += indented(explanation(change.rejection), 2);
     }
@@ -80,7 +80,7 @@ std::string warning_section(const Score& score) {
 
 std::string gate_section(const Score& score) {
   std::string text;
-  for (const campaign::GateResult& gate : score.gates) {
+  for (const score::GateResult& gate : score.gates) {
     text += wrapped(
         fmt::format("{} {}: {}", gate.passed ? "passed" : "FAILED", gate.name, gate.message), 2);
     text += gate.offenders.empty()
@@ -101,7 +101,7 @@ std::string terminal(const Score& score) {
       "False alarms by input group\n" + text_table(false_alarm_table(score)),
       mutants ? "What each part of numoracle adds\n" + text_table(contribution_table(score)) : "",
       change_section(score),
-      survivor_section(score),
+      terminal_survivors(score),
       warning_section(score),
       gate_section(score),
       wrapped(conclusion(score)),

@@ -15,7 +15,8 @@ spdlog::logger& logger() {
   return instance;
 }
 
-void write(spdlog::level::level_enum level, std::string_view prefix, std::string_view message) {
+void write_line(spdlog::level::level_enum level, std::string_view prefix,
+                std::string_view message) {
   const std::string line = std::string(prefix).append(message);
   logger().log(level, spdlog::string_view_t(line));
 }
@@ -27,19 +28,19 @@ void set_verbose(bool verbose) {
 }
 
 void debug(std::string_view message) {
-  write(spdlog::level::debug, "", message);
+  write_line(spdlog::level::debug, "", message);
 }
 
 void info(std::string_view message) {
-  write(spdlog::level::info, "", message);
+  write_line(spdlog::level::info, "", message);
 }
 
 void warn(std::string_view message) {
-  write(spdlog::level::warn, "warning: ", message);
+  write_line(spdlog::level::warn, "warning: ", message);
 }
 
 void error(std::string_view message) {
-  write(spdlog::level::err, "error: ", message);
+  write_line(spdlog::level::err, "error: ", message);
 }
 
 }  // namespace numoracle::log

@@ -174,7 +174,7 @@ void require_extractable(const Member& member) {
   }
 }
 
-StoredTensor describe(const Member& member) {
+StoredTensor describe_member(const Member& member) {
   require_extractable(member);
   const SharedBytes start = extract(member, std::min(member.size, readers::npy_prefix_bytes));
   const std::size_t offset = readers::npy_data_offset(start.view, member.origin);
@@ -196,7 +196,7 @@ StoredTensor describe(const Member& member) {
 
 StoredTensor describe_or_fault(const Member& member) {
   try {
-    return describe(member);
+    return describe_member(member);
   } catch (const InputError& error) {
     return {.origin = member.origin, .fault = error.what()};
   }

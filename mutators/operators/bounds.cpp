@@ -151,7 +151,7 @@ void swap_index(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator bounds_table[] = {
     {"off_by_one", "Confuses `<` and `<=`, or `>` and `>=`, on integers", off_by_one},
     {"lose_tail", "Stops one short or at a multiple of 32, or rounds a count of tiles down",
      lose_tail},
@@ -164,7 +164,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family bounds_family() {
-  return {"bounds", edit::Role::mutant, operators};
+  return {"bounds", edit::Role::mutant, bounds_table};
 }
 
 }  // namespace numoracle::mutators

@@ -95,7 +95,7 @@ void delete_statement(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator classic_table[] = {
     {"swap_arithmetic", "Uses another arithmetic or bitwise operator", swap_arithmetic},
     {"swap_relational", "Reverses a comparison, or moves its tie on reals", swap_relational},
     {"swap_logical", "Confuses *and* with *or*", swap_logical},
@@ -108,7 +108,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family classic_family() {
-  return {"classic", edit::Role::mutant, operators};
+  return {"classic", edit::Role::mutant, classic_table};
 }
 
 }  // namespace numoracle::mutators

@@ -68,7 +68,7 @@ void miscount(const Node& node, Proposals& out) {
           Change().wrap(count, "((@ + 31) / 32 * 32)"));
 }
 
-constexpr Operator operators[] = {
+constexpr Operator constant_table[] = {
     {"shorten_constant", "Keeps two, three or four digits of a constant", shorten_constant},
     {"nudge_constant", "Raises a constant by 1%, or lowers it by 0.1%", nudge_constant},
     {"miscount", "Divides by n - 1, by n + 1 or by the padded n", miscount},
@@ -77,7 +77,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family constant_family() {
-  return {"constant", edit::Role::mutant, operators};
+  return {"constant", edit::Role::mutant, constant_table};
 }
 
 }  // namespace numoracle::mutators

@@ -120,7 +120,7 @@ void swap_ties(const Node& node, Proposals& out) {
   round_integer_by(node, ties_away ? "rintf" : "roundf", out);
 }
 
-constexpr Operator operators[] = {
+constexpr Operator conversion_table[] = {
     {"round_toward_zero", "Converts to a narrow format by truncating", round_toward_zero},
     {"round_up", "Converts to a narrow format by rounding up", round_up},
     {"round_down", "Converts to a narrow format by rounding down", round_down},
@@ -134,7 +134,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family conversion_family() {
-  return {"conversion", edit::Role::mutant, operators};
+  return {"conversion", edit::Role::mutant, conversion_table};
 }
 
 }  // namespace numoracle::mutators

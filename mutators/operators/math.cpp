@@ -144,7 +144,7 @@ void swap_function(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator math_table[] = {
     {"fast_intrinsic", "Uses `__expf` or its like under `math precise`", fast_intrinsic},
     {"approximate_tanh", "Uses `tanh.approx` under `math precise`", approximate_tanh},
     {"half_function", "Computes a function from and to f16", half_function},
@@ -164,7 +164,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family math_family() {
-  return {"math", edit::Role::mutant, operators};
+  return {"math", edit::Role::mutant, math_table};
 }
 
 }  // namespace numoracle::mutators

@@ -42,7 +42,7 @@ std::string rounding(Format format, std::string_view direction) {
   return fmt::format("numoracle::{}::{}(@)", name_of(format), direction);
 }
 
-bool plan_permits(const compile::PlanFacts& plan, Format format) {
+bool plan_permits(const ir::PlanFacts& plan, Format format) {
   const FormatInfo& rounded = info(format);
   const FormatInfo& working = info(plan.widest_precision);
   return rounded.precision >= working.precision && rounded.max >= working.max;

@@ -20,7 +20,7 @@ struct Proposal {
 
 // What an operator may know, and where it leaves its edits.
 struct Proposals {
-  const compile::PlanFacts& plan;
+  const ir::PlanFacts& plan;
   const std::vector<std::string>& flags;  // The compiler's.
   bool first_function = false;            // Edits of the whole build are made at its root.
   std::vector<Proposal> list;
@@ -62,6 +62,6 @@ Family variant_family();
 std::string rounding(Format format, std::string_view direction = "nearest");
 
 // Whether the plan lets every operation round to this format.
-bool plan_permits(const compile::PlanFacts& plan, Format format);
+bool plan_permits(const ir::PlanFacts& plan, Format format);
 
 }  // namespace numoracle::mutators

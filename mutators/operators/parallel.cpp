@@ -49,7 +49,7 @@ void shuffle_direction(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator parallel_table[] = {
     {"drop_barrier", "Leaves out a barrier or a fence", drop_barrier},
     {"plain_atomic", "Reads and writes in two steps in place of an atomic", plain_atomic},
     {"shuffle_width", "Shuffles among half as many lanes", shuffle_width},
@@ -60,7 +60,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family parallel_family() {
-  return {"parallel", edit::Role::mutant, operators};
+  return {"parallel", edit::Role::mutant, parallel_table};
 }
 
 }  // namespace numoracle::mutators

@@ -213,7 +213,7 @@ void drop_cast(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator precision_table[] = {
     {"narrow_accumulator", "Keeps a running sum or a tensor-core accumulator in bf16 or f16",
      narrow_accumulator},
     {"narrow_shuffle", "Exchanges a value between lanes in bf16 or f16", narrow_shuffle},
@@ -230,7 +230,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family precision_family() {
-  return {"precision", edit::Role::mutant, operators};
+  return {"precision", edit::Role::mutant, precision_table};
 }
 
 }  // namespace numoracle::mutators

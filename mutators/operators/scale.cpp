@@ -92,7 +92,7 @@ void format_maximum(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator scale_table[] = {
     {"block_exponent", "Rounds a block's exponent the other way, or to nearest", block_exponent},
     {"narrow_scale", "Keeps a scale in bf16 or f16, or as a power of two", narrow_scale},
     {"format_maximum", "Uses another format's maximum, such as 240 for 448", format_maximum},
@@ -101,7 +101,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family scale_family() {
-  return {"scale", edit::Role::mutant, operators};
+  return {"scale", edit::Role::mutant, scale_table};
 }
 
 }  // namespace numoracle::mutators

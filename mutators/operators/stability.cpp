@@ -200,7 +200,7 @@ void reduction_start(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator stability_table[] = {
     {"drop_maximum", "Takes a softmax's maximum as 0 throughout a function", drop_maximum},
     {"drop_max_subtraction", "Does not subtract the maximum in one exponent", drop_max_subtraction},
     {"drop_rescale", "Does not rescale a running sum when its maximum rises", drop_rescale},
@@ -215,7 +215,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family stability_family() {
-  return {"stability", edit::Role::mutant, operators};
+  return {"stability", edit::Role::mutant, stability_table};
 }
 
 }  // namespace numoracle::mutators

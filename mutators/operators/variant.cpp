@@ -10,8 +10,8 @@
 namespace numoracle::mutators {
 namespace {
 
-bool is_operation(const Node& node, std::initializer_list<std::string_view> operators) {
-  return node.is(Kind::binary, operators) && node.is_f32() && !node.constant;
+bool is_operation(const Node& node, std::initializer_list<std::string_view> variant_table) {
+  return node.is(Kind::binary, variant_table) && node.is_f32() && !node.constant;
 }
 
 // Whether any of the values may reach such a step, through real arithmetic and local variables.
@@ -214,7 +214,7 @@ void fast_build(const Node& node, Proposals& out) {
   }
 }
 
-constexpr Operator operators[] = {
+constexpr Operator variant_table[] = {
     {"commute", "Swaps the operands of a sum or a product", commute},
     {"reassociate", "Multiplies three factors from the right", reassociate},
     {"explicit_fma", "Writes a product and a sum as `fmaf`", explicit_fma},
@@ -230,7 +230,7 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Family variant_family() {
-  return {"variant", edit::Role::variant, operators};
+  return {"variant", edit::Role::variant, variant_table};
 }
 
 }  // namespace numoracle::mutators

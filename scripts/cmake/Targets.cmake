@@ -23,6 +23,22 @@ if(MOLD AND (CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.1))
   add_link_options(-fuse-ld=mold)
 endif()
 
+# numoracle_compile_by_folder(TARGET)
+#
+# Compiles the sources of each folder as one unit. Most of a small file's time goes to the standard
+# headers and their templates, which a folder then pays for once. Private names must therefore
+# differ within a folder. A file with compile options of its own is compiled alone.
+function(numoracle_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${NUMORACLE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(source "${source}" ABSOLUTE)
+    get_filename_component(folder "${source}" DIRECTORY)
+    get_filename_component(group "${folder}" NAME)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # numoracle_library(NAME [HOT] [FLAT] [PUBLIC targets...] [PRIVATE targets...])
 #
 # Makes numoracle::NAME of the sources in this folder and, unless FLAT, in those below it. HOT
@@ -41,6 +57,7 @@ function(numoracle_library name)
     return()
   endif()
   add_library(numoracle_${name} STATIC ${sources})
+  numoracle_compile_by_folder(numoracle_${name})
   add_library(numoracle::${name} ALIAS numoracle_${name})
   target_include_directories(numoracle_${name} PUBLIC "${PROJECT_SOURCE_DIR}/lib")
   target_link_libraries(numoracle_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})

@@ -17,7 +17,7 @@ struct Case {
   Case(Format its_format, const Values& x, const std::string& formula = "x")
       : format(its_format), expected(program(formula, x.size()), {{"x", tensor(x)}}) {}
 
-  reference::Program program(const std::string& formula, std::size_t size) const {
+  ir::Program program(const std::string& formula, std::size_t size) const {
     return reference::Reference::parse("input x: T[N]\noutput y: T[N] = " + formula, "test.ref")
         .bind({{{"T", format}}, {{"N", static_cast<std::int64_t>(size)}}});
   }

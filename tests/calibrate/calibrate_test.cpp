@@ -8,9 +8,9 @@
 namespace numoracle::calibrate {
 namespace {
 
+using ir::Math;
 using oracle::default_profile;
 using oracle::TensorCore;
-using reference::Math;
 
 TEST_CASE("the default profile covers every measured one") {
   REQUIRE(oracle::built_in_profile("h200"));

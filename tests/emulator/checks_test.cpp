@@ -10,9 +10,9 @@ namespace {
 using device::Unsupported;
 
 // The code for 64 threads, and a part of the crash that it gives.
-using Case = std::pair<const char*, const char*>;
+using CrashCase = std::pair<const char*, const char*>;
 
-void check(std::span<const Case> cases) {
+void check_crashes(std::span<const CrashCase> cases) {
   for (const auto& [code, expected] : cases) {
     INFO(code);
     CHECK_CONTAINS((Snippet{.body = code, .threads = 64, .blocks = 2}.run().crash()), expected);
@@ -20,7 +20,7 @@ void check(std::span<const Case> cases) {
 }
 
 TEST_CASE("a bad access names its thread and its buffer") {
-  const Case cases[] = {
+  const CrashCase cases[] = {
       {"st.global.u32 [%mine+776], 0;",
        "fault: thread 62 of block 0 writes 4 bytes out of bounds, at offset 1024 of 'out', which "
        "has 1024 bytes"},
@@ -35,21 +35,21 @@ TEST_CASE("a bad access names its thread and its buffer") {
       {".local .b32 own[4]; ld.local.u32 %r0, [own+16];", "at offset 16 of local memory"},
       {"setp.eq.u32 %p1, %ctaid.x, 1; @%p1 trap;", "fault: thread 0 of block 1 reaches a trap"},
   };
-  check(cases);
+  check_crashes(cases);
 }
 
 TEST_CASE("a kernel that cannot finish is a hang") {
-  const Case cases[] = {
+  const CrashCase cases[] = {
       {"again: bra again;", "hang: thread 0 of block 0 is still running after the budget"},
       {"shr.u32 %r1, %t, 5; bar.sync %r1;", "hang: thread 0 of block 0 is in a deadlock: too few"},
       {"setp.lt.u32 %p1, %t, 48; @%p1 bar.warp.sync -1; bar.sync 0;",
        "waits for lanes of its warp"},
   };
-  check(cases);
+  check_crashes(cases);
 }
 
 TEST_CASE("unordered use of shared memory is a race") {
-  const Case cases[] = {
+  const CrashCase cases[] = {
       {"st.shared.u32 [%s], %t; ld.shared.u32 %r0, [tile];",
        "race: thread 31 of block 0 reads offset 0 of shared memory in a race with a write by "
        "thread 0"},
@@ -71,11 +71,11 @@ TEST_CASE("unordered use of shared memory is a race") {
        "race: thread 0 of block 0 reads offset 0 of shared memory, which is unwritten"},
       {"ld.shared.f32 %r0, [%s]; max.f32 %r0, %r0, 1.0; st.global.u32 [%mine], %r0;", "unwritten"},
   };
-  check(cases);
+  check_crashes(cases);
 }
 
 TEST_CASE("correct use of shared memory is not a race") {
-  const Case cases[] = {
+  const CrashCase cases[] = {
       {"st.shared.u32 [%s], %t; bar.warp.sync -1; xor.b32 %r1, %s, 4; ld.shared.u32 %r0, [%r1];",
        "no crash"},
       {"st.shared.u32 [%s], %t; shfl.sync.idx.b32 %r1, %s, 0, 31, -1; ld.shared.u32 %r0, [%r1];",
@@ -101,7 +101,7 @@ TEST_CASE("correct use of shared memory is not a race") {
        "cp.async.wait_group 1; bar.sync 0; ld.shared.u32 %r0, [tile];",
        "no crash"},
   };
-  check(cases);
+  check_crashes(cases);
 }
 
 TEST_CASE("a launch that the driver would refuse is refused") {

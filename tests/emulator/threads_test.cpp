@@ -8,15 +8,15 @@ namespace {
 using std::uint32_t;
 
 // Each of 64 threads leaves its result in %r0.
-struct Case {
+struct ThreadCase {
   const char* name;
   const char* code;
   uint32_t (*expected)(uint32_t thread);
   const char* declarations = "";
 };
 
-void check(std::span<const Case> cases) {
-  for (const Case& each : cases) {
+void check_threads(std::span<const ThreadCase> cases) {
+  for (const ThreadCase& each : cases) {
     Snippet snippet{.body = std::string(each.code) + "; st.global.u32 [%mine], %r0;",
                     .threads = 64,
                     .declarations = each.declarations,
@@ -34,7 +34,7 @@ void check(std::span<const Case> cases) {
 }
 
 TEST_CASE("lanes part and meet again") {
-  const Case cases[] = {
+  const ThreadCase cases[] = {
       {"a loop of different lengths",
        "again: setp.ge.u32 %p1, %r1, %t; @%p1 bra done; add.u32 %r1, %r1, 1;"
        "add.u32 %r0, %r0, %r1; bra again; done: ",
@@ -74,11 +74,11 @@ TEST_CASE("lanes part and meet again") {
        "call.uni (r), triangle, (a); ld.param.b32 x2, [r]; }"
        "add.u32 x2, x2, x0; st.param.b32 [sum], x2; ret; }"},
   };
-  check(cases);
+  check_threads(cases);
 }
 
 TEST_CASE("collectives see the lanes that they name") {
-  const Case cases[] = {
+  const ThreadCase cases[] = {
       {"butterfly", "shfl.sync.bfly.b32 %r0, %t, 5, 31, -1", [](uint32_t t) { return t ^ 5; }},
       {"down, in segments of 8", "shfl.sync.down.b32 %r0, %t, 2, 0x181f, -1",
        [](uint32_t t) { return t % 8 < 6 ? t + 2 : t; }},
@@ -106,11 +106,11 @@ TEST_CASE("collectives see the lanes that they name") {
        "setp.ge.u32 %p1, %t, 20; @%p1 ret; bar.red.popc.u32 %r0, 0, !%p1",
        [](uint32_t t) { return t < 20 ? 20U : 0; }},
   };
-  check(cases);
+  check_threads(cases);
 }
 
 TEST_CASE("every address space holds its data") {
-  const Case cases[] = {
+  const ThreadCase cases[] = {
       {"dynamic shared memory, through a generic address",
        "cvta.shared.u64 %d1, extra; mad.wide.u32 %d2, %t, 4, %d1; st.u32 [%d2], %t; bar.sync 0;"
        "ld.shared.u32 %r0, [extra+8]",
@@ -139,7 +139,7 @@ TEST_CASE("every address space holds its data") {
        "cp.async.ca.shared.global [%s], [bytes], 4, 3; cp.async.wait_all; ld.shared.u32 %r0, [%s]",
        [](uint32_t) { return 0x030201U; }, ".global .align 4 .b8 bytes[3] = {1, 2, 3};"},
   };
-  check(cases);
+  check_threads(cases);
 }
 
 }  // namespace

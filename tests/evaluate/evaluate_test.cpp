@@ -11,7 +11,7 @@
 namespace numoracle::evaluate {
 namespace {
 
-using reference::Program;
+using ir::Program;
 using reference::Reference;
 using Values = std::vector<double>;
 

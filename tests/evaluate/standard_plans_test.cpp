@@ -13,8 +13,8 @@
 namespace numoracle::evaluate {
 namespace {
 
+using ir::Program;
 using reference::Bindings;
-using reference::Program;
 using reference::Reference;
 using Scalars = std::map<std::string, double>;
 
@@ -42,7 +42,7 @@ Program bound(const Reference& reference, Scalars scalars = {}) {
 // Inputs of one name get the same values in every plan.
 Tensors inputs_of(const Program& program) {
   Tensors inputs;
-  for (const reference::Port& port : program.inputs) {
+  for (const ir::Port& port : program.inputs) {
     std::seed_seq seed(port.name.begin(), port.name.end());
     std::mt19937 random(seed);
     std::vector<double> values(element_count(port.shape));
@@ -78,7 +78,7 @@ TEST_CASE("every plan runs, gives finite values and is in the manual") {
 }
 
 TEST_CASE("each plan agrees with another way to write it") {
-  struct Case {
+  struct StandardCase {
     std::string plan;
     std::string difference;  // On the plan's inputs and outputs; it must be near zero.
     Scalars scalars = {};
@@ -97,7 +97,7 @@ def one_head(q, k, v, bias):
 def causal_bias(): return where(arange(7) > arange(4, 7)[:, None], -inf, 0)
 )";
   const std::string causal = "y[1, 2] - one_head(q[1, 2], k[1, 1], v[1, 1], causal_bias())";
-  for (const auto& [plan, difference, scalars, tolerance] : std::vector<Case>{
+  for (const auto& [plan, difference, scalars, tolerance] : std::vector<StandardCase>{
            {"rms_norm", "mean((y / w) ** 2) - 1"},
            {"rms_norm_llama", "mean((y / w) ** 2) - 1"},
            {"rms_norm_gemma", "mean((y / (1 + w)) ** 2) - 1"},

@@ -35,7 +35,7 @@ Bindings choose_bindings(const Reference& reference, std::uint64_t choice) {
 }
 
 // The evaluator reads a view's elements with no checks of its own.
-bool stays_inside(const Node& view, const Shape& operand) {
+bool stays_inside(const ir::Node& view, const Shape& operand) {
   std::int64_t lowest = view.offset;
   std::int64_t highest = view.offset;
   for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
@@ -45,15 +45,15 @@ bool stays_inside(const Node& view, const Shape& operand) {
   return lowest >= 0 && highest < element_count(operand);
 }
 
-void require_well_formed(const Program& program) {
+void require_well_formed(const ir::Program& program) {
   for (std::size_t id = 0; id < program.nodes.size(); ++id) {
-    const Node& node = program.nodes[id];
-    for (const NodeId operand : node.operands) {
+    const ir::Node& node = program.nodes[id];
+    for (const ir::NodeId operand : node.operands) {
       if (static_cast<std::size_t>(operand) >= id) {
         std::abort();
       }
     }
-    if (element_count(node.shape) > 0 && node.op == Op::view &&
+    if (element_count(node.shape) > 0 && node.op == ir::Op::view &&
         !stays_inside(node, program.nodes[node.operands.at(0)].shape)) {
       std::abort();
     }
@@ -64,12 +64,12 @@ void require_well_formed(const Program& program) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);
-  Program program;
+  ir::Program program;
   try {
     const Reference reference = Reference::parse(decode_text(text, "fuzzed"), "fuzzed");
     program = reference.bind(choose_bindings(reference, hash64(text)));
     std::map<std::string, TensorType> tensors;
-    for (const Port& input : program.inputs) {
+    for (const ir::Port& input : program.inputs) {
       if (!input.value) {
         tensors[input.name] = {input.format, input.shape};
       }

@@ -56,7 +56,7 @@ struct Kernel {
 
   reference::Reference reference;
   reference::Bindings bindings;
-  reference::Program program;
+  ir::Program program;
   Recipes recipes;
 };
 

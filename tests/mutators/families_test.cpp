@@ -80,23 +80,23 @@ TEST_CASE("the manual's tables hold exactly the registry's operators") {
   CHECK(documented == rows);
 }
 
-compile::PlanFacts facts_of(const std::string& lines) {
+ir::PlanFacts facts_of(const std::string& lines) {
   const auto plan = reference::Reference::parse("input x: bf16[2, 32]\n" + lines, "plan.ref");
   return plan_facts(plan.bind({}));
 }
 
 TEST_CASE("a plan's facts tell casts from stores, and all fast from some") {
-  const compile::PlanFacts plain = facts_of("output y: bf16[2, 32] = exp(x) * x\n");
+  const ir::PlanFacts plain = facts_of("output y: bf16[2, 32] = exp(x) * x\n");
   CHECK(plain.casts.empty());
   CHECK_FALSE((plain.any_fast_math || plain.product_chain || plain.quantizes));
 
-  const compile::PlanFacts mixed =
+  const ir::PlanFacts mixed =
       facts_of("a = cast(x * x * x, f16)\nmath fast\noutput y: e4m3[2, 32] = exp(a)\n");
   CHECK(mixed.casts == std::vector{Format::f16});
   CHECK((mixed.any_fast_math && mixed.product_chain && mixed.quantizes));
   CHECK_FALSE(mixed.fast_math);
 
-  const compile::PlanFacts narrow =
+  const ir::PlanFacts narrow =
       facts_of("precision bf16\nmath fast\noutput y: bf16[2, 32] = x + x\n");
   CHECK(narrow.widest_precision == Format::bf16);
   CHECK(narrow.fast_math);

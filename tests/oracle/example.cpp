@@ -10,7 +10,7 @@
 namespace numoracle::oracle::test {
 namespace {
 
-reference::Program program_of(const std::string& text) {
+ir::Program program_of(const std::string& text) {
   return reference::Reference::parse(text, "plan.ref").bind({});
 }
 
@@ -54,7 +54,7 @@ Numbers generated(std::size_t count, const std::function<double(double)>& of_pos
 
 Example::Example(const std::string& text, const Named& values) : program(program_of(text)) {
   unsigned seed = 0;
-  for (const reference::Port& port : program.inputs) {
+  for (const ir::Port& port : program.inputs) {
     if (!port.value) {
       const Numbers numbers = values.contains(port.name) ? values.at(port.name)
                                                          : noise(element_count(port.shape), ++seed);

@@ -22,7 +22,7 @@ Numbers noise(std::size_t count, unsigned seed, double scale = 1, double mean = 
 Numbers generated(std::size_t count, const std::function<double(double)>& of_position);
 
 struct Example {
-  reference::Program program;
+  ir::Program program;
   Tensors inputs;
   Options options;
 

@@ -93,9 +93,9 @@ Numbers spread_over(Interval range) {
 
 // With every node ideal, all that is left of a region is the oracle's own error.
 Value ideal_value(const Example& example) {
-  std::vector<reference::NodeId> all(example.program.nodes.size());
+  std::vector<ir::NodeId> all(example.program.nodes.size());
   for (std::size_t id = 0; id < all.size(); ++id) {
-    all[id] = static_cast<reference::NodeId>(id);
+    all[id] = static_cast<ir::NodeId>(id);
   }
   const Steps steps = lower(example.program, example.options, all);
   const Data data{ordered_inputs(example.program, example.inputs)};

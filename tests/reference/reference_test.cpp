@@ -12,7 +12,7 @@ namespace {
 const Bindings usual{.types = {{"T", Format::bf16}}, .dimensions = {{"M", 4}, {"N", 64}}};
 
 // The body starts on line 3.
-Program program_of(const std::string& body) {
+ir::Program program_of(const std::string& body) {
   return Reference::parse("input x: T[M, N]\ninput w: T[N]\n" + body, "test.ref").bind(usual);
 }
 
@@ -21,7 +21,7 @@ std::string error_of(const std::string& body) {
 }
 
 // The operations after the two inputs.
-std::string operations_of(const Program& program) {
+std::string operations_of(const ir::Program& program) {
   std::vector<std::string> names;
   for (std::size_t id = 2; id < program.nodes.size(); ++id) {
     names.emplace_back(name_of(program.nodes[id]));
@@ -29,8 +29,8 @@ std::string operations_of(const Program& program) {
   return join(names, " ");
 }
 
-const Node& find(const Program& program, Op op) {
-  const auto node = std::ranges::find(program.nodes, op, &Node::op);
+const ir::Node& find(const ir::Program& program, ir::Op op) {
+  const auto node = std::ranges::find(program.nodes, op, &ir::Node::op);
   REQUIRE(node != program.nodes.end());
   return *node;
 }
@@ -64,20 +64,20 @@ TEST_CASE("sugar lowers to primitives, and real arithmetic stays as written") {
 }
 
 TEST_CASE("a node takes its place, name and plan from its own line") {
-  const Program program = program_of(R"(def root(v):
+  const ir::Program program = program_of(R"(def root(v):
     precision f64
     return sqrt(v)
 precision T
 math fast
 up = sum(root(x) * 3, axis=0, acc=f32, depth=N // 8)
 output y: T[N] = cast(up, T, round=up))");
-  const Node& root = find(program, Op::function);
+  const ir::Node& root = find(program, ir::Op::function);
   CHECK(root.where.line == 5);
   CHECK(root.where.column == 12);
   CHECK(root.precision == Format::f64);
-  CHECK(root.math == Math::fast);
-  CHECK(find(program, Op::constant).precision == Format::bf16);
-  const Node& sum = find(program, Op::sum);
+  CHECK(root.math == ir::Math::fast);
+  CHECK(find(program, ir::Op::constant).precision == Format::bf16);
+  const ir::Node& sum = find(program, ir::Op::sum);
   CHECK(sum.name == "up");
   CHECK(sum.shape == Shape{1, 64});
   CHECK(sum.precision == Format::bf16);
@@ -88,23 +88,23 @@ output y: T[N] = cast(up, T, round=up))");
 
 TEST_CASE("codes read the stored scale if an output holds it, and otherwise a shared one") {
   const std::string codes = "q, s = quantize(x, e4m3, block=32)\noutput codes: e4m3[M, N] = q\n";
-  const Program both = program_of(codes + "output scales: f32[M, 2] = s");
-  CHECK(find(both, Op::stored).port == 1);
-  const Program alone = program_of(codes);
-  CHECK(alone.nodes[find(alone, Op::shared).operands[0]].op == Op::cast);
+  const ir::Program both = program_of(codes + "output scales: f32[M, 2] = s");
+  CHECK(find(both, ir::Op::stored).port == 1);
+  const ir::Program alone = program_of(codes);
+  CHECK(alone.nodes[find(alone, ir::Op::shared).operands[0]].op == ir::Op::cast);
 
-  const Program unrounded = program_of(
+  const ir::Program unrounded = program_of(
       "q, s = quantize(x, i8, scale=f16, apply=unrounded)\n"
       "output scales: f16[M] = s\noutput codes: i8[M, N] = q");
-  CHECK(unrounded.nodes[find(unrounded, Op::stored).operands[0]].op == Op::divide);
+  CHECK(unrounded.nodes[find(unrounded, ir::Op::stored).operands[0]].op == ir::Op::divide);
 }
 
 TEST_CASE("accuracy_only relaxes written casts and no others") {
-  const Program program =
+  const ir::Program program =
       accuracy_only(program_of("q, s = quantize(cast(x * w, T), e4m3, scale=e8m0)\n"
                                "output y: T[M, N] = dequantize(q, s) + cast(x, i32)"));
-  CHECK(std::ranges::count(program.nodes, Op::allow, &Node::op) == 1);
-  CHECK(std::ranges::count(program.nodes, Op::cast, &Node::op) == 4);
+  CHECK(std::ranges::count(program.nodes, ir::Op::allow, &ir::Node::op) == 1);
+  CHECK(std::ranges::count(program.nodes, ir::Op::cast, &ir::Node::op) == 4);
 }
 
 TEST_CASE("an error shows its place, its line and a caret") {
@@ -258,7 +258,7 @@ TEST_CASE("declarations list what is open") {
   CHECK(declarations[3].is_output);
   Bindings bindings = usual;
   bindings.scalars["group"] = 32;
-  const Program program = reference.bind(bindings);
+  const ir::Program program = reference.bind(bindings);
   CHECK(program.inputs[2].value == 0.125);
   CHECK(program.outputs[0].shape == Shape{4, 2});
 }

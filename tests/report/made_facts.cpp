@@ -7,8 +7,8 @@
 namespace numoracle::testing {
 namespace {
 
-campaign::Execution execution_of(std::string_view runs) {
-  campaign::Execution execution;
+score::Execution execution_of(std::string_view runs) {
+  score::Execution execution;
   for (const std::string& word : split(runs, ' ')) {
     const auto has = [&](char letter) { return word.find(letter) != std::string::npos; };
     const auto verdict = [&](char letter) {
@@ -40,11 +40,10 @@ MadeFacts::MadeFacts(const std::vector<std::string>& groups)
   add("original", edit::Role::original, join(std::vector<std::string>(groups.size(), "."), " "));
 }
 
-campaign::BuildFacts& MadeFacts::add(const std::string& id, edit::Role role,
-                                     std::string_view runs) {
-  campaign::BuildFacts build{.edit = {.id = id, .role = role},
-                             .state = campaign::BuildFacts::State::compiled,
-                             .fingerprint = id};
+score::BuildFacts& MadeFacts::add(const std::string& id, edit::Role role, std::string_view runs) {
+  score::BuildFacts build{.edit = {.id = id, .role = role},
+                          .state = score::BuildFacts::State::compiled,
+                          .fingerprint = id};
   if (role != edit::Role::original) {
     build.edit.family = "classic";
     build.edit.operator_name = "arithmetic";
@@ -59,11 +58,11 @@ campaign::BuildFacts& MadeFacts::add(const std::string& id, edit::Role role,
   return subject().builds.emplace_back(build);
 }
 
-campaign::BuildFacts& MadeFacts::mutant(const std::string& id, std::string_view runs) {
+score::BuildFacts& MadeFacts::mutant(const std::string& id, std::string_view runs) {
   return add(id, edit::Role::mutant, runs);
 }
 
-campaign::BuildFacts& MadeFacts::variant(const std::string& id, std::string_view runs) {
+score::BuildFacts& MadeFacts::variant(const std::string& id, std::string_view runs) {
   return add(id, edit::Role::variant, runs);
 }
 
@@ -71,7 +70,7 @@ void MadeFacts::original(std::string_view runs) {
   execution("original") = execution_of(runs);
 }
 
-campaign::ChangeFacts& MadeFacts::before(std::string_view runs) {
+score::ChangeFacts& MadeFacts::before(std::string_view runs) {
   subject().change = {.label = "widen the sum", .before = execution_of(runs)};
   return *subject().change;
 }
@@ -80,8 +79,8 @@ void MadeFacts::needs_atol(const std::string& id, std::size_t input, std::size_t
   execution(id).runs.at(input).distance.needed_atol.fill(baseline::sweep_atols().at(step));
 }
 
-const campaign::ScoredMutant& mutant_of(const campaign::Score& score, std::string_view id) {
-  for (const campaign::ScoredMutant& mutant : score.mutants) {
+const score::ScoredMutant& mutant_of(const score::Score& score, std::string_view id) {
+  for (const score::ScoredMutant& mutant : score.mutants) {
     if (mutant.id == id) {
       return mutant;
     }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "campaign/score.hpp"
+#include "score/score.hpp"
 
 namespace numoracle::testing {
 
@@ -19,27 +19,27 @@ class MadeFacts {
   //   d  the output differs from the original's     u  numoracle is inconclusive
   //   n  numoracle rejects    s  numoracle-symmetric rejects    t  torch rejects
   // The build's id is its fingerprint too.
-  campaign::BuildFacts& mutant(const std::string& id, std::string_view runs);
-  campaign::BuildFacts& variant(const std::string& id, std::string_view runs);
+  score::BuildFacts& mutant(const std::string& id, std::string_view runs);
+  score::BuildFacts& variant(const std::string& id, std::string_view runs);
   void original(std::string_view runs);
 
   // Makes the subject a change pair. The letter a: numoracle rejects with every cast optional too.
-  campaign::ChangeFacts& before(std::string_view runs);
+  score::ChangeFacts& before(std::string_view runs);
 
-  campaign::SubjectFacts& subject() { return facts.subjects.front(); }
-  campaign::Execution& execution(const std::string& id) { return subject().executions.at(id); }
+  score::SubjectFacts& subject() { return facts.subjects.front(); }
+  score::Execution& execution(const std::string& id) { return subject().executions.at(id); }
 
   // Makes a run need this atol of the sweep, whatever the rtol.
   void needs_atol(const std::string& id, std::size_t input, std::size_t step);
 
-  campaign::Score score() const { return campaign::score(facts); }
+  score::Score score() const { return score::score(facts); }
 
-  campaign::Facts facts;
+  score::Facts facts;
 
  private:
-  campaign::BuildFacts& add(const std::string& id, edit::Role role, std::string_view runs);
+  score::BuildFacts& add(const std::string& id, edit::Role role, std::string_view runs);
 };
 
-const campaign::ScoredMutant& mutant_of(const campaign::Score& score, std::string_view id);
+const score::ScoredMutant& mutant_of(const score::Score& score, std::string_view id);
 
 }  // namespace numoracle::testing

@@ -3,14 +3,14 @@
 #include <cmath>
 #include <limits>
 
-#include "campaign/gates.hpp"
-#include "campaign/score_json.hpp"
 #include "made_facts.hpp"
+#include "score/gates.hpp"
+#include "score/score_json.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "testing.hpp"
 
-namespace numoracle::campaign {
+namespace numoracle::score {
 namespace {
 
 using testing::MadeFacts;
@@ -294,4 +294,4 @@ TEST_CASE("gates are read with their path beside the campaign, and a percentage 
 }
 
 }  // namespace
-}  // namespace numoracle::campaign
+}  // namespace numoracle::score

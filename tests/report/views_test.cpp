@@ -46,7 +46,7 @@ TEST_CASE("a table too wide for the terminal is cut, and keeps every column") {
 
 TEST_CASE("a large campaign's false alarms fit in one table of 100 columns") {
   MadeFacts made({"near_overflow"});
-  campaign::Score score = made.score();
+  score::Score score = made.score();
   score.total.oracles.clear();
   for (const char* name : {"numoracle", "numoracle-statistical", "torch", "vllm", "kernelbench",
                            "liger", "twice-eager", "nmse", "tuned"}) {
@@ -86,14 +86,14 @@ TEST_CASE("survivors do not bury an original that is rejected on every input") {
 
 TEST_CASE("a campaign whose mutants mostly fail to compile says why") {
   MadeFacts made;
-  made.mutant("a", ". .").state = campaign::BuildFacts::State::not_compiled;
+  made.mutant("a", ". .").state = score::BuildFacts::State::not_compiled;
   made.subject().builds.back().log = "error: no memory";
   CHECK_CONTAINS(terminal(made.score()), "did not compile. The first is a: error: no memory");
 }
 
 TEST_CASE("a campaign of changes shows them, and no empty table of kills") {
   MadeFacts made;
-  made.before(". dnat").expected = campaign::ChangeResult::parity_only;
+  made.before(". dnat").expected = score::ChangeResult::parity_only;
   const std::string text = terminal(made.score());
   CHECK_CONTAINS(text, "scale.bf16: fault exposed, fix accepted (EXPECTED parity_only)");
   CHECK_CONTAINS(text, "notice the change: torch; on normal inputs: none");

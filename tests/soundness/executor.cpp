@@ -4,17 +4,17 @@
 #include <cmath>
 #include <optional>
 
+#include "ir/scalar.hpp"
 #include "reductions.hpp"
-#include "reference/scalar.hpp"
 
 namespace numoracle::soundness {
 namespace {
 
-using reference::Function;
-using reference::Node;
-using reference::NodeId;
-using reference::Op;
-using reference::Program;
+using ir::Function;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
+using ir::Program;
 
 // One lane's copy of a node.
 using Elements = std::vector<Addend>;
@@ -68,7 +68,7 @@ class Executor {
       values_.push_back(std::move(copies));
     }
     Tensors outputs;
-    for (const reference::Port& port : program_.outputs) {
+    for (const ir::Port& port : program_.outputs) {
       std::vector<double> values(element_count(port.shape));
       for (std::int64_t i = 0; i < std::ssize(values); ++i) {
         values[i] = owned(port.node, i).value;
@@ -145,7 +145,7 @@ class Executor {
   double element(const Node& node, std::int64_t i) {
     switch (node.op) {
       case Op::input: {
-        const reference::Port& port = program_.inputs[node.port];
+        const ir::Port& port = program_.inputs[node.port];
         return port.value ? *port.value : inputs_.at(port.name).at(i);
       }
       case Op::constant:
@@ -204,7 +204,7 @@ class Executor {
         return a.value != 0 ? b.value : c.value;
       default: {
         const double first = machine_.read(a.value);
-        return reference::plain_value(node.op, first, machine_.read(b.value), 0);
+        return ir::plain_value(node.op, first, machine_.read(b.value), 0);
       }
     }
   }

@@ -9,7 +9,7 @@
 namespace numoracle::soundness {
 
 // The seed picks the kernel. Outputs must not be packed.
-Tensors execute(const reference::Program& program, const Tensors& inputs,
-                const oracle::Profile& profile, std::uint64_t seed, Fault fault = Fault::none);
+Tensors execute(const ir::Program& program, const Tensors& inputs, const oracle::Profile& profile,
+                std::uint64_t seed, Fault fault = Fault::none);
 
 }  // namespace numoracle::soundness

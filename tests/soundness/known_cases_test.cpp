@@ -26,7 +26,7 @@ struct Input {
 };
 
 // `body` assigns `result`.
-Trial trial_of(const std::vector<Input>& inputs, const std::string& body, std::size_t results) {
+Trial known_trial(const std::vector<Input>& inputs, const std::string& body, std::size_t results) {
   std::string text;
   Tensors tensors;
   for (const auto& [name, format, values] : inputs) {
@@ -38,7 +38,7 @@ Trial trial_of(const std::vector<Input>& inputs, const std::string& body, std::s
 
 void check_case(const std::vector<Input>& inputs, const std::string& body, const Values& result,
                 Verdict expected = Verdict::accepted, std::int64_t executions = 1000) {
-  const Trial trial = trial_of(inputs, body, result.size());
+  const Trial trial = known_trial(inputs, body, result.size());
   const Tensors outputs{{"y", Tensor::from_values(Format::f32, {std::ssize(result)}, result)}};
   INFO(describe(trial, outputs));
   CHECK(oracle::prepare(trial.program, trial.inputs, trial.options).judge(outputs) == expected);

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <numbers>
 
-#include "reference/scalar.hpp"
+#include "ir/scalar.hpp"
 
 namespace numoracle::soundness {
 namespace {
 
-using reference::Function;
-using reference::Math;
+using ir::Function;
+using ir::Math;
 
 double nearest(double value, Format format) {
   return format == Format::f32 ? static_cast<float>(value) : round_to(value, Conversion{format});
@@ -48,7 +48,7 @@ Machine::Machine(const oracle::Profile& profile, std::uint64_t seed, Fault commi
       fuse_rate_(random.pick({0.0, 0.5, 0.5, 1.0})),
       steadiness_(random.pick({0.0, 1.0, 1.0})) {}
 
-void Machine::enter(const reference::Node& node, bool takes_f64) {
+void Machine::enter(const ir::Node& node, bool takes_f64) {
   format_ = node.precision;
   // A comparison has no working format, and works in that of its operands. f64 never flushes.
   math_ = takes_f64 && !info(format_).is_float ? Math::precise : node.math;
@@ -194,9 +194,8 @@ double Machine::call(Function function, double x) {
     }
     return add(std::max(x, 0.0), call(Function::log1p, call(Function::exp, -std::abs(x))));
   }
-  const std::string_view name =
-      reference::name_of({.op = reference::Op::function, .function = function});
-  const double result = at_limit(name, x, reference::plain_value(function, x));
+  const std::string_view name = ir::name_of({.op = ir::Op::function, .function = function});
+  const double result = at_limit(name, x, ir::plain_value(function, x));
   return is_bounded_by_one(function) ? std::clamp(result, -1.0, 1.0) : result;
 }
 

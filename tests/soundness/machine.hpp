@@ -41,7 +41,7 @@ class Machine {
   const oracle::Profile& profile() const { return profile_; }
 
   // Takes the plan of a node, and a direction in which to push its errors.
-  void enter(const reference::Node& node, bool takes_f64);
+  void enter(const ir::Node& node, bool takes_f64);
   Format format() const { return format_; }
   void set_format(Format format) { format_ = format; }
 
@@ -61,7 +61,7 @@ class Machine {
   double reciprocal(double x) { return quotient(1, x); }
   double divide(double a, double b);
   double power(double base, double exponent);
-  double call(reference::Function function, double x);
+  double call(ir::Function function, double x);
   // e^x, perhaps as exp2(x · log2(e)).
   double exp_either_way(double x);
   double exp2(double x);
@@ -87,7 +87,7 @@ class Machine {
   double steadiness_;  // The chance that an error follows its node's direction.
 
   Format format_ = Format::f32;
-  reference::Math math_ = reference::Math::precise;
+  ir::Math math_ = ir::Math::precise;
   double direction_ = 1;
 };
 

@@ -11,9 +11,9 @@
 namespace numoracle::soundness {
 namespace {
 
-using reference::Function;
-using reference::Node;
-using reference::Op;
+using ir::Function;
+using ir::Node;
+using ir::Op;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -399,13 +399,13 @@ std::vector<double> along_line(Machine& machine, const Node& node, Line line, bo
 double dot(Machine& machine, const Node& node, Line products, std::optional<double> init,
            Format operands) {
   Random& random = machine.random;
-  if (node.order == reference::Order::any) {
+  if (node.order == ir::Order::any) {
     reorder(random, products);
   } else if (!init && random.chance(0.2)) {
     std::ranges::reverse(products);
   }
   const bool may_truncate =
-      node.unit == reference::Unit::tensor_core || machine.fault == Fault::tensor_core_unasked;
+      node.unit == ir::Unit::tensor_core || machine.fault == Fault::tensor_core_unasked;
   double total = 0;
   if (may_truncate && random.chance(0.9)) {
     total = on_tensor_cores(machine, node, std::move(products), init, operands);

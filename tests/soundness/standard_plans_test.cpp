@@ -9,8 +9,8 @@
 namespace numoracle::soundness {
 namespace {
 
+using ir::Program;
 using reference::Bindings;
-using reference::Program;
 using reference::Reference;
 
 Bindings small_bindings(Format format) {
@@ -36,7 +36,7 @@ Bindings small_bindings(Format format) {
 
 Tensors normal_inputs(const Program& program, Random& random, double offset = 0) {
   Tensors inputs;
-  for (const reference::Port& port : program.inputs) {
+  for (const ir::Port& port : program.inputs) {
     std::vector<double> values(element_count(port.shape));
     for (double& value : values) {
       value = info(port.format).is_float ? offset + random.bell() : random.between(0, 31);
@@ -66,7 +66,7 @@ TEST_CASE("every plan certifies ordinary data, and holds its own executions on a
     const Reference reference = Reference::load("std:" + name);
     for (const Format format : {Format::bf16, Format::f16, Format::f32}) {
       Trial trial{reference.text(), reference.bind(small_bindings(format))};
-      if (trial.program.outputs.front().packing != reference::Packing::none) {
+      if (trial.program.outputs.front().packing != ir::Packing::none) {
         continue;  // Each has an unpacked twin.
       }
       trial.inputs = normal_inputs(trial.program, random);

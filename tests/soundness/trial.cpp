@@ -23,10 +23,10 @@ std::string listing(const std::string& name, const Tensor& tensor) {
 }
 
 // The lines of the operations, and of the inputs that they read.
-std::set<int> needed_lines(const reference::Program& program) {
+std::set<int> needed_lines(const ir::Program& program) {
   std::set<int> lines;
-  for (const reference::Node& node : program.nodes) {
-    for (const reference::NodeId operand : node.operands) {
+  for (const ir::Node& node : program.nodes) {
+    for (const ir::NodeId operand : node.operands) {
       lines.insert({node.where.line, program.nodes[operand].where.line});
     }
   }
@@ -65,7 +65,7 @@ std::string describe(const Trial& trial, const Tensors& outputs) {
       text += fmt::format("{}  # line {}\n", line, number);
     }
   }
-  for (const reference::Port& input : trial.program.inputs) {
+  for (const ir::Port& input : trial.program.inputs) {
     if (!input.value && needed.contains(input.where.line)) {
       text += listing(input.name, trial.inputs.at(input.name));
     }

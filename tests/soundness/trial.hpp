@@ -13,7 +13,7 @@ namespace numoracle::soundness {
 
 struct Trial {
   std::string text;
-  reference::Program program;
+  ir::Program program;
   Tensors inputs;
   oracle::Options options;
 

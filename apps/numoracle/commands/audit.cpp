@@ -24,7 +24,7 @@ std::optional<baseline::Tolerance> read_tolerance(const Arguments& arguments) {
   return std::nullopt;
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_audit(const Arguments& arguments) {
   const std::optional<baseline::Tolerance> tolerance = read_tolerance(arguments);
   const check::Audit result =
       check::audit(check::resolve(read_request(arguments), check::Outputs::optional), tolerance);
@@ -32,12 +32,12 @@ Exit run(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration audit_command({
     "audit",
     "Show which faults a tolerance lets through on saved inputs",
     tensor_options({{"--atol", "The absolute tolerance; by default, that of assert_close"},
                     {"--rtol", "The relative tolerance"}}),
-    run,
+    run_audit,
 });
 
 }  // namespace

@@ -16,7 +16,7 @@ Exit bundle(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration bundle_command({
     "bundle",
     "Put a campaign and its mutants in one file that runs without libclang",
     with_campaign_options({{"--out", "The file to write", Option::Count::required}}),

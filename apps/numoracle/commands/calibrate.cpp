@@ -16,7 +16,7 @@ namespace {
 // One sweep is 2^32 f64 functions, which a card with few f64 units takes minutes over.
 constexpr double sweep_timeout_seconds = 1800;
 
-Exit run(const Arguments& arguments) {
+Exit run_calibrate(const Arguments& arguments) {
   const int index = arguments.integer("--gpu", 0, 1023).value_or(0);
   const auto gpu = device::open_gpu(index, sweep_timeout_seconds);
   log::info(fmt::format("measuring {}", gpu->describe().name));
@@ -37,12 +37,12 @@ Exit run(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration calibrate_command({
     .name = "calibrate",
     .help = "Measure the errors of this GPU's math functions and tensor cores, as a profile",
     .options = {{"--out", "The profile's file; without it the profile goes to stdout"},
                 {"--gpu", "Which GPU, counting from 0"}},
-    .run = run,
+    .run = run_calibrate,
 });
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace numoracle::app {
 namespace {
 
-Exit run(const Arguments& arguments) {
+Exit run_check(const Arguments& arguments) {
   const oracle::Explanation result =
       check::judge(check::resolve(read_request(arguments), check::Outputs::required));
   fmt::print("{}", arguments.has("--json") ? result.details.dump(2) + "\n" : result.text);
@@ -18,8 +18,8 @@ Exit run(const Arguments& arguments) {
   return result.verdict == Verdict::inconclusive ? Exit::inconclusive : Exit::success;
 }
 
-const Registration registration({"check", "Judge a kernel's saved outputs against a reference",
-                                 tensor_options(), run});
+const Registration check_command({"check", "Judge a kernel's saved outputs against a reference",
+                                  tensor_options(), run_check});
 
 }  // namespace
 }  // namespace numoracle::app

@@ -137,7 +137,7 @@ bool report_on(const Part& part) {
   }
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_doctor(const Arguments& arguments) {
   const std::vector<std::string>& named = arguments.all("PART");
   bool ready = true;
   for (const Part& part : parts) {
@@ -155,12 +155,12 @@ std::vector<std::string> part_names() {
   return names;
 }
 
-const Registration registration({
+const Registration doctor_command({
     .name = "doctor",
     .help = "Say what is installed, what is missing and how to get it",
     .options = {{"PART", "Try only these, and fail unless all work", Option::Count::any,
                  part_names()}},
-    .run = run,
+    .run = run_doctor,
 });
 
 }  // namespace

@@ -24,7 +24,7 @@ void print_steps(const std::string& path, const std::vector<std::string>& steps)
   }
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_init(const Arguments& arguments) {
   const std::string folder = arguments.text("--out", ".");
   const std::string config = path_beside(folder + "/", "kernel.json");
   refuse_to_overwrite(config);
@@ -48,7 +48,7 @@ Exit run(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration init_command({
     .name = "init",
     .help = "Draft a kernel.json and a reference from a kernel's signature",
     .options =
@@ -60,7 +60,7 @@ const Registration registration({
             {"--include", "An include folder", Option::Count::any},
             {"--define", "A macro, as NAME or NAME=VALUE", Option::Count::any},
         },
-    .run = run,
+    .run = run_init,
 });
 
 }  // namespace

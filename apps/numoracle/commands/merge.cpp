@@ -1,5 +1,5 @@
 // numoracle merge: the shards of a campaign as one result.
-#include "campaign/store/merge.hpp"
+#include "store/merge.hpp"
 #include "campaigns.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -15,13 +15,13 @@ Exit merge(const Arguments& arguments) {
       throw InputError("--out {} is one of the shards; choose another folder", out);
     }
   }
-  campaign::check_shards(shards);
-  campaign::Store store(out, campaign::Store::Access::write);
-  campaign::merge_shards(shards, out, store);
+  store::check_shards(shards);
+  store::Store store(out, store::Store::Access::write);
+  store::merge_shards(shards, out, store);
   return conclude(store, out);
 }
 
-const Registration registration({
+const Registration merge_command({
     "merge",
     "Put the shards of a campaign together, and score them",
     {

@@ -1,5 +1,5 @@
 // numoracle mutants: what a campaign would run.
-#include "campaign/run/replay.hpp"
+#include "campaign/replay.hpp"
 #include "campaigns.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -16,7 +16,7 @@ Exit list_mutants(const Arguments& arguments) {
   }
   const edit::Role role = arguments.has("--variants") ? edit::Role::variant : edit::Role::mutant;
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
-    const campaign::Analysed& original = bundle.analyses[i].front();
+    const worker::Analysed& original = bundle.analyses[i].front();
     for (const std::string& warning : original.warnings) {
       log::warn(fmt::format("{}: {}", bundle.config.subjects[i].name, warning));
     }
@@ -31,7 +31,7 @@ Exit list_mutants(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration mutants_command({
     "mutants",
     "List a campaign's mutants",
     with_campaign_options({

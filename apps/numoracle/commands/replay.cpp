@@ -1,5 +1,5 @@
 // numoracle replay: one mutant of a run again.
-#include "campaign/run/replay.hpp"
+#include "campaign/replay.hpp"
 #include "campaigns.hpp"
 #include "support/error.hpp"
 
@@ -8,9 +8,8 @@ namespace {
 
 Exit replay(const Arguments& arguments) {
   const std::string folder = arguments.text("DIR");
-  const campaign::Manifest manifest =
-      campaign::Store(folder, campaign::Store::Access::read).manifest();
-  const campaign::Bundle bundle = campaign::read_bundle(campaign::kept_bundle_path(folder));
+  const store::Manifest manifest = store::Store(folder, store::Store::Access::read).manifest();
+  const campaign::Bundle bundle = campaign::read_bundle(store::kept_bundle_path(folder));
   const campaign::Located build = campaign::find_build(bundle, arguments.text("MUTANT_ID"));
   const campaign::Machine machine = find_machine(arguments, bundle.config);
   fmt::print("{}\n{}", campaign::describe_build(bundle, build),
@@ -18,7 +17,7 @@ Exit replay(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration replay_command({
     "replay",
     "Run one mutant or variant again, and explain the verdict",
     with_machine_options({

@@ -5,10 +5,10 @@
 
 #include <filesystem>
 
-#include "campaign/gates.hpp"
-#include "campaign/score_json.hpp"
-#include "campaign/store/store.hpp"
 #include "command.hpp"
+#include "score/gates.hpp"
+#include "score/score_json.hpp"
+#include "store/store.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/log.hpp"
@@ -30,26 +30,26 @@ bool store_is_ahead(const std::string& folder) {
   return !no_store && (no_report || stored > reported);
 }
 
-campaign::Score load(const std::string& path) {
+score::Score load(const std::string& path) {
   if (!store_is_ahead(path)) {
-    return campaign::read_report(report_file(path));
+    return score::read_report(report_file(path));
   }
-  const campaign::Manifest manifest = campaign::Store(path, campaign::Store::Access::read).load();
-  campaign::Score score = campaign::score(manifest.facts);
+  const store::Manifest manifest = store::Store(path, store::Store::Access::read).load();
+  score::Score score = score::score(manifest.facts);
   if (manifest.shard.count == 1) {
-    score.gates = campaign::check_gates(manifest.gates, score);
+    score.gates = score::check_gates(manifest.gates, score);
   }
   return score;
 }
 
 // Absent unless the command line sets a gate.
-std::optional<campaign::Gates> gates_of(const Arguments& arguments) {
-  campaign::Gates gates{.oracle = arguments.text("--oracle", campaign::main_oracle),
-                        .min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
-                        .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
+std::optional<score::Gates> gates_of(const Arguments& arguments) {
+  score::Gates gates{.oracle = arguments.text("--oracle", score::main_oracle),
+                     .min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
+                     .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
   if (arguments.has("--compare-with")) {
     gates.compare_with = report_file(arguments.text("--compare-with"));
-    campaign::read_report(*gates.compare_with);  // A bad file is bad input, not a failed gate.
+    score::read_report(*gates.compare_with);  // A bad file is bad input, not a failed gate.
   }
   if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.compare_with) {
     return gates;
@@ -60,14 +60,14 @@ std::optional<campaign::Gates> gates_of(const Arguments& arguments) {
   return std::nullopt;
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_report(const Arguments& arguments) {
   if (arguments.has("--against") && arguments.has("--format")) {
     throw InputError("--against prints a comparison in Markdown, and takes no --format");
   }
-  const std::optional<campaign::Gates> gates = gates_of(arguments);
-  campaign::Score score = load(arguments.text("RESULT"));
+  const std::optional<score::Gates> gates = gates_of(arguments);
+  score::Score score = load(arguments.text("RESULT"));
   if (gates) {
-    score.gates = campaign::check_gates(*gates, score);
+    score.gates = score::check_gates(*gates, score);
   }
   const std::string text = arguments.has("--against")
                                ? report::agreement(score, load(arguments.text("--against")))
@@ -80,7 +80,7 @@ Exit run(const Arguments& arguments) {
   return Exit::success;
 }
 
-const Registration registration({
+const Registration report_command({
     .name = "report",
     .help = "Show a result in another format, apply gates to it, or compare two results",
     .options =
@@ -94,7 +94,7 @@ const Registration registration({
             {"--compare-with", "Gate: no survivor or false alarm that this earlier result lacks"},
             {"--oracle", "The oracle that the gates judge; numoracle by default"},
         },
-    .run = run,
+    .run = run_report,
 });
 
 }  // namespace

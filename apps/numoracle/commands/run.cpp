@@ -4,7 +4,7 @@
 #include <charconv>
 #include <csignal>
 
-#include "campaign/run/runner.hpp"
+#include "campaign/runner.hpp"
 #include "campaigns.hpp"
 #include "oracle/profile.hpp"
 #include "support/error.hpp"
@@ -15,9 +15,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-campaign::Shard read_shard(const std::string& text) {
+store::Shard read_shard(const std::string& text) {
   constexpr int most_shards = 100000;
-  campaign::Shard shard{-1, 0};
+  store::Shard shard{-1, 0};
   const char* end = text.data() + text.size();
   const char* slash = std::from_chars(text.data(), end, shard.index).ptr;
   if (*slash != '/' || std::from_chars(slash + 1, end, shard.count).ptr != end || shard.index < 0 ||
@@ -47,7 +47,7 @@ void say_how_to_resume(int signal) {
   std::raise(signal);
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_and_report(const Arguments& arguments) {
   campaign::RunOptions options{.shard = read_shard(arguments.text("--shard", "0/1"))};
   if (arguments.has("--max-time")) {
     options.deadline = Clock::now() + read_duration(arguments.text("--max-time"));
@@ -66,16 +66,16 @@ Exit run(const Arguments& arguments) {
 
   const campaign::Bundle bundle = open_campaign(arguments);
   const campaign::Machine machine = find_machine(arguments, bundle.config);
-  campaign::Store store(folder, campaign::Store::Access::write);
-  campaign::write_bundle(bundle, campaign::kept_bundle_path(folder));
-  const campaign::Cache cache = open_cache(arguments);
+  store::Store store(folder, store::Store::Access::write);
+  campaign::write_bundle(bundle, store::kept_bundle_path(folder));
+  const store::Cache cache = open_cache(arguments);
   const json::Value timings = campaign::run_campaign(bundle, machine, options, cache, store);
   write_file(folder + "/timings.json", timings.dump(2) + "\n");
   cache.trim();
   return conclude(store, folder);
 }
 
-const Registration registration({
+const Registration run_command({
     "run",
     "Run a campaign and score the oracle against tolerances",
     with_machine_options(with_campaign_options({
@@ -84,7 +84,7 @@ const Registration registration({
         {"--max-time", "Start no build after this time, such as 30m; the rest stay pending"},
         {"--profile", "A device profile in place of the default"},
     })),
-    run,
+    run_and_report,
 });
 
 }  // namespace

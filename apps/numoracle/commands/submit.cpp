@@ -84,7 +84,7 @@ Words shard_command(const Submission& submission) {
 }
 
 // `afterany`, since a shard with a false alarm exits 1, and the merge names any that is missing.
-Words merge_command(const Submission& submission, const std::string& array) {
+Words merge_words(const Submission& submission, const std::string& array) {
   Words ours = {"--dependency=afterany:" + array, output_option(submission, merge_log),
                 "--open-mode=truncate"};
   if (submission.wait) {
@@ -112,7 +112,7 @@ Exit submit(const Submission& submission) {
   }
   log::info(fmt::format("job array {} runs {} shards; their logs are in {}/slurm", array,
                         submission.shards, submission.folder));
-  const ProcessResult merge = run_process(merge_command(submission, array));
+  const ProcessResult merge = run_process(merge_words(submission, array));
   if (job_id(merge).empty()) {
     run_process({"scancel", array});
     throw EnvironmentError("sbatch refused the merge, so job array {} is cancelled: {}", array,
@@ -150,7 +150,7 @@ Words sbatch_options(const Arguments& arguments, const std::string& name) {
   return arguments.all(name);
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_submit(const Arguments& arguments) {
   const Submission submission{.folder = absolute_path(arguments.text("--out")),
                               .shards = *arguments.integer("--shards", 1, most_shards),
                               .backend = arguments.text("--backend", "auto"),
@@ -169,7 +169,7 @@ Exit run(const Arguments& arguments) {
   write_file(submission.folder + "/slurm/merge.sh", merge_script(submission));
   if (arguments.has("--dry-run")) {
     print_command(shard_command(submission));
-    print_command(merge_command(submission, "ARRAY_ID"));
+    print_command(merge_words(submission, "ARRAY_ID"));
     return Exit::success;
   }
   // An earlier submission's log must not pass for this one's.
@@ -177,7 +177,7 @@ Exit run(const Arguments& arguments) {
   return submit(submission);
 }
 
-const Registration registration({
+const Registration submit_command({
     .name = "submit",
     .help = "Run a campaign on Slurm, as a job array of shards and a job that merges them",
     .options =
@@ -194,7 +194,7 @@ const Registration registration({
             {"--dry-run", "Write the bundle and the scripts, and only print the sbatch commands",
              Option::Count::flag},
         },
-    .run = run,
+    .run = run_submit,
 });
 
 }  // namespace

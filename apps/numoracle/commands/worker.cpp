@@ -1,21 +1,21 @@
 // numoracle worker: the process in which a run builds and runs CUDA kernels.
-#include "campaign/cuda/serve.hpp"
 #include "command.hpp"
+#include "frontends/cuda/serve.hpp"
 
 namespace numoracle::app {
 namespace {
 
 Exit serve(const Arguments& arguments) {
-  campaign::WorkerOptions options{.architecture = *arguments.integer("--architecture", 1, 999),
-                                  .timeout_seconds = *arguments.number("--timeout", 0, 1e9)};
+  worker::WorkerOptions options{.architecture = *arguments.integer("--architecture", 1, 999),
+                                .timeout_seconds = *arguments.number("--timeout", 0, 1e9)};
   if (arguments.text("--device") != "cpu") {
     options.gpu = arguments.integer("--device", 0, 999);
   }
-  campaign::serve_cuda(options);
+  frontends::serve_cuda(options);
   return Exit::success;
 }
 
-const Registration registration({
+const Registration worker_command({
     "worker",
     "",
     {

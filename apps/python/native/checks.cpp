@@ -105,7 +105,7 @@ Reply list_groups(const json::Value& /*request*/, Buffers /*buffers*/) {
 Reply make_inputs(const json::Value& request, Buffers buffers) {
   const check::Request given = read_request(request, buffers);
   const reference::Bindings bindings = check::read_settings(given);
-  const reference::Program program = given.reference.bind(bindings);
+  const ir::Program program = given.reference.bind(bindings);
   const inputs::Group group = inputs::read_group(request.at("group"), read_named_file);
   const inputs::Recipes recipes =
       inputs::read_recipes(request.at("recipes"), given.reference, read_named_file);
@@ -117,7 +117,7 @@ Reply make_inputs(const json::Value& request, Buffers buffers) {
 
   Reply reply;
   json::Array entries;
-  for (const reference::Port& port : program.inputs) {
+  for (const ir::Port& port : program.inputs) {
     json::Value entry = json::Object{{"name", port.name},
                                      {"format", name_of(port.format)},
                                      {"shape", json::Array(port.shape.begin(), port.shape.end())}};

@@ -240,7 +240,7 @@ Value bound_stored(const Call& call) {
   if (call.data.outputs.empty()) {
     return unchanged(call);
   }
-  const reference::Program& program = call.steps.program;
+  const ir::Program& program = call.steps.program;
   const Conversion conversion = program.nodes[program.outputs[call.node().port].node].conversion;
   const Array seen(call.size);
   call.data.outputs[call.node().port].read(call.first, seen.span());

@@ -18,7 +18,7 @@ Interval exact_sum(Interval a, Interval b) {
   return {sum.lo - slack * std::abs(sum.lo), sum.hi + slack * std::abs(sum.hi)};
 }
 
-Value bound_sum(const Call& call) {
+Value bound_addition(const Call& call) {
   const Value& a = call.operands[0];
   const bool subtracts = call.step.rule == &subtract;
   Value b = call.operands[1];
@@ -43,7 +43,7 @@ Form negated_form(const Value& value) {
   return form;
 }
 
-Form linearise_sum(const Call& call, const Value& result) {
+Form linearise_addition(const Call& call, const Value& result) {
   const Form a = form_of(call.operands[0]);
   const Form b =
       call.step.rule == &subtract ? negated_form(call.operands[1]) : form_of(call.operands[1]);
@@ -177,8 +177,8 @@ Value bound_where(const Call& call) {
 
 }  // namespace
 
-const Rule add{bound_sum, linearise_sum};
-const Rule subtract{bound_sum, linearise_sum};
+const Rule add{bound_addition, linearise_addition};
+const Rule subtract{bound_addition, linearise_addition};
 const Rule negate{bound_negate, linearise_negate};
 const Rule abs{bound_abs};
 const Rule floor{bound_floor};

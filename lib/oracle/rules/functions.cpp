@@ -10,7 +10,7 @@
 namespace numoracle::oracle::rules {
 namespace {
 
-using reference::Function;
+using ir::Function;
 
 enum class Trend { rising, falling, wave };
 

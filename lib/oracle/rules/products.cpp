@@ -259,7 +259,7 @@ Value bound_power(const Call& call) {
   Value result = Value::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     double relative = precise.relative;
-    if (arithmetic.math == reference::Math::fast && magnitude(x[i]) > 0) {
+    if (arithmetic.math == ir::Math::fast && magnitude(x[i]) > 0) {
       const double least = std::max(least_magnitude(x[i]), arithmetic.normal);
       const double log = std::max(std::abs(std::log2(least)), std::log2(magnitude(x[i])));
       const double log_error = logarithm.absolute + (logarithm.relative + arithmetic.unit) * log;

@@ -28,7 +28,7 @@ extern const Rule softmax, logsumexp;
 extern const Rule matmul;
 
 // Whether a kernel may fold the function's last division into the product that uses it.
-bool is_quotient(reference::Function name);
+bool is_quotient(ir::Function name);
 
 // The greatest `lo` and the greatest `hi`. There must be no NaN.
 Interval greatest(const Value& row);

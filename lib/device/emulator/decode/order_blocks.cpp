@@ -8,16 +8,16 @@
 namespace numoracle::device::emulator {
 namespace {
 
-using Exit = BasicBlock::Exit;
+using BlockExit = BasicBlock::Exit;
 using Blocks = std::vector<BasicBlock>;
 
 constexpr u32 unreached = UINT32_MAX;
 
 std::vector<u32> successors(const BasicBlock& block) {
-  if (block.exit == Exit::finish || block.exit == Exit::unsupported) {
+  if (block.exit == BlockExit::finish || block.exit == BlockExit::unsupported) {
     return {};
   }
-  if (block.exit == Exit::branch) {
+  if (block.exit == BlockExit::branch) {
     return {block.next, block.taken};
   }
   return {block.next};
@@ -26,16 +26,16 @@ std::vector<u32> successors(const BasicBlock& block) {
 // Points each edge past empty blocks that only jump. A cycle holds a statement, so this ends.
 void skip_empty_blocks(Blocks& blocks) {
   const auto destination = [&](u32 block) {
-    while (blocks[block].exit == Exit::jump && blocks[block].statements == 0 &&
+    while (blocks[block].exit == BlockExit::jump && blocks[block].statements == 0 &&
            blocks[block].body.empty()) {
       block = blocks[block].next;
     }
     return block;
   };
   for (auto& block : std::views::reverse(blocks)) {
-    if (block.exit == Exit::jump || block.exit == Exit::branch) {
+    if (block.exit == BlockExit::jump || block.exit == BlockExit::branch) {
       block.next = destination(block.next);
-      block.taken = block.exit == Exit::branch ? destination(block.taken) : 0;
+      block.taken = block.exit == BlockExit::branch ? destination(block.taken) : 0;
     }
   }
 }

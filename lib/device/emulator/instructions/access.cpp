@@ -133,8 +133,8 @@ NUMORACLE_LANE_LOOPS void store(const Instruction& instruction, Context& context
 }
 
 // By the logarithm of the size.
-constexpr Handler loads[] = {load<std::uint8_t, 1>, load<u16, 1>, load<u32, 1>, load<u32, 2>,
-                             load<u32, 4>};
+constexpr Handler load_table[] = {load<std::uint8_t, 1>, load<u16, 1>, load<u32, 1>, load<u32, 2>,
+                                  load<u32, 4>};
 constexpr Handler stores[] = {store<std::uint8_t, 1>, store<u16, 1>, store<u32, 1>, store<u32, 2>,
                               store<u32, 4>};
 
@@ -266,13 +266,13 @@ void decode_copy(Decoder& d) {
                {to.base, source, bytes_to_read(d, bytes, has_policy)});
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic access_table[] = {
     {"ld", decode_load}, {"ldu", decode_load}, {"st", decode_store}, {"cp", decode_copy}};
 
 }  // namespace
 
 Values emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering) {
-  const Handler handler = loads[std::countr_zero(bytes)];
+  const Handler handler = load_table[std::countr_zero(bytes)];
   return d.builder().emit(accessing(handler, address, pack_detail(ordering)),
                           static_cast<int>(bytes + 3) / 4, {address.base});
 }
@@ -318,7 +318,7 @@ std::size_t take_vector_size(Decoder& d) {
 }
 
 Family access_family() {
-  return mnemonics;
+  return access_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -94,7 +94,7 @@ Operation division_of(Type type) {
   return type.is_wide() ? vectorised<quotient<double>> : vectorised<quotient<float>>;
 }
 
-void decode_divide(Decoder& d) {
+void decode_real_divide(Decoder& d) {
   const Type type = take_full_type(d);
   const Value kept = take_flush(d, type);
   const Value a = d.read(1, type);
@@ -143,8 +143,8 @@ void decode_function(Decoder& d) {
   d.write(for_each_element(d, type, compute), type);
 }
 
-constexpr Mnemonic mnemonics[] = {
-    {"div", decode_divide},
+constexpr Mnemonic approximate_table[] = {
+    {"div", decode_real_divide},
     {"rcp", decode_root},
     {"sqrt", decode_root},
     {"rsqrt", decode_root},
@@ -158,7 +158,7 @@ constexpr Mnemonic mnemonics[] = {
 }  // namespace
 
 Family approximate_family() {
-  return mnemonics;
+  return approximate_table;
 }
 
 }  // namespace numoracle::device::emulator

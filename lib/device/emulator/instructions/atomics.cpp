@@ -121,7 +121,7 @@ void run_atomic(const Instruction& instruction, Context& context) {
   });
 }
 
-Element element_of(Type type) {
+Element atomic_element_of(Type type) {
   if (!type.is_real()) {
     return type.is_signed() ? Element::signed_integer : Element::unsigned_integer;
   }
@@ -153,7 +153,7 @@ void decode_atomic(Decoder& d) {
     inputs.insert(inputs.end(), words.begin(), words.end());
   }
   note_store(d, address, bytes);
-  const Atomic atomic{update, element_of(type),
+  const Atomic atomic{update, atomic_element_of(type),
                       static_cast<std::uint8_t>(type.pair ? type.bytes / 2 : type.bytes),
                       static_cast<std::uint8_t>(bytes), ordering};
   const Values old = d.builder().emit(accessing(run_atomic, address, pack_detail(atomic)),
@@ -173,15 +173,15 @@ void decode_fence(Decoder& d) {
   d.builder().emit({.run = run_fence}, 0, {});
 }
 
-constexpr Mnemonic mnemonics[] = {{"atom", decode_atomic},
-                                  {"red", decode_atomic},
-                                  {"fence", decode_fence},
-                                  {"membar", decode_fence}};
+constexpr Mnemonic atomics_table[] = {{"atom", decode_atomic},
+                                      {"red", decode_atomic},
+                                      {"fence", decode_fence},
+                                      {"membar", decode_fence}};
 
 }  // namespace
 
 Family atomic_family() {
-  return mnemonics;
+  return atomics_table;
 }
 
 }  // namespace numoracle::device::emulator

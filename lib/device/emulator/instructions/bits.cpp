@@ -155,13 +155,13 @@ Value read_wide(Decoder& d, std::size_t index, Type type) {
   return d.widen(d.read(index, type), type);
 }
 
-Value narrowed(Value value, Type type) {
+Value cut_to_type(Value value, Type type) {
   return type.is_wide() ? value : value.low_half();
 }
 
 void decode_logical_not(Decoder& d) {
   const Type type = d.take_type();
-  d.write(narrowed(d.widen(d.apply(plain<is_zero>, {read_wide(d, 1, type)}), word_type), type),
+  d.write(cut_to_type(d.widen(d.apply(plain<is_zero>, {read_wide(d, 1, type)}), word_type), type),
           type);
 }
 
@@ -207,14 +207,14 @@ void decode_extract(Decoder& d) {
   const Value field =
       d.apply(plain<extracted>, {read_wide(d, 1, type), d.read(2, word_type), d.read(3, word_type),
                                  d.constant(type.is_signed())});
-  d.write(narrowed(field, type), type);
+  d.write(cut_to_type(field, type), type);
 }
 
 void decode_insert(Decoder& d) {
   const Type type = d.take_type();
   const Value result = d.apply(plain<inserted>, {read_wide(d, 1, type), read_wide(d, 2, type),
                                                  d.read(3, word_type), d.read(4, word_type)});
-  d.write(narrowed(result, type), type);
+  d.write(cut_to_type(result, type), type);
 }
 
 void decode_count_ones(Decoder& d) {
@@ -253,7 +253,7 @@ void decode_mask(Decoder& d) {
   d.write(d.apply(plain<field_mask>, {d.read(1, type), d.read(2, type), clamps}), type);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic bits_table[] = {
     {"and", decode_logic<bit_and>}, {"or", decode_logic<bit_or>},
     {"xor", decode_logic<bit_xor>}, {"not", decode_not},
     {"cnot", decode_logical_not},   {"lop3", decode_table},
@@ -275,7 +275,7 @@ const Operation shift_right_signed = vectorised<shifted_right<s32>>;
 const Operation pack_fields = vectorised<packed>;
 
 Family bit_family() {
-  return mnemonics;
+  return bits_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -210,7 +210,7 @@ void decode_barrier(Decoder& d) {
   }
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic collectives_table[] = {
     {"shfl", decode_shuffle}, {"vote", decode_vote},       {"match", decode_match},
     {"redux", decode_reduce}, {"elect", decode_elect},     {"activemask", decode_active_mask},
     {"bar", decode_barrier},  {"barrier", decode_barrier},
@@ -223,7 +223,7 @@ void emit_warp_barrier(Decoder& d, Value members) {
 }
 
 Family collective_family() {
-  return mnemonics;
+  return collectives_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -145,7 +145,7 @@ void decode_select(Decoder& d) {
   d.write(select(d, d.read(1, type), d.read(2, type), d.read(3, predicate_type)), type);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic comparisons_table[] = {
     {"setp", decode_set_predicate},  {"set", decode_set},    {"selp", decode_select},
     {"slct", decode_select_by_sign}, {"testp", decode_test},
 };
@@ -155,7 +155,7 @@ constexpr Mnemonic mnemonics[] = {
 const Operation select_word = vectorised<selected>;
 
 Family comparison_family() {
-  return mnemonics;
+  return comparisons_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -220,7 +220,7 @@ void decode_convert(Decoder& d) {
   d.write((from.is_real() ? from_real : from_integer)(d, to, from), to);
 }
 
-constexpr Mnemonic mnemonics[] = {{"cvt", decode_convert}};
+constexpr Mnemonic conversions_table[] = {{"cvt", decode_convert}};
 
 }  // namespace
 
@@ -311,7 +311,7 @@ Value join_elements(Decoder& d, Value first, Value second, Type type) {
 }
 
 Family conversion_family() {
-  return mnemonics;
+  return conversions_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -198,7 +198,7 @@ void decode_copy_sign(Decoder& d) {
   d.write(value, type);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic floating_table[] = {
     {"add", decode_arithmetic},     {"sub", decode_arithmetic}, {"mul", decode_arithmetic},
     {"fma", decode_arithmetic},     {"mad", decode_arithmetic}, {"min", decode_extreme},
     {"max", decode_extreme},        {"abs", decode_sign},       {"neg", decode_sign},
@@ -208,7 +208,7 @@ constexpr Mnemonic mnemonics[] = {
 }  // namespace
 
 Family floating_family() {
-  return mnemonics;
+  return floating_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -18,7 +18,7 @@ Operation choose(const ByType& operations, Type type) {
   return operations[(type.is_wide() ? 2 : 0) + (type.is_signed() ? 1 : 0)];
 }
 
-u32 sum(u32 a, u32 b) {
+u32 integer_sum(u32 a, u32 b) {
   return a + b;
 }
 
@@ -33,7 +33,7 @@ T difference(T a, T b) {
 }
 
 template <typename T>
-T product(T a, T b) {
+T integer_product(T a, T b) {
   return a * b;
 }
 
@@ -63,7 +63,7 @@ T greatest(T a, T b) {
 
 // The GPU's division routines give all ones for a zero divisor, and wrap on overflow.
 template <typename T>
-T quotient(T a, T b) {
+T integer_quotient(T a, T b) {
   if constexpr (std::is_signed_v<T>) {
     if (b == -1) {
       return static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(a));
@@ -107,7 +107,7 @@ Type take_integer_type(Decoder& d) {
 }
 
 Value add(Decoder& d, Value a, Value b) {
-  return d.apply(a.is_wide() ? add_wide : vectorised<sum>, {a, b});
+  return d.apply(a.is_wide() ? add_wide : vectorised<integer_sum>, {a, b});
 }
 
 Value subtract(Decoder& d, Value a, Value b) {
@@ -152,8 +152,9 @@ enum class Part { low, high, wide };
 
 Value multiply(Decoder& d, Part part, Type type) {
   if (part == Part::low) {
-    return d.apply(type.is_wide() ? vectorised<product<u64>> : vectorised<product<u32>>,
-                   {d.read(1, type), d.read(2, type)});
+    return d.apply(
+        type.is_wide() ? vectorised<integer_product<u64>> : vectorised<integer_product<u32>>,
+        {d.read(1, type), d.read(2, type)});
   }
   const Value a = d.read_extended(1, type);
   const Value b = d.read_extended(2, type);
@@ -204,7 +205,7 @@ void decode_divide(Decoder& d) {
   const Value a = d.read_extended(1, type);
   const Value b = d.read_extended(2, type);
   Value result = d.apply(choose({vectorised<short_quotient<u32>>, vectorised<short_quotient<s32>>,
-                                 plain<quotient<u64>>, plain<quotient<s64>>},
+                                 plain<integer_quotient<u64>>, plain<integer_quotient<s64>>},
                                 type),
                          {a, b});
   if (d.mnemonic() == "rem") {
@@ -228,7 +229,7 @@ Value maximum(Decoder& d, Value a, Value b, Type type) {
                  {a, b});
 }
 
-void decode_extreme(Decoder& d) {
+void decode_integer_extreme(Decoder& d) {
   const Type type = take_integer_type(d);
   const auto extreme = d.mnemonic() == "min" ? minimum : maximum;
   Value result = extreme(d, d.read_extended(1, type), d.read_extended(2, type), type);
@@ -238,7 +239,7 @@ void decode_extreme(Decoder& d) {
   d.write(result, type);
 }
 
-void decode_sign(Decoder& d) {
+void decode_integer_sign(Decoder& d) {
   const Type type = take_integer_type(d);
   const Value a = d.read_extended(1, type);
   const Value negated = subtract(d, zero_like(d, a), a);
@@ -253,15 +254,23 @@ void decode_absolute_difference(Decoder& d) {
   d.write(add(d, distance, d.read(3, type)), type);
 }
 
-constexpr Mnemonic mnemonics[] = {
-    {"add", decode_add},           {"addc", decode_add},
-    {"sub", decode_add},           {"subc", decode_add},
-    {"mul", decode_multiply},      {"mad", decode_multiply},
-    {"madc", decode_multiply},     {"mul24", decode_multiply_24},
-    {"mad24", decode_multiply_24}, {"div", decode_divide},
-    {"rem", decode_divide},        {"min", decode_extreme},
-    {"max", decode_extreme},       {"neg", decode_sign},
-    {"abs", decode_sign},          {"sad", decode_absolute_difference},
+constexpr Mnemonic integer_table[] = {
+    {"add", decode_add},
+    {"addc", decode_add},
+    {"sub", decode_add},
+    {"subc", decode_add},
+    {"mul", decode_multiply},
+    {"mad", decode_multiply},
+    {"madc", decode_multiply},
+    {"mul24", decode_multiply_24},
+    {"mad24", decode_multiply_24},
+    {"div", decode_divide},
+    {"rem", decode_divide},
+    {"min", decode_integer_extreme},
+    {"max", decode_integer_extreme},
+    {"neg", decode_integer_sign},
+    {"abs", decode_integer_sign},
+    {"sad", decode_absolute_difference},
 };
 
 }  // namespace
@@ -269,7 +278,7 @@ constexpr Mnemonic mnemonics[] = {
 const Operation add_wide = vectorised<wide_sum>;
 
 Family integer_family() {
-  return mnemonics;
+  return integer_table;
 }
 
 }  // namespace numoracle::device::emulator

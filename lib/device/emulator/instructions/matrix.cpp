@@ -39,7 +39,7 @@ void each_entry(const Fragment& fragment, Matrix& matrix, Visit visit) {
   }
 }
 
-void multiply(const Instruction& instruction, Context& context) {
+void multiply_matrices(const Instruction& instruction, Context& context) {
   const auto detail = detail_of<Product>(instruction);
   const MatrixShape shape = detail.shape;
   MatrixProduct product;
@@ -132,7 +132,7 @@ void decode_product(Decoder& d, MatrixShape shape, const Types& types) {
   const Product product{shape, static_cast<std::uint8_t>(types.a.bytes), code(types.a, Format::f16),
                         code(types.b, Format::f16), code(types.result, Format::f32)};
   Values results =
-      emit_warp_wide(d, {.run = multiply, .detail = pack_detail(product)}, count, inputs);
+      emit_warp_wide(d, {.run = multiply_matrices, .detail = pack_detail(product)}, count, inputs);
 
   const Value saturates = d.constant(!is_real && d.take("satfinite"));
   Decoder::require(is_real || d.items(3).size() == results.size());
@@ -152,7 +152,7 @@ void decode_mma(Decoder& d) {
   decode_product(d, shape, {d.take_type(), d.take_type(), d.take_type(), d.take_type()});
 }
 
-constexpr Mnemonic mnemonics[] = {{"mma", decode_mma}};
+constexpr Mnemonic matrix_table[] = {{"mma", decode_mma}};
 
 }  // namespace
 
@@ -185,7 +185,7 @@ void decode_fragment_product(Decoder& d) {
 }
 
 Family matrix_family() {
-  return mnemonics;
+  return matrix_table;
 }
 
 }  // namespace numoracle::device::emulator

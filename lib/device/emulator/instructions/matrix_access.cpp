@@ -198,7 +198,7 @@ void decode_wmma(Decoder& d) {
   forms[d.take_required({"load", "store", "mma"})](d);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic matrix_access_table[] = {
     {"ldmatrix", decode_tiles},
     {"stmatrix", decode_tiles},
     {"movmatrix", decode_transpose},
@@ -208,7 +208,7 @@ constexpr Mnemonic mnemonics[] = {
 }  // namespace
 
 Family matrix_access_family() {
-  return mnemonics;
+  return matrix_access_table;
 }
 
 }  // namespace numoracle::device::emulator

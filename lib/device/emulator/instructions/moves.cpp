@@ -59,7 +59,7 @@ void decode_test_space(Decoder& d) {
           predicate_type);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic moves_table[] = {
     {"mov", decode_move},
     {"cvta", decode_convert_address},
     {"isspacep", decode_test_space},
@@ -99,7 +99,7 @@ Values unpack_words(Decoder& d, const Values& words, int element_bytes, std::siz
 }
 
 Family move_family() {
-  return mnemonics;
+  return moves_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -114,7 +114,7 @@ void decode_dot_product(Decoder& d) {
           word_type);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic packed_table[] = {
     {"add", decode_on_halves<OnHalves::add>},
     {"min", decode_on_halves<OnHalves::minimum>},
     {"max", decode_on_halves<OnHalves::maximum>},
@@ -133,7 +133,7 @@ bool is_packed(const Decoder& d) {
 }
 
 Family packed_family() {
-  return mnemonics;
+  return packed_table;
 }
 
 }  // namespace numoracle::device::emulator

@@ -55,7 +55,7 @@ void decode_cache_policy(Decoder& d) {
   d.write(d.builder().wide_constant(0), wide_type);
 }
 
-constexpr Mnemonic mnemonics[] = {
+constexpr Mnemonic system_table[] = {
     {"trap", decode_trap},           {"brkpt", decode_trap},
     {"prefetch", decode_hint},       {"prefetchu", decode_hint},
     {"applypriority", decode_hint},  {"nanosleep", decode_hint},
@@ -83,7 +83,7 @@ void emit_wild_jump(Builder& builder) {
 }
 
 Family system_family() {
-  return mnemonics;
+  return system_table;
 }
 
 }  // namespace numoracle::device::emulator

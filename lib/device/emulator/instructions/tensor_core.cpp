@@ -33,7 +33,7 @@ s32 least_exponent(Format format) {
   return layout_of(format).rebias() - 126;
 }
 
-float power_of_two(s32 exponent) {
+float exact_power_of_two(s32 exponent) {
   return float_of((exponent + 127) << 23);
 }
 
@@ -46,7 +46,7 @@ struct Split {
 Split split(float value, s32 least) {
   const s32 exponent = static_cast<s32>(bits_of(value) >> 23 & 0xff) - 127;
   const float normal = float_of((bits_of(value) & ~infinity_bits) | bits_of(1));
-  const float subnormal = (exponent < least ? value : 0) * power_of_two(-least);
+  const float subnormal = (exponent < least ? value : 0) * exact_power_of_two(-least);
   return {exponent < least ? subnormal : normal,
           value == 0 ? exponent_of_zero : std::max(exponent, least)};
 }
@@ -75,7 +75,7 @@ struct Factors {
 
 // In units of 2^unit. A term more than 64 binades below it vanishes as surely as one just below.
 s32 aligned(float significand, s32 exponent, s32 unit) {
-  return static_cast<s32>(significand * power_of_two(std::max(exponent - unit, -64)));
+  return static_cast<s32>(significand * exact_power_of_two(std::max(exponent - unit, -64)));
 }
 
 float truncated(double sum) {

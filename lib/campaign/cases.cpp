@@ -1,0 +1,122 @@
+#include "campaign/cases.hpp"
+
+#include <algorithm>
+
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/parallel.hpp"
+#include "worker/protocol.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+constexpr std::size_t tensor_alignment = 64;
+
+std::size_t byte_size(const ir::Port& port) {
+  return element_count(port.shape) * info(port.format).bytes;
+}
+
+// In the order of oracle_names(), after the first.
+std::vector<oracle::Options> ablations(const oracle::Options& full) {
+  std::vector<oracle::Options> options(3, full);
+  options[0].mode = oracle::Mode::statistical;
+  options[1].rounding_interval = false;
+  options[2].shared_errors = false;
+  return options;
+}
+
+}  // namespace
+
+Case::Case(const config::Config& config, const config::SubjectConfig& subject,
+           const config::CaseConfig& which, oracle::Options options, std::size_t offset)
+    : config_(config),
+      subject_(subject),
+      which_(which),
+      options_(std::move(options)),
+      end_(offset),
+      facts_{subject.groups[which.group].name, subject.shapes[which.shape].label, which.repeat} {
+  for (const ir::Port* port : worker::shared_ports(program())) {
+    offsets_.push_back(end_);
+    end_ += (byte_size(*port) / tensor_alignment + 1) * tensor_alignment;
+    elements_ += element_count(port->shape);
+  }
+}
+
+void Case::prepare() {
+  const std::uint64_t seed = hash64(fmt::format("{} {}", config_.seed, which_.repeat));
+  inputs_ = inputs::make(program(), subject_.shapes[which_.shape].bindings,
+                         subject_.groups[which_.group], subject_.recipes, seed);
+  oracle::Prepared prepared = oracle::prepare(program(), inputs_, options_);
+  facts_.power = prepared.power;
+  judges_.push_back(std::move(prepared.judge));
+  for (const oracle::Options& options : ablations(options_)) {
+    judges_.push_back(oracle::prepare(program(), inputs_, options).judge);
+  }
+  expected_.emplace(program(), inputs_);
+  for (const std::string& name : config_.baselines) {
+    judges_.push_back(expected_->judge(name, subject_.baselines));
+  }
+}
+
+void Case::write_inputs(std::span<std::byte> memory) const {
+  const std::vector<const ir::Port*> ports = worker::shared_ports(program());
+  for (std::size_t i = 0; i < ports.size() - program().outputs.size(); ++i) {
+    std::ranges::copy(inputs_.at(ports[i]->name).bytes(), &memory[offsets_[i]]);
+  }
+}
+
+Outputs Case::read_outputs(std::span<const std::byte> memory) const {
+  Outputs outputs;
+  std::size_t index = offsets_.size() - program().outputs.size();
+  for (const ir::Port& port : program().outputs) {
+    const std::span<const std::byte> bytes = memory.subspan(offsets_[index++], byte_size(port));
+    outputs.tensors.emplace(port.name, Tensor(port.format, port.shape, bytes, nullptr));
+    outputs.hash = hash64(bytes, outputs.hash);
+  }
+  return outputs;
+}
+
+score::RunFacts Case::judge(const Outputs& outputs) const {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = judged_.find(outputs.hash); known != judged_.end()) {
+      return known->second;
+    }
+  }
+  score::RunFacts run{.distance = expected_->distance(outputs.tensors)};
+  for (const Judge& judge : judges_) {
+    run.verdicts.push_back(judge(outputs.tensors));
+  }
+  const std::scoped_lock lock(mutex_);
+  return judged_[outputs.hash] = run;
+}
+
+oracle::Explanation Case::explain(const Outputs& outputs) const {
+  return oracle::explain(program(), inputs_, outputs.tensors, options_);
+}
+
+Verdict Case::judge_accuracy(const Outputs& outputs) const {
+  const ir::Program lenient = reference::accuracy_only(program());
+  return oracle::prepare(lenient, inputs_, options_).judge(outputs.tensors);
+}
+
+Cases prepare_cases(const config::Config& config, const config::SubjectConfig& subject,
+                    const oracle::Options& options) {
+  Cases cases;
+  for (const config::CaseConfig& which : subject.cases) {
+    const std::size_t offset = cases.empty() ? 0 : cases.back()->end();
+    cases.push_back(std::make_unique<Case>(config, subject, which, options, offset));
+  }
+  parallel_for(cases.size(), [&](std::size_t index, int /*thread*/) {
+    try {
+      cases[index]->prepare();
+    } catch (const InputError& error) {
+      const score::CaseFacts& facts = cases[index]->facts();
+      throw InputError("{}\n  in {}, with {} and the input group '{}'", error.what(), subject.name,
+                       facts.shape, facts.group);
+    }
+  });
+  return cases;
+}
+
+}  // namespace numoracle::campaign

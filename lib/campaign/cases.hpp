@@ -1,0 +1,73 @@
+// A subject's inputs, each with every oracle prepared for it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "config/config.hpp"
+#include "score/facts.hpp"
+
+namespace numoracle::campaign {
+
+// The outputs of one run. They view a worker's shared memory, and last until its next run.
+struct Outputs {
+  Tensors tensors;
+  std::uint64_t hash = 0;
+};
+
+// Safe to use from several threads at once.
+class Case {
+ public:
+  // Its tensors take up the shared memory from `offset` to end().
+  Case(const config::Config& config, const config::SubjectConfig& subject,
+       const config::CaseConfig& which, oracle::Options options, std::size_t offset);
+
+  // Makes the inputs and prepares the oracles.
+  void prepare();
+
+  std::size_t shape() const { return which_.shape; }
+  std::int64_t elements() const { return elements_; }
+  const score::CaseFacts& facts() const { return facts_; }
+  const std::vector<std::size_t>& offsets() const { return offsets_; }
+  std::size_t end() const { return end_; }
+
+  void write_inputs(std::span<std::byte> memory) const;
+  Outputs read_outputs(std::span<const std::byte> memory) const;
+
+  // Outputs equal to ones already judged are not judged again. `differs` is left false.
+  score::RunFacts judge(const Outputs& outputs) const;
+
+  oracle::Explanation explain(const Outputs& outputs) const;
+
+  // With every `cast` of the reference optional.
+  Verdict judge_accuracy(const Outputs& outputs) const;
+
+ private:
+  const ir::Program& program() const { return subject_.shapes[which_.shape].program; }
+
+  const config::Config& config_;
+  const config::SubjectConfig& subject_;
+  config::CaseConfig which_;
+  oracle::Options options_;
+  std::vector<std::size_t> offsets_;  // Of each of shared_ports().
+  std::size_t end_;
+  std::int64_t elements_ = 0;
+
+  score::CaseFacts facts_;
+  Tensors inputs_;
+  std::vector<Judge> judges_;
+  std::optional<baseline::Expected> expected_;
+
+  mutable std::mutex mutex_;
+  mutable std::unordered_map<std::uint64_t, score::RunFacts> judged_;
+};
+
+using Cases = std::vector<std::unique_ptr<Case>>;
+
+Cases prepare_cases(const config::Config& config, const config::SubjectConfig& subject,
+                    const oracle::Options& options);
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,124 @@
+#include "campaign/replay.hpp"
+
+#include <algorithm>
+
+#include "campaign/trial.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+// For each input group: how many of its runs differ, and who rejects one.
+std::string group_table(const Trial& trial, const score::Execution& execution,
+                        const config::SubjectConfig& subject,
+                        const std::vector<std::string>& oracles) {
+  std::string table = fmt::format("{:<16} {:<8} {}\n", "input group", "differs", "rejected by");
+  for (const inputs::Group& group : subject.groups) {
+    int runs = 0;
+    int differing = 0;
+    std::vector<std::string> rejecting;
+    for (std::size_t i = 0; i < execution.runs.size(); ++i) {
+      if (trial.cases()[i]->facts().group != group.name) {
+        continue;
+      }
+      ++runs;
+      differing += execution.runs[i].differs ? 1 : 0;
+      for (std::size_t oracle = 0; oracle < oracles.size(); ++oracle) {
+        if (execution.runs[i].verdicts[oracle] == Verdict::rejected &&
+            std::ranges::count(rejecting, oracles[oracle]) == 0) {
+          rejecting.push_back(oracles[oracle]);
+        }
+      }
+    }
+    if (runs > 0) {
+      table +=
+          fmt::format("{:<16} {:<8} {}\n", group.name, fmt::format("{} of {}", differing, runs),
+                      rejecting.empty() ? "none" : join(rejecting, ", "));
+    }
+  }
+  return table;
+}
+
+// The first run that numoracle rejects, or else the first that differs.
+std::size_t most_telling_case(const score::Execution& execution) {
+  const auto rank = [](const score::RunFacts& run) {
+    return std::pair(run.verdicts.front() == Verdict::rejected, run.differs);
+  };
+  return std::ranges::max_element(execution.runs, {}, rank) - execution.runs.begin();
+}
+
+}  // namespace
+
+Located find_build(const Bundle& bundle, const std::string& id) {
+  std::vector<Located> matches;
+  std::vector<std::string> ids;
+  for (std::size_t subject = 0; subject < bundle.analyses.size(); ++subject) {
+    for (const Entry& entry : list_builds(bundle, subject)) {
+      if (entry.edit.id == id) {
+        return {subject, entry};
+      }
+      if (entry.edit.id.ends_with(id)) {
+        matches.push_back({subject, entry});
+      }
+      ids.push_back(entry.edit.id);
+    }
+  }
+  if (matches.size() != 1) {
+    const std::string hint = suggestion(id, ids);
+    throw InputError("{}: {} mutants have the id '{}'{}", bundle.campaign_path,
+                     matches.empty() ? "no" : "several", id,
+                     hint.ends_with('?') ? hint : "; `numoracle mutants` lists them");
+  }
+  return matches.front();
+}
+
+std::string describe_build(const Bundle& bundle, const Located& build) {
+  const edit::Edit& edit = build.entry.edit;
+  const std::string place =
+      edit.file.empty() ? ""
+                        : fmt::format("{}:{}:{}: ", edit.file, edit.begin.line, edit.begin.column);
+  const std::string diff = edit::diff(bundle.analyses[build.subject].front().sources, edit);
+  return fmt::format("{}\n{}{}\n{}\n", edit.id, place, edit.description, trim(diff));
+}
+
+std::string replay(const Bundle& bundle, const Located& build, const Machine& machine,
+                   const json::Value& profile) {
+  Trial trial(bundle, build.subject, machine, oracle_options(profile));
+  Timings timings;
+  Crew crew(machine, 0, timings);
+  std::optional<Subject> subject(trial.open(crew, 0));
+  const store::Results original = trial.start(*subject, {});
+  if (!trial.original_runs()) {
+    return fmt::format("the original crashed: {}\n", *original.executions.begin()->second.crash);
+  }
+  if (build.entry.implementation != 0) {
+    subject.emplace(trial.open(crew, build.entry.implementation));
+  }
+  const edit::Edit& edit = build.entry.edit;
+  const Build built = subject->build({&edit, 1}).at(0);
+  if (built.fingerprint.empty()) {
+    return "it does not compile:\n" + built.log;
+  }
+  const score::Execution execution = trial.execute(*subject, built, edit.role);
+  if (execution.crash) {
+    return fmt::format("it crashed{}: {}\n", execution.screened ? " in the emulator" : "",
+                       *execution.crash);
+  }
+
+  std::string text = group_table(trial, execution, bundle.config.subjects[build.subject],
+                                 config::oracle_names(bundle.config));
+  if (std::ranges::none_of(execution.runs, &score::RunFacts::differs) &&
+      trial.reached(edit).has_value()) {
+    text += *trial.reached(edit) ? "\nits line ran, but no output changed\n"
+                                 : "\nno input reaches its line\n";
+  }
+  const std::size_t index = most_telling_case(execution);
+  const Case& input = *trial.cases()[index];
+  const oracle::Explanation explanation = input.explain(subject->outputs(index));
+  text += fmt::format("\non {}, {}, on {}:\n{}\n", input.facts().group, input.facts().shape,
+                      machine.device.name, trim(explanation.text));
+  return text;
+}
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,34 @@
+// The builds that a campaign has, and the ones that a run has still to do.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "campaign/bundle.hpp"
+#include "campaign/machine.hpp"
+#include "store/manifest.hpp"
+
+namespace numoracle::campaign {
+
+// One build of a subject: an edit of the original, or a whole other implementation.
+struct Entry {
+  std::size_t implementation = 0;
+  edit::Edit edit;
+
+  bool is_original() const { return implementation == 0 && edit.role == edit::Role::original; }
+};
+
+// The original first, and suppressed mutants too.
+std::vector<Entry> list_builds(const Bundle& bundle, std::size_t subject);
+
+// `profile` is null for the default one.
+store::Manifest make_manifest(const Bundle& bundle, const Machine& machine,
+                              const json::Value& profile, store::Shard shard);
+
+// For each subject, the builds that are this shard's. A shard takes a stretch of the whole list, so
+// that it has few subjects to prepare.
+std::vector<std::vector<Entry>> builds_of_shard(const Bundle& bundle, store::Shard shard);
+
+oracle::Options oracle_options(const json::Value& profile);
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,213 @@
+#include "campaign/runner.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "campaign/progress.hpp"
+#include "campaign/schedule.hpp"
+#include "campaign/trial.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::string cache_key(const std::string& subject_key) {
+  return "results-" + subject_key;
+}
+
+class Runner {
+ public:
+  Runner(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+         const store::Cache& cache, store::Store& store)
+      : bundle_(bundle),
+        machine_(machine),
+        options_(options),
+        cache_(cache),
+        store_(store),
+        oracle_options_(oracle_options(options.profile)),
+        subjects_(bundle.analyses.size()) {}
+
+  json::Value run() {
+    std::vector<std::vector<Entry>> builds = builds_to_do();
+    const auto has_work = [](const std::vector<Entry>& entries) { return !entries.empty(); };
+    // With fewer subjects than threads, the threads share the preparing of each.
+    if (std::ranges::count_if(builds, has_work) < thread_count()) {
+      for (std::size_t i = 0; i < builds.size() && !should_stop(); ++i) {
+        if (has_work(builds[i])) {
+          prepare(i);
+        }
+      }
+    }
+    Schedule schedule(std::move(builds), thread_count());
+    parallel_for(thread_count(), [&](std::size_t index, int /*thread*/) {
+      try {
+        work(schedule, static_cast<int>(index));
+      } catch (...) {
+        failed_ = true;
+        schedule.stop();
+        throw;
+      }
+    });
+    progress_.reset();
+    return timings_.to_json();
+  }
+
+ private:
+  struct SubjectState {
+    std::string key;
+    std::optional<Trial> trial;
+    std::mutex mutex;
+    store::Results results;  // All that the store has.
+  };
+
+  // Takes what the store and the cache have, and lists the rest.
+  std::vector<std::vector<Entry>> builds_to_do() {
+    const store::Manifest manifest =
+        make_manifest(bundle_, machine_, options_.profile, options_.shard);
+    store_.set_manifest(manifest);
+    std::vector<std::vector<Entry>> builds = builds_of_shard(bundle_, options_.shard);
+    std::size_t total = 0;
+    std::size_t left = 0;
+    std::size_t originals_again = 0;
+    for (std::size_t i = 0; i < builds.size(); ++i) {
+      total += builds[i].size();
+      subjects_[i].key = manifest.keys[i];
+      recall(subjects_[i], builds[i]);
+      left += builds[i].size();
+      originals_again += !builds[i].empty() && !builds[i].front().is_original() ? 1 : 0;
+    }
+    log::info(fmt::format("{}: {} builds on {}; {} done before, {} to run", bundle_.config.name,
+                          total, machine_.device.name, total - left, left));
+    progress_.emplace(left + originals_again);
+    return builds;
+  }
+
+  void recall(SubjectState& subject, std::vector<Entry>& entries) {
+    const auto is_in = [](const store::Results& results) {
+      return [&results](const Entry& entry) { return results.builds.contains(entry.edit.id); };
+    };
+    subject.results = store_.results(subject.key);
+    std::erase_if(entries, is_in(subject.results));
+    if (const auto bytes = entries.empty() ? std::nullopt : cache_.get(cache_key(subject.key))) {
+      store::Results cached = store::decode_results(*bytes, cache_key(subject.key));
+      if (std::erase_if(entries, is_in(cached)) > 0) {
+        record(subject, std::move(cached));
+      }
+    }
+    if (entries.empty()) {
+      subject.results = {};
+    }
+  }
+
+  bool should_stop() const {
+    return failed_ || (options_.deadline && Clock::now() >= *options_.deadline);
+  }
+
+  void prepare(std::size_t index) {
+    if (!subjects_[index].trial) {
+      const Stopwatch stopwatch(timings_.preparing);
+      subjects_[index].trial.emplace(bundle_, index, machine_, oracle_options_);
+    }
+  }
+
+  void work(Schedule& schedule, int index) {
+    Crew crew(machine_, index, timings_);
+    std::optional<Subject> subject;
+    std::optional<std::size_t> last_subject;
+    std::size_t last_implementation = 0;
+    while (const std::optional<Task> task = schedule.next(last_subject)) {
+      if (should_stop()) {
+        schedule.stop();
+        return;
+      }
+      SubjectState& state = subjects_[task->subject];
+      prepare(task->subject);
+      if (last_subject != task->subject || last_implementation != task->implementation) {
+        subject.emplace(state.trial->open(crew, task->implementation));
+        last_subject = task->subject;
+        last_implementation = task->implementation;
+      }
+      record(state, perform(*task, *subject));
+      if (schedule.finish(*task, state.trial->original_runs())) {
+        cache_.put(cache_key(state.key), store::encode(state.results));
+        state.trial.reset();
+        state.results = {};
+      }
+    }
+  }
+
+  store::Results perform(const Task& task, Subject& subject) {
+    SubjectState& state = subjects_[task.subject];
+    const std::string& name = bundle_.config.subjects[task.subject].name;
+    try {
+      if (task.implementation == 0 && !task.edits.empty()) {
+        return run_batch(task, subject);
+      }
+      store::Results results =
+          task.edits.empty()
+              ? state.trial->start(subject, list_builds(bundle_, task.subject).front().edit)
+              : state.trial->run_written(subject, task.implementation, task.edits.front().id);
+      progress_->advance(name);
+      return results;
+    } catch (const device::Unsupported& error) {
+      throw EnvironmentError("{}: {}; a GPU can run it, with --backend gpu", name, error.what());
+    }
+  }
+
+  store::Results run_batch(const Task& task, Subject& subject) {
+    SubjectState& state = subjects_[task.subject];
+    const std::vector<Build> builds = subject.build(task.edits);
+    store::Results results;
+    for (std::size_t i = 0; i < task.edits.size() && !should_stop(); ++i) {
+      const edit::Edit& edit = task.edits[i];
+      const Build& build = builds.at(i);
+      if (!build.fingerprint.empty() && !results.executions.contains(build.fingerprint) &&
+          !has_run(state, build.fingerprint)) {
+        results.executions[build.fingerprint] = state.trial->execute(subject, build, edit.role);
+      }
+      results.builds[edit.id] = {build.fingerprint, build.log, state.trial->reached(edit)};
+      progress_->advance(bundle_.config.subjects[task.subject].name);
+    }
+    state.trial->check_device(subject);
+    return results;
+  }
+
+  static bool has_run(SubjectState& state, const std::string& fingerprint) {
+    const std::scoped_lock lock(state.mutex);
+    return state.results.executions.contains(fingerprint);
+  }
+
+  void record(SubjectState& state, store::Results results) {
+    store_.add(state.key, results);
+    const std::scoped_lock lock(state.mutex);
+    state.results.merge(std::move(results));
+  }
+
+  const Bundle& bundle_;
+  const Machine& machine_;
+  const RunOptions& options_;
+  const store::Cache& cache_;
+  store::Store& store_;
+  oracle::Options oracle_options_;
+
+  std::vector<SubjectState> subjects_;
+  std::optional<Progress> progress_;
+  std::atomic<bool> failed_ = false;
+  Timings timings_;
+};
+
+}  // namespace
+
+json::Value run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+                         const store::Cache& cache, store::Store& store) {
+  json::Value timings = Runner(bundle, machine, options, cache, store).run();
+  store.mark_ended();
+  return timings;
+}
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,91 @@
+#include "campaign/schedule.hpp"
+
+#include <algorithm>
+
+namespace numoracle::campaign {
+namespace {
+
+// A batch is one call of the compiler and one write to the store. A small campaign has smaller
+// batches, so that every thread gets some.
+constexpr std::size_t largest_batch = 32;
+constexpr std::size_t smallest_batch = 4;
+
+}  // namespace
+
+Schedule::Schedule(std::vector<std::vector<Entry>> builds, int threads) : queues_(builds.size()) {
+  std::size_t total = 0;
+  for (const std::vector<Entry>& entries : builds) {
+    total += entries.size();
+  }
+  const std::size_t batch = std::clamp(total / threads / 2, smallest_batch, largest_batch);
+  for (std::size_t subject = 0; subject < builds.size(); ++subject) {
+    Queue& queue = queues_[subject];
+    queue.stage = builds[subject].empty() ? Stage::started : Stage::waiting;
+    for (Entry& entry : builds[subject]) {
+      if (entry.is_original()) {
+        continue;  // Starting the subject runs it.
+      }
+      if (queue.tasks.empty() || queue.tasks.back().implementation != entry.implementation ||
+          queue.tasks.back().edits.size() == batch) {
+        queue.tasks.push_back({subject, entry.implementation, {}});
+      }
+      queue.tasks.back().edits.push_back(std::move(entry.edit));
+    }
+  }
+}
+
+std::optional<std::size_t> Schedule::choose(std::optional<std::size_t> last_subject) const {
+  if (last_subject && !queues_[*last_subject].tasks.empty()) {
+    return last_subject;
+  }
+  // The longest first, so that none is left to run alone at the end.
+  const auto rank = [](const Queue& queue) -> std::pair<int, std::size_t> {
+    if (queue.stage == Stage::waiting) {
+      return {2, queue.tasks.size()};
+    }
+    const bool ready = queue.stage == Stage::started && !queue.tasks.empty();
+    return {ready ? 1 : 0, queue.tasks.size() / (queue.running + 1)};
+  };
+  const auto best = std::ranges::max_element(queues_, {}, rank);
+  return rank(*best).first > 0 ? std::optional<std::size_t>(best - queues_.begin()) : std::nullopt;
+}
+
+std::optional<Task> Schedule::next(std::optional<std::size_t> last_subject) {
+  std::unique_lock lock(mutex_);
+  std::optional<std::size_t> subject;
+  changed_.wait(lock, [&] {
+    subject = choose(last_subject);
+    return stopped_ || subject || std::ranges::count(queues_, Stage::starting, &Queue::stage) == 0;
+  });
+  if (stopped_ || !subject) {
+    return std::nullopt;
+  }
+  Queue& queue = queues_[*subject];
+  ++queue.running;
+  if (queue.stage == Stage::waiting) {
+    queue.stage = Stage::starting;
+    return Task{.subject = *subject};
+  }
+  Task task = std::move(queue.tasks.front());
+  queue.tasks.pop_front();
+  return task;
+}
+
+bool Schedule::finish(const Task& task, bool go_on) {
+  const std::scoped_lock lock(mutex_);
+  Queue& queue = queues_[task.subject];
+  queue.stage = Stage::started;
+  if (!go_on) {
+    queue.tasks.clear();
+  }
+  changed_.notify_all();
+  return --queue.running == 0 && queue.tasks.empty();
+}
+
+void Schedule::stop() {
+  const std::scoped_lock lock(mutex_);
+  stopped_ = true;
+  changed_.notify_all();
+}
+
+}  // namespace numoracle::campaign

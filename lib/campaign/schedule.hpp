@@ -1,0 +1,53 @@
+// Hands out the work of a run to its threads.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "campaign/roster.hpp"
+
+namespace numoracle::campaign {
+
+// Builds of one implementation of one subject. With none, the task is to start the subject.
+struct Task {
+  std::size_t subject = 0;
+  std::size_t implementation = 0;
+  std::vector<edit::Edit> edits;
+};
+
+// A thread stays with its subject, whose headers its compiler has ready; then it starts a new one;
+// and when none is left it helps with the longest.
+class Schedule {
+ public:
+  // A subject with no builds is not started.
+  Schedule(std::vector<std::vector<Entry>> builds, int threads);
+
+  // Waits for work. Gives nothing once none can come.
+  std::optional<Task> next(std::optional<std::size_t> last_subject);
+
+  // Every task ends with this. Returns whether it was its subject's last. Without `go_on`, the
+  // subject's remaining tasks are dropped.
+  bool finish(const Task& task, bool go_on = true);
+
+  void stop();
+
+ private:
+  enum class Stage { waiting, starting, started };
+  struct Queue {
+    Stage stage = Stage::waiting;
+    std::deque<Task> tasks;
+    int running = 0;
+  };
+
+  std::optional<std::size_t> choose(std::optional<std::size_t> last_subject) const;
+
+  std::vector<Queue> queues_;
+  bool stopped_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,1 @@
+numoracle_library(config PUBLIC numoracle::compile numoracle::inputs numoracle::score)

@@ -1,0 +1,179 @@
+#include "config/config.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "config/expression.hpp"
+#include "config/implementations.hpp"
+#include "config/kernel.hpp"
+#include "score/score.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::config {
+namespace {
+
+std::string common_folder(const std::vector<std::string>& absolute_files) {
+  std::string folder = absolute_files.front();
+  const auto holds = [&](const std::string& file) { return file.starts_with(folder + "/"); };
+  while (!std::ranges::all_of(absolute_files, holds)) {
+    folder.resize(folder.rfind('/'));
+  }
+  return folder + "/";
+}
+
+std::string name_from_path(const std::string& path) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  return name.substr(0, name.rfind('.'));
+}
+
+KernelDefaults read_defaults(const json::Value& campaign, ConfigFiles& files) {
+  KernelDefaults defaults{.groups = inputs::default_groups()};
+  if (const json::Value* groups = campaign.find("input_groups")) {
+    defaults.groups.resize(1);  // `normal` always runs.
+    read_groups(*groups, files, defaults.groups, defaults.digest);
+  }
+  if (const json::Value* repeats = campaign.find("repeats")) {
+    defaults.repeats = static_cast<int>(evaluate_integer(*repeats, {}, 1, max_subject_cases));
+    defaults.digest += repeats->dump();
+  }
+  if (const json::Value* operators = campaign.find("operators")) {
+    defaults.operators = operators->strings();
+    if (defaults.operators.empty()) {
+      operators->fail("no operator is listed, so there would be no mutants");
+    }
+  }
+  defaults.tolerances = campaign.find("tolerances");
+  if (defaults.tolerances != nullptr) {
+    defaults.digest += defaults.tolerances->dump();
+  }
+  return defaults;
+}
+
+std::vector<std::string> read_builtin_baselines(const json::Value& campaign) {
+  std::vector<std::string> builtin = baseline::builtin_names();
+  const json::Value* chosen = campaign.find("baselines");
+  if (chosen == nullptr) {
+    return builtin;
+  }
+  for (const json::Value& name : chosen->array()) {
+    if (std::ranges::count(builtin, name.string()) == 0) {
+      name.fail(fmt::format("unknown baseline '{}'{}", name.string(),
+                            suggestion(name.string(), builtin)));
+    }
+  }
+  std::erase_if(builtin, [&](const std::string& name) {
+    return std::ranges::count(chosen->strings(), name) == 0;
+  });
+  return builtin;
+}
+
+// Scores add up over kernels, so each tolerance must judge all of them.
+void add_own_tolerances(Config& config) {
+  std::set<std::string> names;
+  for (const SubjectConfig& subject : config.subjects) {
+    for (const auto& [name, tolerance] : subject.baselines.own) {
+      names.insert(name);
+    }
+  }
+  for (const std::string& name : names) {
+    for (const SubjectConfig& subject : config.subjects) {
+      if (!subject.baselines.own.contains(name)) {
+        subject.settings().fail(fmt::format(
+            "another kernel has the tolerance '{}'; give it here too, or in the campaign", name));
+      }
+    }
+    config.baselines.push_back(name);
+  }
+}
+
+void check_captured_groups(const Config& config, const std::string& path) {
+  std::map<std::string, bool> used;
+  for (const SubjectConfig& subject : config.subjects) {
+    for (std::size_t group = 0; group < subject.groups.size(); ++group) {
+      if (!subject.groups[group].captured.empty()) {
+        used[subject.groups[group].name] |=
+            std::ranges::count(subject.cases, group, &CaseConfig::group) > 0;
+      }
+    }
+  }
+  for (const auto& [name, is_used] : used) {
+    if (!is_used) {
+      throw InputError(
+          "{}: the tensors of the input group '{}' fit no kernel; add their formats to "
+          "\"types\" and their dimensions to \"shapes\"",
+          path, name);
+    }
+  }
+}
+
+void add_subjects(std::vector<SubjectConfig> subjects, Config& config) {
+  for (SubjectConfig& subject : subjects) {
+    const json::Value& name = subject.settings().at("name");
+    if (std::ranges::count(config.subjects, subject.name, &SubjectConfig::name) > 0) {
+      name.fail(fmt::format("the campaign has {} twice; rename one", subject.name));
+    }
+    if (config.subjects.size() == max_subjects) {
+      name.fail(fmt::format("the campaign is past the limit of {} subjects", max_subjects));
+    }
+    config.subjects.push_back(std::move(subject));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> oracle_names(const Config& config) {
+  std::vector<std::string> names{score::main_oracle, score::statistical_oracle,
+                                 score::symmetric_oracle, score::unshared_oracle};
+  names.insert(names.end(), config.baselines.begin(), config.baselines.end());
+  return names;
+}
+
+Config read_config(const std::string& path, ConfigFiles& files) {
+  if (path.ends_with(".cu") || path.ends_with(".cuh")) {
+    throw InputError("{0}: this is a kernel, not a campaign; `numoracle init {0}` drafts one",
+                     path);
+  }
+  const std::string real_path = files.follow_links(path);
+  json::Value campaign = parse_config_text(files.read(path, max_text_bytes), real_path);
+  const bool is_kernel =
+      campaign.find("reference") != nullptr || campaign.find("extends") != nullptr;
+  if (campaign.find("kernels") == nullptr && is_kernel) {
+    campaign = json::Object{{"kernels", json::Array{campaign}}};
+  }
+  campaign.allow_keys({"$schema", "kernels", "seed", "repeats", "input_groups", "operators",
+                       "generated_variants", "baselines", "tolerances", "gates"});
+  const json::Value& entries = campaign.at("kernels");
+  if (entries.array().empty()) {
+    entries.fail("a campaign needs at least one kernel");
+  }
+
+  Config config{.name = name_from_path(path), .baselines = read_builtin_baselines(campaign)};
+  if (const json::Value* seed = campaign.find("seed")) {
+    config.seed = evaluate_integer(*seed, {}, 0, std::int64_t{1} << 53);
+  }
+  if (const json::Value* generated = campaign.find("generated_variants")) {
+    config.generated_variants = generated->boolean();
+  }
+  if (const json::Value* gates = campaign.find("gates")) {
+    config.gates = *gates;
+  }
+
+  json::Array kernels;
+  std::vector<std::string> paths{files.absolute(real_path)};
+  for (const json::Value& entry : entries.array()) {
+    kernels.push_back(load_kernel(entry, files));
+    paths.push_back(files.absolute(source_path(kernels.back())));
+  }
+  KernelDefaults defaults = read_defaults(campaign, files);
+  config.root = defaults.root = common_folder(paths);
+  for (const json::Value& kernel : kernels) {
+    add_subjects(read_kernel(kernel, defaults, files), config);
+  }
+  add_own_tolerances(config);
+  check_captured_groups(config, path);
+  return config;
+}
+
+}  // namespace numoracle::config

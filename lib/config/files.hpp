@@ -1,0 +1,42 @@
+// The files that a campaign's config reads: from the disk, or as a bundle kept them.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "support/json.hpp"
+
+namespace numoracle::config {
+
+class ConfigFiles {
+ public:
+  // Reads from the disk, and keeps what it read.
+  ConfigFiles();
+
+  // Reads only what an earlier object kept.
+  static ConfigFiles from_json(const json::Value& kept);
+  json::Value to_json() const;
+
+  const std::string& read(const std::string& path, std::size_t limit);
+
+  // The file that a string in a config names. An error gives the place of the string.
+  const std::string& read(const json::Value& name, std::size_t limit);
+
+  // Where a path leads through symbolic links, so that `..` in that file means what its author saw.
+  // A path with no link in it stays as it is written.
+  std::string follow_links(const std::string& path);
+
+  // As from the folder in which the config was first read.
+  std::string absolute(const std::string& path) const;
+
+ private:
+  std::string working_folder_;
+  std::map<std::string, std::string> contents_;
+  std::map<std::string, std::string> links_;
+  bool sealed_ = false;
+};
+
+// A path in a config is relative to the file that holds it.
+std::string path_of(const json::Value& name);
+
+}  // namespace numoracle::config

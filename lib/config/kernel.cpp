@@ -1,0 +1,308 @@
+#include "config/kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "config/expression.hpp"
+#include "config/implementations.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::config {
+namespace {
+
+using Types = std::map<std::string, Format>;
+using reference::Reference;
+
+std::vector<std::string> kernel_keys() {
+  std::vector<std::string> keys = implementation_keys();
+  keys.insert(keys.end(), {"$schema", "name", "reference", "types", "shapes", "inputs",
+                           "input_groups", "variants", "vary", "mutate", "min_architecture",
+                           "tolerances", "liger", "nmse", "before", "change", "expect", "extends"});
+  return keys;
+}
+
+json::Value load_kernel_at_depth(const json::Value& entry, ConfigFiles& files, int depth) {
+  constexpr int deepest = 8;
+  if (depth > deepest) {
+    entry.fail("kernel files refer to each other in a circle, or more than 8 deep");
+  }
+  if (entry.is_string()) {
+    const std::string& bytes = files.read(entry, max_text_bytes);
+    const std::string path = files.follow_links(path_of(entry));
+    return load_kernel_at_depth(parse_config_text(bytes, path), files, depth + 1);
+  }
+  entry.allow_keys(kernel_keys());
+  const json::Value* base = entry.find("extends");
+  if (base == nullptr) {
+    return entry;
+  }
+  json::Value kernel = load_kernel_at_depth(*base, files, depth);
+  for (const auto& [key, value] : entry.object()) {
+    kernel.set(key, value);
+  }
+  return kernel;
+}
+
+inputs::FileReader digesting_reader(ConfigFiles& files, std::string& digests) {
+  return [&](const json::Value& path) {
+    const std::string& bytes = files.read(path, max_subject_bytes);
+    digests += digest(bytes);
+    return bytes;
+  };
+}
+
+Reference read_reference(const json::Value& name, ConfigFiles& files) {
+  if (!name.string().starts_with("std:")) {
+    const std::string path = path_of(name);
+    return Reference::parse(decode_text(files.read(name, max_text_bytes), path), path);
+  }
+  try {
+    return Reference::load(name.string());
+  } catch (const InputError& error) {
+    name.fail(error.what());
+  }
+}
+
+std::vector<Types> type_choices(const json::Value& kernel, const Reference& reference) {
+  const json::Value* types = kernel.find("types");
+  for (const std::string& name : reference.type_names()) {
+    if (types == nullptr || types->find(name) == nullptr) {
+      (types != nullptr ? *types : kernel)
+          .fail(fmt::format(R"(the reference has the type {0}; add "types": {{"{0}": ["bf16"]}})",
+                            name));
+    }
+  }
+  std::vector<Types> choices(1);
+  if (types == nullptr) {
+    return choices;
+  }
+  for (const auto& [name, formats] : types->object()) {
+    std::vector<Types> wider;
+    for (const Types& choice : choices) {
+      for (const json::Value& format :
+           formats.is_array() ? formats.array() : json::Array{formats}) {
+        wider.push_back(choice);
+        wider.back()[name] = read_format(format);
+      }
+    }
+    if (wider.empty() || wider.size() > max_subjects) {
+      formats.fail(fmt::format("the types must make from 1 to {} combinations", max_subjects));
+    }
+    choices = std::move(wider);
+  }
+  return choices;
+}
+
+ShapeConfig read_shape(const json::Value& entry, const json::Value& kernel, const Types& types,
+                       const Reference& reference) {
+  ShapeConfig shape;
+  std::vector<std::string> words;
+  for (const auto& [name, value] : entry.object()) {
+    shape.given[name] = evaluate_number(value, shape.given);
+    words.push_back(fmt::format("{}={}", name, shape.given[name]));
+  }
+  shape.label = join(words, " ");
+
+  const Numbers numbers = named_numbers(kernel, types, shape.given);
+  for (const std::string& name : reference.type_names()) {
+    shape.bindings.types[name] = types.at(name);
+  }
+  for (const std::string& name : reference.dimension_names()) {
+    if (!numbers.contains(name)) {
+      entry.fail(fmt::format("this shape has no value for the reference's dimension {}", name));
+    }
+    const json::Value* written = entry.find(name);
+    shape.bindings.dimensions[name] = evaluate_integer(
+        written != nullptr ? *written : kernel.at("values").at(name), numbers, 0, max_elements);
+  }
+  for (const reference::Declaration& declared : reference.declarations()) {
+    if (!declared.is_scalar || declared.is_output) {
+      continue;
+    }
+    if (numbers.contains(declared.name)) {
+      shape.bindings.scalars[declared.name] = numbers.at(declared.name);
+    } else if (!declared.has_default) {
+      kernel.fail(
+          fmt::format(R"(the reference has the scalar input {0}; add "values": {{"{0}": ...}})",
+                      declared.name));
+    }
+  }
+  try {
+    shape.program = reference.bind(shape.bindings);
+  } catch (const InputError& error) {
+    entry.fail(fmt::format("with this shape, {}", error.what()));
+  }
+  return shape;
+}
+
+std::int64_t tensor_bytes(const ir::Program& program) {
+  std::int64_t bytes = 0;
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const ir::Port& port : *ports) {
+      bytes += element_count(port.shape) * static_cast<std::int64_t>(info(port.format).bytes);
+    }
+  }
+  return bytes;
+}
+
+void list_cases(SubjectConfig& subject, int repeats, const json::Value& place) {
+  std::int64_t bytes = 0;
+  for (std::size_t group = 0; group < subject.groups.size(); ++group) {
+    for (std::size_t shape = 0; shape < subject.shapes.size(); ++shape) {
+      const ir::Program& program = subject.shapes[shape].program;
+      if (!inputs::applies(subject.groups[group], subject.recipes, program)) {
+        continue;
+      }
+      for (int repeat = 0; repeat < repeats; ++repeat) {
+        subject.cases.push_back({shape, group, repeat});
+        bytes += tensor_bytes(program);
+      }
+      if (bytes > max_subject_bytes || subject.cases.size() > max_subject_cases) {
+        place.fail(fmt::format(
+            "the inputs of {} (shapes x input groups x repeats) are past the limit of {} MiB or {} "
+            "cases; use fewer rows, since the width of a row is what matters",
+            subject.name, max_subject_bytes >> 20, max_subject_cases));
+      }
+    }
+  }
+}
+
+double read_limit(const json::Value& value) {
+  if (value.number() < 0) {
+    value.fail("a tolerance cannot be negative");
+  }
+  return value.number();
+}
+
+// A pair, or an object with a pair for each format.
+baseline::Tolerance read_tolerance(const json::Value& entry, Format output) {
+  const bool by_format = !entry.object().empty() && entry.object().front().second.is_object();
+  if (!by_format) {
+    entry.allow_keys({"atol", "rtol"});
+    return {read_limit(entry.at("atol")), read_limit(entry.at("rtol"))};
+  }
+  for (const auto& [format, pair] : entry.object()) {
+    if (parse_format(format) == output) {
+      return read_tolerance(pair, output);
+    }
+  }
+  entry.fail(fmt::format("there is no pair here for {} outputs", name_of(output)));
+}
+
+baseline::Settings read_baselines(const json::Value& kernel, const json::Value* shared,
+                                  Format output) {
+  baseline::Settings settings;
+  if (const json::Value* row = kernel.find("liger")) {
+    settings.liger_row = row->string();
+    if (std::ranges::count(baseline::liger_rows(), settings.liger_row) == 0) {
+      row->fail(fmt::format("Liger has no row '{}'{}", row->string(),
+                            suggestion(row->string(), baseline::liger_rows())));
+    }
+  }
+  if (const json::Value* limit = kernel.find("nmse")) {
+    settings.nmse_limit = read_limit(*limit);
+  }
+  for (const json::Value* tolerances : {kernel.find("tolerances"), shared}) {
+    for (const auto& [name, entry] :
+         tolerances != nullptr ? tolerances->object() : json::Object()) {
+      if (name.empty() || name == "tuned" || name.starts_with("numoracle") ||
+          name.starts_with("best pair") ||
+          std::ranges::count(baseline::builtin_names(), name) > 0) {
+        entry.fail(fmt::format("'{}' is the name of a built-in oracle; choose another", name));
+      }
+      if (!settings.own.contains(name)) {
+        settings.own[name] = read_tolerance(entry, output);
+      }
+    }
+  }
+  return settings;
+}
+
+// All of a subject that does not depend on its types.
+SubjectConfig read_untyped(const json::Value& kernel, const Reference& reference,
+                           const KernelDefaults& defaults, ConfigFiles& files) {
+  SubjectConfig subject;
+  subject.name = subject.kernel = read_name(kernel.at("name"));
+  subject.implementations = read_implementations(kernel);
+  subject.mutants = read_mutant_choice(kernel, defaults.operators);
+  subject.change = read_change(kernel);
+  if (const json::Value* least = kernel.find("min_architecture")) {
+    subject.min_architecture = read_architecture(*least);
+  }
+  subject.digest = defaults.digest + kernel.dump() + reference.text();
+  subject.groups = defaults.groups;
+  if (const json::Value* groups = kernel.find("input_groups")) {
+    read_groups(*groups, files, subject.groups, subject.digest);
+  }
+  const json::Value* recipes = kernel.find("inputs");
+  subject.recipes = inputs::read_recipes(recipes != nullptr ? *recipes : json::Object(), reference,
+                                         digesting_reader(files, subject.digest));
+  return subject;
+}
+
+}  // namespace
+
+json::Value parse_config_text(const std::string& bytes, const std::string& path) {
+  return json::parse(decode_text(bytes, path), path);
+}
+
+json::Value load_kernel(const json::Value& entry, ConfigFiles& files) {
+  return load_kernel_at_depth(entry, files, 0);
+}
+
+void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs::Group>& groups,
+                 std::string& digest) {
+  std::vector<std::string> named;
+  for (const json::Value& entry : list.array()) {
+    inputs::Group group = inputs::read_group(entry, digesting_reader(files, digest));
+    if (std::ranges::count(named, group.name) > 0) {
+      entry.fail(fmt::format("the input group '{}' is listed twice", group.name));
+    }
+    named.push_back(group.name);
+    const auto earlier = std::ranges::find(groups, group.name, &inputs::Group::name);
+    if (earlier == groups.end()) {
+      groups.push_back(std::move(group));
+    } else {
+      *earlier = std::move(group);
+    }
+  }
+  digest += list.dump();
+}
+
+std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDefaults& defaults,
+                                       ConfigFiles& files) {
+  const json::Value& reference_name = kernel.at("reference");
+  const Reference reference = read_reference(reference_name, files);
+  const std::string shown_name =
+      reference_name.string().starts_with("std:")
+          ? reference.file()
+          : relative_path(files.absolute(path_of(reference_name)), defaults.root);
+  const SubjectConfig untyped = read_untyped(kernel, reference, defaults, files);
+  const json::Value& shapes = kernel.at("shapes");
+  if (shapes.array().empty()) {
+    shapes.fail("a kernel needs at least one shape");
+  }
+
+  std::vector<SubjectConfig> subjects;
+  for (const Types& types : type_choices(kernel, reference)) {
+    SubjectConfig& subject = subjects.emplace_back(untyped);
+    subject.types = types;
+    for (const auto& [name, format] : types) {
+      subject.name.append(".").append(name_of(format));
+    }
+    for (const json::Value& shape : shapes.array()) {
+      subject.shapes.push_back(read_shape(shape, kernel, types, reference));
+      subject.shapes.back().program.file = shown_name;
+    }
+    list_cases(subject, defaults.repeats, shapes);
+    const Format output = subject.shapes.front().program.outputs.front().format;
+    subject.baselines = read_baselines(kernel, defaults.tolerances, output);
+    subject.digest = digest(subject.digest + subject.name + shown_name);
+  }
+  return subjects;
+}
+
+}  // namespace numoracle::config

@@ -1,0 +1,30 @@
+// One entry of a campaign's "kernels", as the subjects that it stands for.
+#pragma once
+
+#include "config/config.hpp"
+
+namespace numoracle::config {
+
+// What the campaign gives each of its kernels.
+struct KernelDefaults {
+  std::string root;
+  std::vector<inputs::Group> groups;
+  int repeats = 1;
+  std::vector<std::string> operators;
+  const json::Value* tolerances = nullptr;
+  std::string digest;
+};
+
+// The kernel's object, from wherever the entry says it is.
+json::Value load_kernel(const json::Value& entry, ConfigFiles& files);
+
+std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDefaults& defaults,
+                                       ConfigFiles& files);
+
+// Appends the groups of an "input_groups" array, and what they depend on to `digest`.
+void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs::Group>& groups,
+                 std::string& digest);
+
+json::Value parse_config_text(const std::string& bytes, const std::string& path);
+
+}  // namespace numoracle::config

@@ -1,0 +1,2 @@
+numoracle_library(frontends
+  PUBLIC numoracle::worker numoracle::store numoracle::cuda numoracle::emulator)

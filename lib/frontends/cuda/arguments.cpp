@@ -1,0 +1,170 @@
+#include "frontends/cuda/arguments.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "config/expression.hpp"
+#include "frontends/cuda/buffers.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::frontends {
+namespace {
+
+using compile::Parameter;
+using Kind = Parameter::Kind;
+
+std::string declaration(const Parameter& parameter) {
+  return fmt::format("{} {}", parameter.type, parameter.name);
+}
+
+// Integers are how kernels usually carry bytes and packed codes; any other difference is a mistake.
+bool can_address(Format pointee, Format buffer) {
+  const bool raw = !info(pointee).is_float && (info(pointee).bytes == 1 || info(buffer).bytes == 1);
+  return pointee == buffer || raw || (pointee == Format::f32 && buffer == Format::tf32);
+}
+
+bool fits_integer(double number, const Parameter& parameter) {
+  const int bits = static_cast<int>(8 * std::min(parameter.size, sizeof(std::int64_t)));
+  const bool is_signed = parameter.kind == Kind::signed_integer;
+  const double end =
+      parameter.kind == Kind::boolean ? 2 : std::ldexp(1, bits - (is_signed ? 1 : 0));
+  return number == std::floor(number) && number >= (is_signed ? -end : 0) && number < end;
+}
+
+bool has_default(const Parameter& parameter) {
+  return parameter.fields.empty() ? parameter.default_value.has_value()
+                                  : std::ranges::all_of(parameter.fields, has_default);
+}
+
+json::Value default_argument(const Parameter& parameter) {
+  if (parameter.kind == Kind::aggregate) {
+    json::Array fields;
+    std::ranges::transform(parameter.fields, std::back_inserter(fields), default_argument);
+    return fields;
+  }
+  return parameter.kind == Kind::pointer ? json::Value() : json::Value(*parameter.default_value);
+}
+
+}  // namespace
+
+std::vector<device::Argument> ArgumentBinder::bind(const json::Value& args,
+                                                   const compile::Signature& signature,
+                                                   const std::string& kernel) {
+  const json::Array& given = args.array();
+  if (given.size() > signature.size() ||
+      !std::all_of(signature.begin() + std::ssize(given), signature.end(), has_default)) {
+    std::vector<std::string> declarations;
+    std::ranges::transform(signature, std::back_inserter(declarations), declaration);
+    args.fail(fmt::format("{} arguments are given, but {} takes {}: ({})", given.size(), kernel,
+                          signature.size(), join(declarations, ", ")));
+  }
+  std::vector<device::Argument> arguments(signature.size());
+  for (std::size_t i = 0; i < signature.size(); ++i) {
+    arguments[i].bytes.resize(signature[i].size);
+    put(i < given.size() ? given[i] : default_argument(signature[i]), signature[i], 0,
+        arguments[i]);
+  }
+  return arguments;
+}
+
+void ArgumentBinder::put(const json::Value& value, const Parameter& parameter, std::size_t at,
+                         device::Argument& argument) {
+  if (parameter.kind == Kind::pointer) {
+    put_pointer(value, parameter, at, argument);
+  } else if (parameter.kind == Kind::aggregate) {
+    put_fields(value, parameter, at, argument);
+  } else {
+    put_scalar(value, parameter, at, argument);
+  }
+}
+
+void ArgumentBinder::put_pointer(const json::Value& value, const Parameter& parameter,
+                                 std::size_t at, device::Argument& argument) {
+  if (value.is_null()) {
+    return;
+  }
+  const std::string text = value.is_string() ? value.string() : "";
+  const std::size_t plus = text.find('+');
+  const std::string name(trim(std::string_view(text).substr(0, plus)));
+  const bool is_buffer = std::ranges::count(buffers_, name, &BufferLayout::name) > 0;
+  if (name.empty() || (numbers_.contains(name) && !is_buffer)) {
+    value.fail(fmt::format("the parameter `{}` needs a buffer or null, not {}",
+                           declaration(parameter), value.dump()));
+  }
+  const std::size_t index = find_buffer(buffers_, name, value);
+  const BufferLayout& buffer = buffers_[index];
+  if (parameter.format && !can_address(*parameter.format, buffer.format)) {
+    value.fail(fmt::format("{} is {}, but the parameter `{}` addresses {}", name,
+                           name_of(buffer.format), declaration(parameter),
+                           name_of(*parameter.format)));
+  }
+  const auto width = static_cast<std::int64_t>(info(buffer.format).bytes);
+  std::int64_t first = buffer.offset;
+  if (plus != text.npos) {
+    const std::int64_t size = static_cast<std::int64_t>(buffer.bytes()) / width;
+    try {
+      first += config::evaluate_integer(text.substr(plus + 1), numbers_, -first, size - first);
+    } catch (const InputError& error) {
+      value.fail(fmt::format("the offset into {}: {}", name, error.what()));
+    }
+  }
+  argument.pointers.push_back({at, index, first * width});
+  if (!parameter.points_to_const) {
+    written_.insert(index);
+  }
+}
+
+void ArgumentBinder::put_fields(const json::Value& value, const Parameter& parameter,
+                                std::size_t at, device::Argument& argument) {
+  std::vector<std::string> names;
+  std::ranges::transform(parameter.fields, std::back_inserter(names), &Parameter::name);
+  if (value.is_object()) {
+    value.allow_keys(names);
+  } else if (!value.is_array() || value.array().size() != names.size()) {
+    value.fail(fmt::format("the parameter `{}` needs an object or an array of its {} fields: {}",
+                           declaration(parameter), names.size(), join(names, ", ")));
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Parameter& field = parameter.fields[i];
+    put(value.is_object() ? value.at(names[i]) : value.array()[i], field, at + field.offset,
+        argument);
+  }
+}
+
+void ArgumentBinder::put_scalar(const json::Value& value, const Parameter& parameter,
+                                std::size_t at, device::Argument& argument) const {
+  const bool is_buffer = value.is_string() && !numbers_.contains(value.string()) &&
+                         std::ranges::count(buffers_, value.string(), &BufferLayout::name) > 0;
+  if (is_buffer || value.is_null() || value.is_array() || value.is_object()) {
+    value.fail(fmt::format("the parameter `{}` needs a number, not {}{}", declaration(parameter),
+                           is_buffer ? "the buffer " : "", value.dump()));
+  }
+  if (value.is_string() && value.string().find("::") != std::string::npos) {
+    value.fail(fmt::format("an argument is not C++; give the parameter `{}` the number for {}",
+                           declaration(parameter), value.string()));
+  }
+  const double number = config::evaluate_number(value, numbers_);
+  const bool fits =
+      parameter.kind == Kind::real
+          ? std::isinf(number) || !std::isinf(round_to(number, parameter.format.value()))
+          : fits_integer(number, parameter);
+  if (!fits) {
+    value.fail(fmt::format("{} is {}, which does not fit the parameter `{}`", value.dump(), number,
+                           declaration(parameter)));
+  }
+  if (parameter.kind == Kind::real) {
+    std::ranges::copy(element_bytes(number, *parameter.format), &argument.bytes.at(at));
+    return;
+  }
+  std::uint64_t bits = number < 0 ? static_cast<std::int64_t>(number) : 0;
+  if (value.is_integer()) {
+    bits = value.integer();  // A 64-bit seed has more bits than an f64 keeps.
+  } else if (number > 0) {
+    bits = static_cast<std::uint64_t>(number);
+  }
+  std::memcpy(&argument.bytes.at(at), &bits, std::min(parameter.size, sizeof bits));
+}
+
+}  // namespace numoracle::frontends

@@ -1,0 +1,136 @@
+#include "frontends/cuda/invocation.hpp"
+
+namespace numoracle::frontends {
+namespace {
+
+template <typename Numbers>
+json::Value numbers_to_json(const Numbers& numbers) {
+  json::Array items;
+  for (const auto number : numbers) {
+    items.emplace_back(static_cast<std::int64_t>(number));
+  }
+  return items;
+}
+
+template <typename Number>
+std::vector<Number> numbers_from_json(const json::Value& items) {
+  std::vector<Number> numbers;
+  for (const json::Value& item : items.array()) {
+    numbers.push_back(static_cast<Number>(item.integer()));
+  }
+  return numbers;
+}
+
+json::Value step_to_json(const device::Fill& fill) {
+  return json::Object{{"fill", fill.buffer}, {"pattern", numbers_to_json(fill.pattern)}};
+}
+
+json::Value step_to_json(const device::Launch& launch) {
+  json::Array arguments;
+  for (const device::Argument& argument : launch.arguments) {
+    json::Array pointers;
+    for (const device::Pointer& pointer : argument.pointers) {
+      pointers.emplace_back(json::Array{pointer.at, pointer.buffer, pointer.offset});
+    }
+    arguments.emplace_back(
+        json::Object{{"bytes", numbers_to_json(argument.bytes)}, {"pointers", pointers}});
+  }
+  return json::Object{{"kernel", launch.entry},
+                      {"grid", numbers_to_json(launch.grid)},
+                      {"block", numbers_to_json(launch.block)},
+                      {"shared", launch.shared_bytes},
+                      {"arguments", arguments}};
+}
+
+device::Launch launch_from_json(const json::Value& step) {
+  device::Launch launch{.entry = step.at("kernel").string()};
+  for (std::size_t axis = 0; axis < launch.grid.size(); ++axis) {
+    launch.grid[axis] = step.at("grid").array().at(axis).integer();
+    launch.block[axis] = step.at("block").array().at(axis).integer();
+  }
+  launch.shared_bytes = step.at("shared").integer();
+  for (const json::Value& entry : step.at("arguments").array()) {
+    device::Argument& argument = launch.arguments.emplace_back();
+    argument.bytes = numbers_from_json<std::byte>(entry.at("bytes"));
+    for (const json::Value& pointer : entry.at("pointers").array()) {
+      const auto parts = numbers_from_json<std::size_t>(pointer);
+      argument.pointers.push_back(
+          {parts.at(0), parts.at(1), static_cast<std::int64_t>(parts.at(2))});
+    }
+  }
+  return launch;
+}
+
+}  // namespace
+
+std::size_t BufferLayout::bytes() const {
+  std::int64_t end = offset + 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) {
+      return offset * info(format).bytes;
+    }
+    end += (shape[axis] - 1) * strides[axis];
+  }
+  // The last row is padded like the others, since kernels may read their padding.
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    end = std::max(end, offset + shape[axis] * strides[axis]);
+  }
+  return end * info(format).bytes;
+}
+
+bool BufferLayout::is_dense() const {
+  return offset == 0 && strides == row_major_strides(shape);
+}
+
+std::vector<std::byte> poison(Format format) {
+  return std::vector<std::byte>(info(format).bytes,
+                                info(format).has_nan ? std::byte{0xFF} : std::byte{0xA5});
+}
+
+json::Value to_json(const Invocation& invocation) {
+  json::Array buffers;
+  for (const BufferLayout& buffer : invocation.buffers) {
+    buffers.emplace_back(json::Object{{"input", buffer.input},
+                                      {"output", buffer.output},
+                                      {"name", buffer.name},
+                                      {"format", name_of(buffer.format)},
+                                      {"shape", numbers_to_json(buffer.shape)},
+                                      {"strides", numbers_to_json(buffer.strides)},
+                                      {"offset", buffer.offset},
+                                      {"writable", buffer.writable},
+                                      {"start", numbers_to_json(buffer.start)},
+                                      {"symbol", buffer.symbol}});
+  }
+  json::Array steps;
+  for (const auto& step : invocation.steps) {
+    steps.push_back(std::visit([](const auto& held) { return step_to_json(held); }, step));
+  }
+  return json::Object{{"buffers", buffers}, {"steps", steps}};
+}
+
+Invocation invocation_from_json(const json::Value& value) {
+  Invocation invocation;
+  for (const json::Value& buffer : value.at("buffers").array()) {
+    invocation.buffers.push_back({.input = buffer.at("input").string(),
+                                  .output = buffer.at("output").string(),
+                                  .name = buffer.at("name").string(),
+                                  .format = parse_format(buffer.at("format").string()).value(),
+                                  .shape = numbers_from_json<std::int64_t>(buffer.at("shape")),
+                                  .strides = numbers_from_json<std::int64_t>(buffer.at("strides")),
+                                  .offset = buffer.at("offset").integer(),
+                                  .writable = buffer.at("writable").boolean(),
+                                  .start = numbers_from_json<std::byte>(buffer.at("start")),
+                                  .symbol = buffer.at("symbol").string()});
+  }
+  for (const json::Value& step : value.at("steps").array()) {
+    if (const json::Value* buffer = step.find("fill")) {
+      invocation.steps.emplace_back(device::Fill{static_cast<std::size_t>(buffer->integer()),
+                                                 numbers_from_json<std::byte>(step.at("pattern"))});
+    } else {
+      invocation.steps.emplace_back(launch_from_json(step));
+    }
+  }
+  return invocation;
+}
+
+}  // namespace numoracle::frontends

@@ -1,0 +1,44 @@
+// How a CUDA implementation runs on one shape: its buffers and its launches.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "device/device.hpp"
+#include "numeric/format.hpp"
+#include "numeric/shape.hpp"
+#include "support/json.hpp"
+
+namespace numoracle::frontends {
+
+// One allocation, and the tensor that lies in it.
+struct BufferLayout {
+  std::string input;   // The tensor copied in before a run, if any.
+  std::string output;  // The tensor copied out after it, if any.
+  std::string name;
+  Format format = Format::f32;
+  Shape shape;
+  Shape strides;            // In elements.
+  std::int64_t offset = 0;  // Of the first element, in elements.
+  bool writable = false;
+  std::vector<std::byte> start;  // What each element starts as, unless there is an input.
+  std::string symbol;  // The __constant__ or __device__ variable that starts with these bytes.
+
+  std::size_t bytes() const;
+  bool is_dense() const;
+};
+
+struct Invocation {
+  std::vector<BufferLayout> buffers;
+  // A launch's entry is the kernel's name in C++; each build has its own name in PTX.
+  std::vector<std::variant<device::Launch, device::Fill>> steps;
+};
+
+// One element that no correct kernel is likely to store: NaN where the format has it.
+std::vector<std::byte> poison(Format format);
+
+json::Value to_json(const Invocation& invocation);
+Invocation invocation_from_json(const json::Value& value);
+
+}  // namespace numoracle::frontends

@@ -1,0 +1,244 @@
+#include "frontends/cuda/serve.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+
+#include "compile/compiler.hpp"
+#include "device/cuda/gpu.hpp"
+#include "device/emulator/emulator.hpp"
+#include "frontends/cuda/invocation.hpp"
+#include "frontends/cuda/staging.hpp"
+#include "frontends/cuda/symbols.hpp"
+#include "support/error.hpp"
+#include "worker/channel.hpp"
+
+namespace numoracle::frontends {
+namespace {
+
+// The cases of one request go to the device in groups of about this size.
+constexpr std::size_t group_bytes = std::size_t{64} << 20;
+
+struct Case {
+  std::size_t shape = 0;
+  std::map<std::string, std::size_t> offsets;  // Of each tensor in the shared memory.
+};
+
+class Server {
+ public:
+  explicit Server(const worker::WorkerOptions& options) : options_(options) {}
+
+  json::Value answer(const json::Value& request) {
+    const std::string& op = request.at("op").string();
+    if (op == "open") {
+      return open(request);
+    }
+    if (op == "build") {
+      return build(request);
+    }
+    if (op == "run") {
+      return run(request);
+    }
+    throw EnvironmentError("a CUDA worker has no request '{}'", op);
+  }
+
+ private:
+  json::Value open(const json::Value& request) {
+    unit_ = compile::unit_from_json(request.at("code").at("unit"));
+    memory_.reserve(request.at("memory").integer());
+    const json::Array& shapes = request.at("shapes").array();
+    invocations_.clear();
+    for (const json::Value& shape : shapes) {
+      invocations_.push_back(invocation_from_json(shape.at("invocation")));
+    }
+    cases_.clear();
+    for (const json::Value& entry : request.at("cases").array()) {
+      Case& added = cases_.emplace_back();
+      added.shape = entry.at("shape").integer();
+      const json::Array& tensors = shapes.at(added.shape).at("tensors").array();
+      for (std::size_t i = 0; i < tensors.size(); ++i) {
+        added.offsets[tensors[i].at("name").string()] = entry.at("offsets").array().at(i).integer();
+      }
+    }
+    return json::Object();
+  }
+
+  json::Value build(const json::Value& request) {
+    std::vector<edit::Edit> edits;
+    for (const json::Value& entry : request.at("edits").array()) {
+      edits.push_back(edit::edit_from_json(entry));
+    }
+    if (!compiler_) {
+      compiler_.emplace();
+    }
+    json::Array builds;
+    for (compile::Build& built : compiler_->build(unit_, edits)) {
+      const bool compiled = built.compiled;
+      const bool is_mutant = edits.at(builds.size()).role == edit::Role::mutant;
+      json::Object artifact{
+          {"ptx", std::move(built.ptx)}, {"entries", built.entries}, {"mutant", is_mutant}};
+      builds.emplace_back(json::Object{{"compiled", compiled},
+                                       {"log", built.log},
+                                       {"fingerprint", built.fingerprint},
+                                       {"artifact", std::move(artifact)}});
+    }
+    return json::Object{{"builds", std::move(builds)}};
+  }
+
+  json::Value run(const json::Value& request) {
+    if (!device_) {
+      device_ = options_.gpu ? device::open_gpu(*options_.gpu, options_.timeout_seconds)
+                             : device::open_emulator(options_.architecture);
+    }
+    const std::clock_t start = std::clock();
+    device::Outcome total;
+    const std::size_t count = request.at("cases").array().size();
+    for (std::size_t first = 0; first < count && !total.crash;) {
+      first = run_group(request, first, total);
+    }
+    json::Value reply = worker::to_json(total);
+    reply.set("usable", device_->usable());
+    reply.set("seconds", static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
+    return reply;
+  }
+
+  // Runs the request's cases from `first` on, as many as make a group. Returns where it stopped.
+  std::size_t run_group(const json::Value& request, std::size_t first, device::Outcome& total) {
+    const json::Value& artifact = request.at("artifact");
+    const json::Array& indices = request.at("cases").array();
+    const std::vector<std::string> entries = artifact.at("entries").strings();
+    std::vector<device::Job> jobs;
+    std::size_t end = first;
+    used_buffers_ = 0;
+    // What a symbol holds is part of the module, so each case then needs a module of its own.
+    const std::size_t last = has_symbols() ? first + 1 : indices.size();
+    for (std::size_t bytes = 0; end < last && bytes < group_bytes; ++end) {
+      device::Job& job = jobs.emplace_back(make_job(cases_.at(indices[end].integer()), entries));
+      job.instruction_budget = request.at("budgets").array().at(end).integer();
+      job.record_lines = request.at("record_lines").boolean();
+      for (const device::Buffer& buffer : job.buffers) {
+        bytes += buffer.bytes.size();
+      }
+    }
+
+    device::Outcome outcome = device_->run(module_for(artifact, jobs.front()), jobs);
+    for (std::size_t i = first; i < end && !outcome.crash; ++i) {
+      outcome.crash = collect_outputs(cases_.at(indices[i].integer()), jobs[i - first]);
+    }
+    total.crash = outcome.crash;
+    std::ranges::copy(outcome.instructions, std::back_inserter(total.instructions));
+    for (auto& [file, lines] : outcome.lines_run) {
+      total.lines_run[file].merge(lines);
+    }
+    for (auto& [file, lines] : outcome.lines_not_run) {
+      total.lines_not_run[file].merge(lines);
+    }
+    return end;
+  }
+
+  // Every shape has the same buffers.
+  const std::vector<BufferLayout>& any_layouts() const { return invocations_.front().buffers; }
+
+  bool has_symbols() const {
+    return std::ranges::any_of(any_layouts(),
+                               [](const BufferLayout& layout) { return !layout.symbol.empty(); });
+  }
+
+  std::string module_for(const json::Value& artifact, const device::Job& job) const {
+    std::string ptx = artifact.at("ptx").string();
+    for (std::size_t i = 0; i < job.buffers.size(); ++i) {
+      try {
+        if (const std::string& symbol = any_layouts()[i].symbol; !symbol.empty()) {
+          initialise_symbol(ptx, symbol, job.buffers[i].bytes);
+        }
+      } catch (const InputError&) {
+        // A mutant may have lost its last use of the variable.
+        if (!artifact.at("mutant").boolean()) {
+          throw;
+        }
+      }
+    }
+    return ptx;
+  }
+
+  std::byte* tensor(const Case& input, const std::string& name) const {
+    return name.empty() ? nullptr : memory_.bytes().data() + input.offsets.at(name);
+  }
+
+  std::span<std::byte> next_buffer(std::size_t size) {
+    buffers_.resize(std::max(buffers_.size(), used_buffers_ + 1));
+    std::vector<std::byte>& buffer = buffers_[used_buffers_++];
+    buffer.resize(size);
+    return buffer;
+  }
+
+  device::Job make_job(const Case& input, const std::vector<std::string>& entries) {
+    const Invocation& invocation = invocations_.at(input.shape);
+    device::Job job{.steps = invocation.steps};
+    for (const BufferLayout& layout : invocation.buffers) {
+      const std::span<std::byte> bytes = next_buffer(layout.bytes());
+      stage(layout, tensor(input, layout.input), bytes);
+      job.buffers.push_back({layout.name, bytes, layout.writable});
+    }
+    for (auto& step : job.steps) {
+      if (auto* launch = std::get_if<device::Launch>(&step)) {
+        launch->entry =
+            entries.at(std::ranges::find(unit_.kernels, launch->entry) - unit_.kernels.begin());
+      }
+    }
+    return job;
+  }
+
+  std::optional<device::Crash> collect_outputs(const Case& input, const device::Job& job) const {
+    const std::vector<BufferLayout>& layouts = invocations_.at(input.shape).buffers;
+    for (std::size_t i = 0; i < layouts.size(); ++i) {
+      const BufferLayout& layout = layouts[i];
+      if (layout.writable && !collect(layout, job.buffers[i].bytes, tensor(input, layout.output))) {
+        return device::Crash{device::Crash::Kind::fault,
+                             "a write to the padding of " + layout.name};
+      }
+    }
+    return std::nullopt;
+  }
+
+  worker::WorkerOptions options_;
+  worker::SharedMemory memory_{Descriptor(worker::memory_descriptor)};
+  std::optional<compile::Compiler> compiler_;
+  std::unique_ptr<device::Device> device_;
+
+  compile::Unit unit_;
+  std::vector<Invocation> invocations_;
+  std::vector<Case> cases_;
+  std::vector<std::vector<std::byte>> buffers_;  // Kept from run to run, to spare page faults.
+  std::size_t used_buffers_ = 0;
+};
+
+json::Value error_reply(const char* kind, const std::exception& error) {
+  return json::Object{{"error", kind}, {"message", error.what()}};
+}
+
+}  // namespace
+
+void serve_cuda(const worker::WorkerOptions& options) {
+  // If the parent went before this call, the first read finds the socket closed.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  worker::Channel channel{Descriptor(worker::channel_descriptor)};
+  Server server(options);
+  while (const std::optional<json::Value> request = channel.receive()) {
+    json::Value reply;
+    try {
+      reply = server.answer(*request);
+    } catch (const InputError& error) {
+      reply = error_reply("input", error);
+    } catch (const device::Unsupported& error) {
+      reply = error_reply("unsupported", error);
+    } catch (const std::exception& error) {
+      reply = error_reply("environment", error);
+    }
+    channel.send(reply);
+  }
+}
+
+}  // namespace numoracle::frontends

@@ -1,0 +1,1 @@
+numoracle_library(ir PUBLIC numoracle::numeric)

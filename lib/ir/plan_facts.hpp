@@ -1,0 +1,21 @@
+// What a reference says of precision, which decides whether an edit is a variant or a mutant.
+#pragma once
+
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace numoracle::ir {
+
+struct PlanFacts {
+  Format widest_precision = Format::f32;
+  bool fast_math = false;      // Every operation is under `math fast`.
+  bool any_fast_math = false;  // Some operation is.
+  bool quantizes = false;      // Something is cast to a format of 8 bits or fewer.
+  bool product_chain = false;  // Some product has three factors or more.
+  std::vector<Format> casts;   // Those that the plan requires, besides stores.
+};
+
+PlanFacts plan_facts(const Program& program);
+
+}  // namespace numoracle::ir

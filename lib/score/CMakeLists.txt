@@ -1,0 +1,1 @@
+numoracle_library(score PUBLIC numoracle::baseline numoracle::edit numoracle::oracle)

@@ -1,0 +1,224 @@
+// What a campaign's facts add up to. Every figure in every report comes from score().
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "score/facts.hpp"
+
+namespace numoracle::score {
+
+inline constexpr const char* main_oracle = "numoracle";
+inline constexpr const char* statistical_oracle = "numoracle-statistical";
+inline constexpr const char* symmetric_oracle = "numoracle-symmetric";
+inline constexpr const char* unshared_oracle = "numoracle-unshared";
+inline constexpr const char* tuned_oracle = "tuned";
+inline constexpr const char* normal_group = "normal";
+
+// What became of a build. It never depends on an oracle.
+enum class Status {
+  effective,
+  no_effect,
+  crashed,
+  equivalent,
+  duplicate,
+  not_compiled,
+  suppressed,
+  pending,
+  ran,  // For an original or a variant, in place of the first two.
+};
+
+// How an effective mutant shows on the `normal` group.
+enum class Effect { latent, subtle, gross };
+
+// The words that reports use, in the order of the enums.
+const std::vector<std::string>& status_names();
+const std::vector<std::string>& effect_names();
+const std::string& name_of(Status status);
+const std::string& name_of(Effect effect);
+const std::string& name_of(ChangeResult result);
+
+// A stored value beside its region.
+struct Element {
+  std::string name;  // "y[3, 17]"
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+// One run that numoracle rejected, and why.
+struct Evidence {
+  std::string group;
+  std::string shape;
+  std::string text;
+  std::vector<Element> elements;
+};
+
+// What mutants and correct builds have in common.
+struct ScoredBuild {
+  std::string id;
+  std::string kernel;
+  std::string subject;
+  std::string operator_name;
+  std::string description;
+  std::string file;  // A key of Score::sources; empty unless the build edits a file.
+  edit::Position begin;
+  edit::Position end;
+  std::string diff;
+  Status status = Status::pending;
+  // The crash, the compiler's error, the reason for suppression, or a remark.
+  std::optional<std::string> detail;
+  std::optional<std::string> duplicate_of;
+  std::vector<std::string> exposed_by;  // The input groups on which numoracle rejects it.
+  std::optional<Evidence> rejection;
+};
+
+struct ScoredMutant : ScoredBuild {
+  std::string family;
+  std::string function;
+  std::optional<std::string> replacement;  // For the text from begin to end, if that is all of it.
+  std::optional<Effect> effect;            // Present if it is effective.
+  std::vector<std::string> killed_by;
+  std::optional<bool> reached;
+  bool screened = false;
+
+  bool is_killed_by(std::string_view oracle) const;
+  bool survives(std::string_view oracle = main_oracle) const;  // Effective, and not killed.
+};
+
+// An original or a variant. One that compiles to another's code has no runs of its own.
+struct CorrectBuild : ScoredBuild {
+  bool original = false;
+  std::int64_t runs = 0;
+  std::map<std::string, std::int64_t> false_alarms;  // By oracle; one with none is left out.
+
+  std::int64_t false_alarms_of(const std::string& oracle = main_oracle) const;
+};
+
+struct OracleTally {
+  std::string name;
+  std::int64_t killed = 0;
+  std::int64_t subtle_killed = 0;
+  std::int64_t latent_killed = 0;
+  std::int64_t false_alarms = 0;
+};
+
+// The counts for a campaign or a part of it. An input group counts the mutants whose outputs
+// differ on its inputs, and the kills that those inputs make. A family has no runs.
+struct Tally {
+  std::string name;
+  std::int64_t correct_runs = 0;
+  std::int64_t uncertified_runs = 0;  // Among the correct runs.
+  std::int64_t effective_mutants = 0;
+  std::int64_t subtle_mutants = 0;
+  std::int64_t latent_mutants = 0;
+  std::vector<OracleTally> oracles;  // The same oracles, in the same order, in every tally.
+
+  const OracleTally* find(std::string_view oracle) const;
+  const OracleTally& of(std::string_view oracle) const;  // Throws InputError if there is none.
+};
+
+// One tolerance of the sweep, and how it does.
+struct SweepPair {
+  double atol = 0;
+  double rtol = 0;
+  std::int64_t killed = 0;
+  std::int64_t subtle_killed = 0;
+  std::int64_t false_alarms = 0;
+  bool quiet = false;  // At most 1% false alarms in every input group.
+};
+
+struct Kills {
+  std::int64_t killed = 0;
+  std::int64_t subtle_killed = 0;
+  std::int64_t false_alarms = 0;
+};
+
+struct Sweep {
+  std::vector<SweepPair> pairs;
+  std::optional<SweepPair> best;  // The quiet pair with the most kills.
+  Kills per_subject;              // The sum, if each subject may have its own best pair.
+};
+
+struct SubjectScore : Tally {
+  std::string kernel;
+  bool liger_stands_in = false;
+  std::optional<baseline::Tolerance> tuned;  // Absent until its original has run.
+  std::optional<SweepPair> best_pair;
+  std::vector<std::string> uncertified_groups;
+  double median_width = 0;  // Of the regions on `normal`, in output steps; the widest shape's.
+};
+
+// What numoracle would kill without one of its parts.
+struct Contribution {
+  std::string name;
+  std::int64_t killed_without = 0;
+  std::int64_t subtle_killed_without = 0;
+};
+
+// One subject before and after a change. The kernel after it is the subject's original.
+struct ScoredChange {
+  std::string subject;
+  std::string label;
+  std::optional<ChangeResult> expected;
+  std::optional<ChangeResult> result;  // Absent while pending.
+  bool differs = false;                // Whether any output does.
+  // The input groups on which numoracle rejects the earlier kernel or, for fix_rejected, the later.
+  std::vector<std::string> exposed_by;
+  // The oracles that reject the earlier kernel on an input where they accept the later one.
+  std::vector<std::string> noticed_by;
+  std::vector<std::string> noticed_on_normal;
+  std::vector<std::string> fix_rejected_by;  // The oracles that reject the later one somewhere.
+  std::optional<std::string> crash;
+  std::optional<Evidence> rejection;
+};
+
+struct GateResult {
+  std::string name;
+  bool passed = false;
+  std::string message;
+  std::vector<std::string> offenders;  // Ids of builds, or names of subjects.
+};
+
+// It stands alone: no view needs the facts, and report.json holds all of it.
+struct Score {
+  std::string version;  // Of the numoracle that scored it.
+  std::string campaign;
+  std::string backend;
+  std::string device;
+  std::string compiler;
+  std::uint64_t seed = 0;
+
+  Tally total;                              // Its oracles are those of the facts, then `tuned`.
+  std::vector<std::string> own_tolerances;  // The oracles that the user defined.
+  std::vector<Tally> groups;
+  std::vector<Tally> families;
+  std::vector<Tally> kernels;
+  std::vector<SubjectScore> subjects;
+  Sweep sweep;
+  std::vector<Contribution> contributions;
+  std::vector<std::string> warnings;
+  std::vector<GateResult> gates;  // Left empty by score(); see gates.hpp.
+
+  std::vector<ScoredChange> changes;
+  std::vector<CorrectBuild> correct_builds;
+  std::vector<ScoredMutant> mutants;
+  edit::Sources sources;
+
+  std::int64_t count(Status status) const;  // Of mutants.
+  std::int64_t pending() const;             // Mutants, correct builds and changes.
+  std::int64_t false_alarms() const;        // Of numoracle in fixed-input mode.
+  bool gates_pass() const;
+  std::vector<const CorrectBuild*> correct_builds_with(Status status) const;
+  std::vector<std::string> uncertified_subjects() const;  // They ran, but no run was certified.
+};
+
+// The result does not depend on the order of a subject's builds after the first.
+Score score(const Facts& facts);
+
+}  // namespace numoracle::score

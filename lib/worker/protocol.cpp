@@ -1,0 +1,122 @@
+#include "worker/protocol.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "config/expression.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace numoracle::worker {
+namespace {
+
+using Lines = std::map<std::string, std::set<int>>;
+
+// In the order of Crash::Kind.
+constexpr std::array<std::string_view, 4> crash_names{"fault", "hang", "race", "refused"};
+
+json::Value lines_to_json(const Lines& lines) {
+  json::Object files;
+  for (const auto& [file, numbers] : lines) {
+    files.emplace_back(file, json::Array(numbers.begin(), numbers.end()));
+  }
+  return files;
+}
+
+Lines lines_from_json(const json::Value* files) {
+  Lines lines;
+  for (const auto& [file, numbers] : files != nullptr ? files->object() : json::Object()) {
+    for (const json::Value& number : numbers.array()) {
+      lines[file].insert(static_cast<int>(number.integer()));
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::vector<std::string> worker_command(Language language, const WorkerOptions& options) {
+  std::vector<std::string> command{executable_path(), "worker"};
+  if (language == Language::python) {
+    const char* interpreter = std::getenv("NUMORACLE_PYTHON");
+    command = {interpreter != nullptr ? interpreter : "python3", "-m", "numoracle.worker"};
+  }
+  command.insert(command.end(), {"--device", options.gpu ? std::to_string(*options.gpu) : "cpu",
+                                 "--architecture", std::to_string(options.architecture),
+                                 "--timeout", fmt::format("{}", options.timeout_seconds)});
+  return command;
+}
+
+std::vector<const ir::Port*> shared_ports(const ir::Program& program) {
+  std::vector<const ir::Port*> ports;
+  for (const auto* side : {&program.inputs, &program.outputs}) {
+    for (const ir::Port& port : *side) {
+      if (!port.value) {
+        ports.push_back(&port);
+      }
+    }
+  }
+  return ports;
+}
+
+json::Array describe_shapes(const config::SubjectConfig& subject,
+                            const config::Implementation& implementation) {
+  json::Array shapes;
+  for (const config::ShapeConfig& shape : subject.shapes) {
+    json::Object values;
+    for (const auto& [name, number] : config::numbers_of(subject, implementation.settings, shape)) {
+      if (!name.starts_with("sizeof(")) {
+        values.emplace_back(name, number);
+      }
+    }
+    json::Array tensors;
+    for (const ir::Port* port : shared_ports(shape.program)) {
+      const bool is_output =
+          std::ranges::count(shape.program.outputs, port->name, &ir::Port::name) > 0;
+      tensors.emplace_back(
+          json::Object{{"name", port->name},
+                       {"format", name_of(port->format)},
+                       {"shape", json::Array(port->shape.begin(), port->shape.end())},
+                       {"output", is_output}});
+    }
+    shapes.emplace_back(json::Object{{"values", values}, {"tensors", tensors}});
+  }
+  return shapes;
+}
+
+json::Value to_json(const device::Outcome& outcome) {
+  json::Value reply = json::Object{
+      {"instructions", json::Array(outcome.instructions.begin(), outcome.instructions.end())},
+      {"lines_run", lines_to_json(outcome.lines_run)},
+      {"lines_not_run", lines_to_json(outcome.lines_not_run)}};
+  if (outcome.crash) {
+    reply.set("crash", json::Object{{"kind", crash_names.at(static_cast<int>(outcome.crash->kind))},
+                                    {"message", outcome.crash->message}});
+  }
+  return reply;
+}
+
+device::Outcome outcome_from_json(const json::Value& reply) {
+  device::Outcome outcome{.lines_run = lines_from_json(reply.find("lines_run")),
+                          .lines_not_run = lines_from_json(reply.find("lines_not_run"))};
+  if (const json::Value* counts = reply.find("instructions")) {
+    for (const json::Value& count : counts->array()) {
+      outcome.instructions.push_back(count.integer());
+    }
+  }
+  if (const json::Value* crash = reply.find("crash"); crash != nullptr && !crash->is_null()) {
+    const auto* kind = std::ranges::find(crash_names, crash->at("kind").string());
+    if (kind == crash_names.end()) {
+      throw EnvironmentError("a worker reported an unknown kind of crash: {}", crash->dump());
+    }
+    outcome.crash = {static_cast<device::Crash::Kind>(kind - crash_names.begin()),
+                     crash->at("message").string()};
+  }
+  return outcome;
+}
+
+std::string to_string(const device::Crash& crash) {
+  return fmt::format("{}: {}", crash_names.at(static_cast<int>(crash.kind)), crash.message);
+}
+
+}  // namespace numoracle::worker

@@ -1,0 +1,43 @@
+// The parent's side of one worker process. docs/protocol.md describes the messages.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/channel.hpp"
+
+namespace numoracle::worker {
+
+// The process starts on the first request, and again after it has died or been stopped. It ends
+// with the thread that started it, so one thread must own this object.
+class Worker {
+ public:
+  Worker(std::vector<std::string> command, const SharedMemory& memory)
+      : command_(std::move(command)), memory_(memory) {}
+  ~Worker() { stop(); }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  // Sets the `open` request that must precede the next ones.
+  void open(json::Value request);
+
+  // Throws what the worker reports, and EnvironmentError if it dies twice over one request.
+  json::Value request(const json::Value& message);
+
+  // Returns the process's status.
+  int stop();
+
+ private:
+  void start();
+  std::optional<json::Value> exchange(const json::Value& message);
+
+  std::vector<std::string> command_;
+  const SharedMemory& memory_;
+  int process_ = 0;
+  std::optional<Channel> channel_;
+  json::Value opening_;
+  bool opened_ = false;
+};
+
+}  // namespace numoracle::worker
