@@ -1,0 +1,1 @@
+numoracle_library(ptx HOT PUBLIC numoracle::numeric)

@@ -1,0 +1,1 @@
+numoracle_test(ptx numoracle::ptx)
