@@ -11,7 +11,8 @@ bool blames_machine(const Translated& result) {
   for (const std::string& line : split(lower_case(result.log), '\n')) {
     const auto has = [&](const char* words) { return line.find(words) != std::string::npos; };
     // An indented line quotes the source.
-    if (line.starts_with(' ') || has("#error") || has("cannot open source file")) {
+    if (line.starts_with(' ') || has("#error") || has("cannot open source file") ||
+        has("expected a file name") || has("includes itself")) {
       continue;
     }
     if (has("catastrophic error:") || has("no space left") || has("size limit exceeded") ||

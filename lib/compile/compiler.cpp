@@ -151,9 +151,10 @@ struct Compiler::State {
     const auto is_named = [&](const auto& source) {
       return fallback.log.find(source.first) != std::string::npos;
     };
-    if (std::ranges::any_of(unit.sources, is_named)) {
-      approach.original.log = fallback.log;
-    }
+    approach.original.log =
+        std::ranges::any_of(unit.sources, is_named)
+            ? fallback.log
+            : fmt::format("nvcc says:\n{}\nNVRTC says:\n{}", fallback.log, approach.original.log);
     return approach;
   }
 };

@@ -66,6 +66,20 @@ class Scanner {
     } while (!token().empty());
   }
 
+  std::string rest_of_line() {
+    std::string rest;
+    while (true) {
+      const std::size_t before = at_;
+      skip_blanks();
+      const bool spaced = at_ != before;
+      const std::string_view next = token();
+      if (next.empty()) {
+        return rest;
+      }
+      rest.append(spaced ? " " : "").append(next);
+    }
+  }
+
   void skip_newline() { at_ += done() ? 0 : 1; }
 
  private:
@@ -139,7 +153,7 @@ std::vector<Directive> find_directives(std::string_view text) {
     scanner.token();
     directive.name = scanner.word_or_header();
     directive.word = scanner.word_or_header();
-    scanner.skip_line();
+    directive.operand = directive.word + scanner.rest_of_line();
     directive.end = scanner.position();
     directive.first_line = line_at(directive.begin);
     directive.last_line = line_at(directive.end);

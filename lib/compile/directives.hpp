@@ -9,13 +9,14 @@
 namespace numoracle::compile {
 
 struct Directive {
-  std::size_t begin = 0;  // At the `#`.
-  std::size_t end = 0;    // At the newline that ends it, past continuation lines and comments.
+  std::size_t begin = 0;  // The offset of the `#`.
+  std::size_t end = 0;    // The offset of the newline that ends it, past continued lines.
   int first_line = 0;
   int last_line = 0;
-  std::string name;  // Such as "include".
+  std::string name;  // The word after the `#`, such as "include".
   // The first word after the name: a macro, or a header with its brackets or quotes.
   std::string word;
+  std::string operand;  // All that follows the name, on one line and without comments.
 };
 
 std::vector<Directive> find_directives(std::string_view text);

@@ -8,7 +8,7 @@
 namespace numoracle::compile {
 namespace {
 
-// In the order of Parameter::Kind.
+// These are in the order of Parameter::Kind.
 constexpr std::array<std::string_view, 6> kind_names = {"pointer", "signed", "unsigned",
                                                         "boolean", "real",   "aggregate"};
 
@@ -37,6 +37,9 @@ json::Value parameter_to_json(const Parameter& parameter) {
   value.set("size", parameter.size);
   value.set("offset", parameter.offset);
   value.set("points_to_const", parameter.points_to_const);
+  if (parameter.bits) {
+    value.set("bits", json::Array{parameter.bits->first, parameter.bits->count});
+  }
   if (parameter.format) {
     value.set("format", name_of(*parameter.format));
   }
@@ -61,6 +64,14 @@ Parameter parameter_from_json(const json::Value& value) {
   parameter.size = bytes_from_json(value.at("size"));
   parameter.offset = bytes_from_json(value.at("offset"));
   parameter.points_to_const = value.at("points_to_const").boolean();
+  if (const json::Value* bits = value.find("bits")) {
+    const json::Array& pair = bits->array();
+    if (pair.size() != 2) {
+      bits->fail("expected a first bit and a count");
+    }
+    parameter.bits = {static_cast<int>(bytes_from_json(pair[0])),
+                      static_cast<int>(bytes_from_json(pair[1]))};
+  }
   if (const json::Value* format = value.find("format")) {
     parameter.format = parse_format(format->string());
     if (!parameter.format) {

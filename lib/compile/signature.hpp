@@ -15,17 +15,24 @@ namespace numoracle::compile {
 struct Parameter {
   enum class Kind { pointer, signed_integer, unsigned_integer, boolean, real, aggregate };
 
+  // Where a bit-field lies, counted from the lowest bit of the byte at `offset`.
+  struct Bits {
+    int first = 0;
+    int count = 0;
+  };
+
   std::string name;
-  std::string type;  // As C++ spells it, for messages.
+  std::string type;  // The type as C++ spells it, for messages.
   Kind kind = Kind::pointer;
   std::size_t size = 0;
-  std::size_t offset = 0;  // Within the aggregate that holds it.
-  // Of a real, or of the elements that a pointer addresses. Absent where the type does not tell,
-  // as with void*, char* and float4*.
+  std::size_t offset = 0;  // The offset within the aggregate that holds it.
+  std::optional<Bits> bits;
+  // The format of a real, or of the elements that a pointer addresses. It is absent where the type
+  // does not tell, as with void*, char* and float4*.
   std::optional<Format> format;
   bool points_to_const = false;
-  std::optional<double> default_value;  // 0 for a null pointer.
-  std::vector<Parameter> fields;        // Of a struct, a vector type or an array.
+  std::optional<double> default_value;  // A null pointer counts as 0.
+  std::vector<Parameter> fields;        // The parts of a struct, a vector type or an array.
 };
 
 using Signature = std::vector<Parameter>;

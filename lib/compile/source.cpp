@@ -38,8 +38,8 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 
 // A header that is missing was needed by host code alone, or the compiler will say what it lacks.
 std::string system_include(const std::string& header) {
-  if (!starts_with_any(header, {"<", "\""})) {
-    return fmt::format("#include {}\n", header);
+  if (!starts_with_any(header, {"<", "\""})) {  // A macro gives the name.
+    return fmt::format("#if __has_include({0})\n#include {0}\n#endif\n", header);
   }
   const std::string_view name = std::string_view(header).substr(1, header.size() - 2);
   if (is_torch_header(name)) {
@@ -151,7 +151,8 @@ struct Source::Writer {
       write_file(inclusion.included, with_code && inclusion.reached);
       mark_line(file, directive.last_line);
     } else if (part == Part::header && inclusion.reached) {
-      out += system_include(directive.word);
+      const bool is_computed = !starts_with_any(directive.word, {"<", "\""});
+      out += system_include(is_computed ? directive.operand : directive.word);
     } else if (with_code) {
       out.append(directive.last_line - directive.first_line, '\n');
     }
@@ -192,6 +193,9 @@ void Source::blank_unreached(const std::string& file) {
   for (const Unreached& range : unit_.unreached) {
     if (range.file == file) {
       blank(text, range.begin, range.end);
+      if (range.is_body && range.begin < range.end) {
+        text[range.begin] = ';';
+      }
     }
   }
   for (const Directive& directive : find_directives(whole)) {

@@ -1,4 +1,4 @@
-// Which of the files in stand_ins/ answers to which name in an #include.
+// Says which of the files in stand_ins/ answers to which name in an #include.
 #include <algorithm>
 #include <initializer_list>
 
@@ -37,6 +37,7 @@ EmbeddedFiles torch_stand_ins() {
          "c10/util/Exception.h", "c10/util/Float8_e4m3fn.h", "c10/util/Float8_e5m2.h",
          "c10/util/Half.h", "c10/cuda/CUDAMathCompat.h"});
     add(all, "torch_atomics.cuh", {"ATen/cuda/Atomic.cuh", "THC/THCAtomics.cuh"});
+    add(all, "torch_complex.cuh", {"c10/util/complex.h"});
     add(all, "torch_loops.cuh", {"ATen/cuda/detail/KernelUtils.h"});
     add(all, "torch_shuffles.cuh", {"ATen/cuda/DeviceUtils.cuh"});
     add(all, "torch_helpers.cuh", {"torch/numoracle_helpers.cuh"});
@@ -52,6 +53,7 @@ EmbeddedFiles standard_stand_ins() {
         {"assert.h", "cassert", "cfloat", "climits", "cmath", "cstddef", "cstdint", "cstdio",
          "cstdlib", "cstring", "float.h", "limits.h", "math.h", "stddef.h", "stdint.h", "stdio.h",
          "stdlib.h", "string.h"});
+    add(all, "math.cuh", {"numoracle_math.cuh"});
     add(all, "cpp_library.cuh", {"limits", "type_traits", "utility"});
     add(all, "containers.cuh", {"array", "tuple"});
     add(all, "cub.cuh", {"cub/cub.cuh"});

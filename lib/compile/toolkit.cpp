@@ -41,6 +41,13 @@ std::string root_of_nvcc_in_path() {
   return "";
 }
 
+// The wheel's program is in site-packages/numoracle/bin, and NVIDIA's packages are beside it. PyTorch
+// installs some of those too, but not the compiler's own headers.
+std::string root_of_python_packages() {
+  const std::string root = path_beside(executable_path(), "../../nvidia/cu13");
+  return present(root + "/include/crt") ? root : "";
+}
+
 // NVIDIA's installers, its Python wheels, conda and Debian each lay the files out differently.
 std::string find_nvrtc(const fs::path& root) {
   const fs::path folders[] = {root / "lib64", root / "lib", root / target_folder / "lib",
@@ -76,6 +83,7 @@ std::vector<std::string> toolkit_roots() {
                                     environment("CUDA_PATH"),
                                     path_beside(executable_path(), "../cuda"),
                                     root_of_nvcc_in_path(),
+                                    root_of_python_packages(),
                                     environment("CONDA_PREFIX"),
                                     "/usr/local/cuda",
                                     "/opt/cuda",

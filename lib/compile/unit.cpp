@@ -65,6 +65,9 @@ json::Value to_json(const Unit& unit) {
   json::Array unreached;
   for (const Unreached& range : unit.unreached) {
     unreached.push_back(range_to_json(range.file, range.begin, range.end));
+    if (range.is_body) {
+      unreached.back().set("body", true);
+    }
   }
   json::Array inclusions;
   for (const Inclusion& inclusion : unit.inclusions) {
@@ -96,6 +99,7 @@ Unit unit_from_json(const json::Value& value) {
   }
   for (const json::Value& range : value.at("unreached").array()) {
     unit.unreached.push_back(range_from_json(unit, range));
+    unit.unreached.back().is_body = range.find("body") != nullptr;
   }
   for (const json::Value& inclusion : value.at("inclusions").array()) {
     const Unreached range = range_from_json(unit, inclusion);

@@ -13,6 +13,7 @@ struct Unreached {
   std::string file;
   std::size_t begin = 0;
   std::size_t end = 0;
+  bool is_body = false;  // A function's body gives way to a semicolon, which leaves a declaration.
 };
 
 // An #include directive that names a project header.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "mutators/clang/stack.hpp"
 #include "support/error.hpp"
 
 namespace numoracle::mutators::clang {
@@ -460,15 +461,14 @@ void Builder::fill(Cursor cursor, Node& node) {
 
 // The builder, the operators and clang's own evaluator all recurse.
 void require_shallow(const Parse& parse, Cursor definition) {
-  constexpr int limit = 1000;
   std::vector<std::pair<Cursor, int>> pending{{definition, 0}};
   while (!pending.empty()) {
     const auto [cursor, depth] = pending.back();
     pending.pop_back();
-    if (depth > limit) {
+    if (depth > max_nesting) {
       throw InputError(
           "{}: `{}` nests or chains past the limit of {} operations; split the expression",
-          parse.place_of(definition).place(), name_of(definition), limit);
+          parse.place_of(definition).place(), name_of(definition), max_nesting);
     }
     for (const Cursor child : children_of(cursor)) {
       pending.emplace_back(child, depth + 1);

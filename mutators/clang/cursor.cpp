@@ -95,6 +95,12 @@ void walk(Cursor cursor, const std::function<bool(Cursor)>& visit) {
   api().visitChildren(cursor, step, static_cast<void*>(&function));
 }
 
+bool is_class(Cursor cursor) {
+  return cursor.kind == CXCursor_StructDecl || cursor.kind == CXCursor_ClassDecl ||
+         cursor.kind == CXCursor_UnionDecl || cursor.kind == CXCursor_ClassTemplate ||
+         cursor.kind == CXCursor_ClassTemplatePartialSpecialization;
+}
+
 bool is_function(Cursor cursor) {
   switch (cursor.kind) {
     case CXCursor_FunctionDecl:

@@ -29,6 +29,7 @@ bool has_child(Cursor cursor, CXCursorKind kind);
 // Calls `visit` on each cursor below, and goes under those for which it returns true.
 void walk(Cursor cursor, const std::function<bool(Cursor)>& visit);
 
+bool is_class(Cursor cursor);
 bool is_function(Cursor cursor);
 bool is_expression(Cursor cursor);
 

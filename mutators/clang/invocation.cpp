@@ -1,8 +1,13 @@
 #include "mutators/clang/invocation.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "compile/flags.hpp"
@@ -13,6 +18,7 @@
 #include "support/files.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::mutators::clang {
@@ -36,6 +42,22 @@ struct Options {
   Arguments own;
 };
 
+// A libclang refuses the targets that are newer than itself. To a parser, a target is only these
+// macros, so clang is always told of one that it knows.
+void add_target(const std::string& target, Arguments& arguments) {
+  const int number = std::stoi(target);
+  arguments.insert(arguments.end(), {"--cuda-gpu-arch=sm_90", "-U__CUDA_ARCH__",
+                                     fmt::format("-D__CUDA_ARCH__={}0", number),
+                                     fmt::format("-D__CUDA_ARCH_LIST__={}0", number)});
+  if (target.ends_with('a') || target.ends_with('f')) {
+    arguments.push_back(fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}0", number));
+  }
+  if (target.ends_with('a')) {
+    arguments.push_back(fmt::format("-D__CUDA_ARCH_SPECIFIC__={}0", number));
+    arguments.push_back(fmt::format("-D__CUDA_ARCH_FEAT_SM{}_ALL", number));
+  }
+}
+
 Options options_for(const compile::AnalysisRequest& request) {
   const compile::Toolkit& toolkit = compile::toolkit();
   Options options;
@@ -43,6 +65,9 @@ Options options_for(const compile::AnalysisRequest& request) {
       "-xcuda",
       "--cuda-device-only",
       "--cuda-path=" + toolkit.root,
+      // Clang knows a toolkit by its bin folder, which NVIDIA's Python packages lack. So the preamble
+      // includes clang's wrapper of the toolkit itself.
+      "-nocudainc",
       "-nocudalib",
       "-resource-dir=" + api().resource_folder,
       "-ferror-limit=0",
@@ -50,7 +75,6 @@ Options options_for(const compile::AnalysisRequest& request) {
       "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
       "-fno-spell-checking",
       "-fbracket-depth=256",  // Clang's default is more than its own stack takes.
-      fmt::format("-D__CUDA_ARCH_LIST__={}0", request.architecture),
       // These guards shut out half of the preamble's work. No launch can pass a texture or a
       // surface, and the special functions of <cmath> are for the host.
       "-D__CLANG_CUDA_TEXTURE_INTRINSICS_H__",
@@ -76,7 +100,7 @@ Options options_for(const compile::AnalysisRequest& request) {
       .defines = request.defines, .flags = request.flags, .architecture = request.architecture};
   for (const std::string& option : compile::device_options(settings, {})) {
     if (option.starts_with("-arch=compute")) {
-      options.shared.push_back("--cuda-gpu-arch=sm" + option.substr(option.find('_')));
+      add_target(option.substr(option.find('_') + 1), options.shared);
     } else if (option.starts_with("--std")) {
       options.shared.push_back(option);
     } else if (option.starts_with("-D") || option.starts_with("-U")) {
@@ -133,10 +157,35 @@ TranslationUnit parse(const std::string& path, const Texts& texts, const Argumen
   return {unit, [index](CXTranslationUnit done) { api().disposeTranslationUnit(done); }};
 }
 
+// LLVM ends the process when a write fails, as on a full disk. So a child process does the writing,
+// in a folder of its own that takes whatever it leaves behind.
+bool save(const TranslationUnit& unit, const std::string& path) {
+  std::string folder = path + ".XXXXXX";
+  if (::mkdtemp(folder.data()) == nullptr) {
+    return false;
+  }
+  const std::string draft = folder + "/draft";
+  const pid_t child = ::fork();
+  if (child == 0) {
+    constexpr unsigned most_seconds = 60;  // Another thread may have held a lock at the fork.
+    ::alarm(most_seconds);
+    ::close(STDERR_FILENO);
+    ::open("/dev/null", O_WRONLY);
+    std::signal(SIGABRT, [](int /*signal*/) { ::_exit(1); });
+    ::_exit(api().saveTranslationUnit(unit.get(), draft.c_str(), 0));
+  }
+  const bool saved = child > 0 && wait_for_process(child) == CXSaveError_None &&
+                     std::rename(draft.c_str(), path.c_str()) == 0;
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
+  return saved;
+}
+
 // The path of the precompiled preamble, which is made if it is missing or `stale`. Empty if the
-// cache cannot take it. Clang writes the file whole or not at all.
+// cache cannot take it.
 std::string precompiled(Arguments arguments, Texts texts, bool stale) {
   static std::mutex mutex;
+  static std::set<std::string> unwritable;
   const std::string key =
       fmt::format("{}\n{}\n{}", libclang().path, join(arguments, "\n"), texts.at(preamble_path));
   std::string path = fmt::format("{}/preambles/{}.pch", cache_folder(), digest(key));
@@ -146,7 +195,7 @@ std::string precompiled(Arguments arguments, Texts texts, bool stale) {
   }
   std::error_code error;
   std::filesystem::create_directories(path_beside(path, "."), error);
-  if (error) {
+  if (error || unwritable.contains(path)) {
     return "";
   }
   const std::string empty_file = virtual_folder + "/empty.cu";
@@ -157,9 +206,11 @@ std::string precompiled(Arguments arguments, Texts texts, bool stale) {
       parse(empty_file, texts, arguments,
             CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization |
                 CXTranslationUnit_SkipFunctionBodies);
-  const bool saved =
-      unit && api().saveTranslationUnit(unit.get(), path.c_str(), 0) == CXSaveError_None;
-  return saved ? path : "";
+  if (unit && save(unit, path)) {
+    return path;
+  }
+  unwritable.insert(path);
+  return "";
 }
 
 }  // namespace

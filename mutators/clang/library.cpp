@@ -79,6 +79,10 @@ Loaded load() {
     }
 #define NUMORACLE_BIND(name) library->bind(loaded.api.name, "clang_" #name);
     NUMORACLE_CLANG_FUNCTIONS(NUMORACLE_BIND)
+    if (loaded.about.version >= 20) {
+      NUMORACLE_BIND(visitCXXBaseClasses)
+      NUMORACLE_BIND(getOffsetOfBase)
+    }
 #undef NUMORACLE_BIND
     loaded.api.resource_folder = resource_folder(loaded.about);
     return loaded;

@@ -53,7 +53,9 @@ namespace numoracle::mutators::clang {
   X(getSpecializedCursorTemplate)    \
   X(getNumOverloadedDecls)           \
   X(getOverloadedDecl)               \
-  X(getIncludedFile)                 \
+  X(getIncludedFile) \
+  X(getInclusions) \
+  X(getFieldDeclBitWidth)                 \
   X(getCursorBinaryOperatorKind)     \
   X(getBinaryOperatorKindSpelling)   \
   X(getCursorUnaryOperatorKind)      \
@@ -86,6 +88,10 @@ struct Api {
 #define NUMORACLE_DECLARE(name) decltype(&clang_##name) name = nullptr;
   NUMORACLE_CLANG_FUNCTIONS(NUMORACLE_DECLARE)
 #undef NUMORACLE_DECLARE
+
+  // These two are null in version 19, which lacks them.
+  unsigned (*visitCXXBaseClasses)(CXType, CXFieldVisitor, CXClientData) = nullptr;
+  long long (*getOffsetOfBase)(CXCursor derived, CXCursor base) = nullptr;
 
   std::string resource_folder;  // Holds clang's own CUDA headers.
 };

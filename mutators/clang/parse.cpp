@@ -51,12 +51,15 @@ std::size_t character_length(std::string_view text) {
   return valid ? length : 0;
 }
 
-// Comments in an old code page would change length in a bundle's JSON, and move every edit.
+// Comments in an old code page would change length in a bundle's JSON, and move every edit. A
+// carriage return that stands alone ends a line, as it does for nvcc. Every byte keeps its offset.
 std::string as_utf8(std::string text) {
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t length = character_length(std::string_view(text).substr(at));
     if (length == 0) {
       text[at] = '?';
+    } else if (text[at] == '\r' && text[at + 1] != '\n') {
+      text[at] = '\n';
     }
     at += std::max<std::size_t>(length, 1);
   }

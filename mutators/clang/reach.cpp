@@ -2,38 +2,15 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 #include <set>
 #include <utility>
 
-#include "compile/toolkit.hpp"
+#include "mutators/clang/host_code.hpp"
+#include "mutators/clang/system_headers.hpp"
 
 namespace numoracle::mutators::clang {
 namespace {
-
-bool has_word(const Span& span, std::string_view word, std::size_t before) {
-  const std::span<const Token> tokens = span.tokens();
-  return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
-    return token.text == word && token.begin < before;
-  });
-}
-
-bool is_class(Cursor cursor) {
-  return cursor.kind == CXCursor_StructDecl || cursor.kind == CXCursor_ClassDecl ||
-         cursor.kind == CXCursor_UnionDecl || cursor.kind == CXCursor_ClassTemplate ||
-         cursor.kind == CXCursor_ClassTemplatePartialSpecialization;
-}
-
-// The header of a narrow type that this file is, or implements; empty for any other.
-std::string_view type_header(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  for (const std::string_view header :
-       {"cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h", "cuda_fp6.h", "cuda_fp4.h"}) {
-    if (name.starts_with(header)) {
-      return header;
-    }
-  }
-  return {};
-}
 
 // The class template that this is a deduction guide of; empty for anything else.
 std::string guided_class(Cursor cursor) {
@@ -43,12 +20,22 @@ std::string guided_class(Cursor cursor) {
                                   : "";
 }
 
-// A declaration in a namespace.
+// Whether this is one of the standard names for an integer type, which every compiler has.
+bool is_integer_alias(Cursor declaration) {
+  const std::string name = name_of(declaration);
+  return name == "size_t" || name == "ptrdiff_t" ||
+         (name.ends_with("_t") && (name.starts_with("int") || name.starts_with("uint")));
+}
+
+// A declaration in a namespace, or a host method of a class that is kept.
 struct Item {
   Cursor cursor;
   Span span;
   bool host = false;
   bool kept = false;
+  Span body;  // A host function is kept without this.
+
+  Span head() const { return {span.file, span.begin, body.file == nullptr ? span.end : body.begin}; }
 };
 
 // A namespace or an `extern "C"` block, which stays only if something in it does.
@@ -66,56 +53,50 @@ class Search {
     for (const Cursor cursor : parse.declarations) {
       add_declaration(cursor);
     }
+    tests_target_ = std::ranges::any_of(files, [](const SourceFile& file) {
+      return file.text.find("__CUDA_ARCH") != std::string::npos;
+    });
   }
 
   void follow_references(Cursor cursor);
   void follow_name(std::string_view name);
   void follow_conditions();
+  void keep_unnamed();
   Reach result();
 
  private:
-  bool is_host(Cursor cursor) const;
   void add_declaration(Cursor cursor);
   void add_scope(Cursor cursor);
+  Item& add_host(std::deque<Item>& list, Cursor cursor);
   void keep(Item& item);
+  void keep_host(Item& item);
+  void follow_unevaluated(std::string_view name, bool is_member);
+  void follow_untaken(std::string_view name);
+  bool has_error(const Span& span) const;
+  bool is_kept(const Span& place) const;
+  std::optional<int> kept_names_in(const Item& item, const Span& head) const;
+  bool specialises_library(const Item& item) const;
+  std::vector<Span> lost_aliases() const;
+  std::set<std::string> own_names(Cursor cursor) const;
+  void follow_reference(Cursor cursor);
   void follow_declaration(Cursor target);
   void follow_text(const Span& span, const std::set<std::string>& own_names);
   Span whole(const Item& item) const;
-  std::vector<Span> unneeded_includes() const;
 
   const Parse& parse_;
   const std::deque<SourceFile>& files_;
   std::deque<Item> items_;
   std::vector<Scope> scopes_;
-  std::vector<Span> host_members_;
+  std::deque<Item> host_methods_;
+  std::multimap<std::string, Item*, std::less<>> host_by_name_;
+  std::set<std::pair<std::string, bool>> unevaluated_names_;  // True marks the name of a member.
+  bool tests_target_ = false;
   std::multimap<std::string, Item*, std::less<>> by_name_;
   std::set<std::string, std::less<>> followed_names_;
   std::set<const void*> followed_declarations_;
   std::set<std::string> used_namespaces_;
   std::set<CXFile> used_headers_;
 };
-
-bool Search::is_host(Cursor cursor) const {
-  if (!is_function(cursor) && cursor.kind != CXCursor_VarDecl) {
-    return false;
-  }
-  for (const Cursor child : children_of(cursor)) {
-    if (child.kind == CXCursor_CUDADeviceAttr || child.kind == CXCursor_CUDAGlobalAttr ||
-        child.kind == CXCursor_CUDAConstantAttr || child.kind == CXCursor_CUDASharedAttr) {
-      return false;
-    }
-  }
-  for (const std::string_view word : {"constexpr", "__managed__"}) {
-    if (has_word(parse_.outer_span_of(cursor), word, parse_.place_of(cursor).begin)) {
-      return false;
-    }
-  }
-  if (is_function(cursor)) {
-    return api().CXXMethod_isDefaulted(cursor) == 0;
-  }
-  const CXType type = api().getCanonicalType(api().getCursorType(cursor));
-  return api().isConstQualifiedType(type) == 0 || api().isPODType(type) == 0;
-}
 
 void Search::add_scope(Cursor cursor) {
   const Span span = parse_.outer_span_of(cursor);
@@ -156,10 +137,11 @@ void Search::add_declaration(Cursor cursor) {
     by_name_.emplace(guided, &items_.emplace_back(Item{cursor, span}));
     return;
   }
-  Item& item = items_.emplace_back(Item{cursor, span, is_host(cursor)});
-  if (item.host) {
+  if (is_host(parse_, cursor)) {
+    add_host(items_, cursor);
     return;
   }
+  Item& item = items_.emplace_back(Item{cursor, span});
   // A member that is defined outside its class goes with the class.
   const Cursor owner = api().getCursorSemanticParent(cursor);
   by_name_.emplace(name_of(is_class(owner) ? owner : cursor), &item);
@@ -170,46 +152,106 @@ void Search::add_declaration(Cursor cursor) {
   }
 }
 
+Item& Search::add_host(std::deque<Item>& list, Cursor cursor) {
+  Item& item = list.emplace_back(Item{.cursor = cursor, .span = parse_.outer_span_of(cursor), .host = true});
+  if (is_function(cursor)) {
+    item.body = removable_body(parse_, cursor);
+    host_by_name_.emplace(name_of(cursor), &item);
+  }
+  return item;
+}
+
+bool Search::has_error(const Span& span) const {
+  return std::ranges::any_of(parse_.errors,
+                             [&](const auto& error) { return span.contains(error.where); });
+}
+
+bool Search::is_kept(const Span& place) const {
+  return std::ranges::any_of(items_, [&](const Item& item) {
+    return item.kept && item.span.contains({place.file, place.begin, place.begin + 1});
+  });
+}
+
+// The definition of a method outside its class adds nothing to the declaration inside.
+void Search::keep_host(Item& item) {
+  const Cursor owner = api().getCursorSemanticParent(item.cursor);
+  const bool outside_class = is_class(owner) && !parse_.outer_span_of(owner).contains(item.span);
+  if (item.kept || outside_class || has_error(item.head())) {
+    return;
+  }
+  item.kept = true;
+  for (const Cursor child : children_of(item.cursor)) {
+    if (item.head().contains(parse_.outer_span_of(child))) {
+      follow_reference(child);
+      follow_references(child);
+    }
+  }
+  follow_text(item.head(), own_names(item.cursor));
+}
+
 void Search::keep(Item& item) {
   if (item.kept || item.host) {
     return;
   }
   item.kept = true;
   follow_declaration(item.cursor);
-  std::set<std::string> own_names;
   walk(item.cursor, [&](Cursor inner) {
-    if (is_function(inner) && is_class(api().getCursorSemanticParent(inner)) && is_host(inner)) {
-      host_members_.push_back(parse_.outer_span_of(inner));
-      return false;
+    if (!is_host_method(parse_, inner)) {
+      return true;
     }
-    if (inner.kind == CXCursor_VarDecl || inner.kind == CXCursor_ParmDecl ||
-        inner.kind == CXCursor_FieldDecl) {
-      own_names.insert(name_of(inner));
+    Item& method = add_host(host_methods_, inner);
+    if (unevaluated_names_.contains({name_of(inner), true})) {
+      keep_host(method);
     }
-    return true;
+    return false;
   });
   follow_references(item.cursor);
-  follow_text(item.span, own_names);
+  follow_text(item.span, own_names(item.cursor));
+}
+
+std::set<std::string> Search::own_names(Cursor cursor) const {
+  std::set<std::string> names;
+  walk(cursor, [&](Cursor inner) {
+    if (inner.kind == CXCursor_VarDecl || inner.kind == CXCursor_ParmDecl ||
+        inner.kind == CXCursor_FieldDecl) {
+      names.insert(name_of(inner));
+    }
+    return !is_host_method(parse_, inner);
+  });
+  return names;
 }
 
 void Search::follow_references(Cursor cursor) {
   walk(cursor, [&](Cursor inner) {
-    if (is_function(inner) && is_class(api().getCursorSemanticParent(inner)) && is_host(inner)) {
+    if (is_host_method(parse_, inner)) {
       return false;
     }
-    if (inner.kind == CXCursor_CXXForRangeStmt) {  // Its calls have neither a cursor nor text.
-      follow_name("begin");
-      follow_name("end");
-    }
-    const Cursor target = api().getCursorReferenced(inner);
-    for (unsigned i = 0; i < api().getNumOverloadedDecls(target); ++i) {
-      follow_declaration(api().getOverloadedDecl(target, i));
-    }
-    if (target.kind <= CXCursor_LastDecl || target.kind >= CXCursor_FirstExtraDecl) {
-      follow_declaration(target);
-    }
+    follow_reference(inner);
     return true;
   });
+}
+
+void Search::follow_reference(Cursor cursor) {
+  if (cursor.kind == CXCursor_CXXForRangeStmt) {  // Its calls have neither a cursor nor text.
+    follow_name("begin");
+    follow_name("end");
+  }
+  const Cursor target = api().getCursorReferenced(cursor);
+  for (unsigned i = 0; i < api().getNumOverloadedDecls(target); ++i) {
+    follow_declaration(api().getOverloadedDecl(target, i));
+  }
+  if (target.kind > CXCursor_LastDecl && target.kind < CXCursor_FirstExtraDecl) {
+    return;
+  }
+  follow_declaration(target);
+  const Span place = cursor.kind == CXCursor_DeclRefExpr ? parse_.place_of(target) : Span{};
+  if (place.file != nullptr && is_host(parse_, target)) {
+    for (Item& item : items_) {
+      if (item.host && item.head().contains({place.file, place.begin, place.begin + 1})) {
+        keep_host(item);
+      }
+    }
+  }
 }
 
 void Search::follow_declaration(Cursor target) {
@@ -242,17 +284,63 @@ void Search::follow_declaration(Cursor target) {
 }
 
 void Search::follow_text(const Span& span, const std::set<std::string>& own_names) {
-  std::string_view previous;
-  for (const Token& token : span.tokens()) {
-    const auto holds_token = [&](const Span& member) {
-      return member.contains({span.file, token.begin, token.end});
+  const std::span<const Token> tokens = span.tokens();
+  const std::vector<bool> unevaluated = unevaluated_tokens(parse_, span);
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const Token& token = tokens[i];
+    const auto hides_token = [&](const Item& method) {
+      const Span text{span.file, token.begin, token.end};
+      return method.span.contains(text) && !method.span.contains(span);
     };
-    if (token.is_word && !token.skipped && previous != "." && previous != "->" &&
-        !own_names.contains(std::string(token.text)) &&
-        std::none_of(host_members_.begin(), host_members_.end(), holds_token)) {
+    if (!token.is_word || std::ranges::any_of(host_methods_, hides_token)) {
+      continue;
+    }
+    const std::string_view previous = i == 0 ? "" : tokens[i - 1].text;
+    const bool is_member = previous == "." || previous == "->";
+    const bool is_free = !is_member && !own_names.contains(std::string(token.text));
+    if (token.skipped) {
+      if (is_free && tests_target_) {
+        follow_untaken(token.text);
+      }
+      continue;
+    }
+    if (is_free) {
       follow_name(token.text);
     }
-    previous = token.text;
+    if (unevaluated[i] && (is_member || is_free)) {
+      follow_unevaluated(token.text, true);
+      if (is_free) {
+        follow_unevaluated(token.text, false);
+      }
+    }
+  }
+}
+
+void Search::follow_unevaluated(std::string_view name, bool is_member) {
+  if (!unevaluated_names_.emplace(name, is_member).second) {
+    return;
+  }
+  std::vector<Item*> named;  // Keeping one may add to the map.
+  for (auto [item, last] = host_by_name_.equal_range(name); item != last; ++item) {
+    named.push_back(item->second);
+  }
+  for (Item* item : named) {
+    if (is_class(api().getCursorSemanticParent(item->cursor)) == is_member &&
+        item->cursor.kind != CXCursor_Constructor) {
+      keep_host(*item);
+    }
+  }
+}
+
+// A bundle may run on a device that takes another branch of `#if __CUDA_ARCH__`. A type that such a
+// branch names could be the host's, so only functions and constants are kept for it.
+void Search::follow_untaken(std::string_view name) {
+  for (auto [named, last] = by_name_.equal_range(name); named != last; ++named) {
+    Item& item = *named->second;
+    if ((is_function(item.cursor) || item.cursor.kind == CXCursor_VarDecl) &&
+        !is_class(api().getCursorSemanticParent(item.cursor)) && !has_error(item.span)) {
+      keep(item);
+    }
   }
 }
 
@@ -284,6 +372,106 @@ void Search::follow_conditions() {
       }
     }
   }
+}
+
+// How often `head`, the start of an item, names a declaration of the project. Nothing is returned if
+// it names something that the compiler would not have.
+std::optional<int> Search::kept_names_in(const Item& item, const Span& head) const {
+  const auto is_foreign_macro = [&](const Expansion& use) {
+    return head.contains({head.file, use.begin, use.end}) && !use.of_project &&
+           !use.name.starts_with("__");
+  };
+  if (head.file == nullptr || api().isInvalidDeclaration(item.cursor) != 0 || has_error(head) ||
+      std::ranges::any_of(head.file->expansions, is_foreign_macro)) {
+    return std::nullopt;
+  }
+  int count = 0;
+  bool available = true;
+  walk(item.cursor, [&](Cursor inner) {
+    const bool names = inner.kind == CXCursor_TypeRef || inner.kind == CXCursor_TemplateRef ||
+                       inner.kind == CXCursor_DeclRefExpr;
+    if (names && head.contains(parse_.outer_span_of(inner))) {
+      const Cursor target = api().getCursorReferenced(inner);
+      const Span place = parse_.place_of(target);
+      if (place.file == nullptr) {
+        available &= used_headers_.contains(parse_.file_of(target)) || is_integer_alias(target);
+      } else if (!item.span.contains(place)) {
+        available &= is_kept(place);
+        ++count;
+      }
+    }
+    return inner.kind != CXCursor_CompoundStmt;
+  });
+  return available ? std::optional(count) : std::nullopt;
+}
+
+// A class with nothing but host methods, such as std::hash<T>, says nothing to a kernel.
+bool Search::specialises_library(const Item& item) const {
+  const Cursor pattern = api().getSpecializedCursorTemplate(item.cursor);
+  if (!is_class(item.cursor) || !is_class(pattern) || parse_.in_project(pattern)) {
+    return false;
+  }
+  const auto has_effect = [&](Cursor child) {
+    return child.kind == CXCursor_CXXBaseSpecifier || child.kind == CXCursor_VarDecl ||
+           child.kind == CXCursor_TypedefDecl || child.kind == CXCursor_TypeAliasDecl ||
+           child.kind == CXCursor_EnumDecl || (is_function(child) && !is_host(parse_, child));
+  };
+  const std::span<const Token> tokens = item.span.tokens();
+  const auto end = std::ranges::find_if(
+      tokens, [](const Token& token) { return token.text == "{" || token.text == ":"; });
+  if (end == tokens.end() || std::ranges::none_of(children_of(item.cursor), has_effect)) {
+    return false;
+  }
+  const auto count = kept_names_in(item, {item.span.file, item.span.begin, end->begin});
+  return count && (*count > 0 || used_headers_.contains(parse_.file_of(pattern)));
+}
+
+// A library's template can observe what no text of the project names: a specialisation of its trait,
+// an operator, or whether a class has some method. These stay if they concern what is kept.
+void Search::keep_unnamed() {
+  const auto is_operator = [&](const Item& item) {
+    return is_function(item.cursor) && name_of(item.cursor).starts_with("operator") &&
+           !is_class(api().getCursorSemanticParent(item.cursor)) &&
+           kept_names_in(item, item.head()).value_or(0) > 0;
+  };
+  for (std::size_t before = 0; before != followed_declarations_.size();) {
+    before = followed_declarations_.size();
+    for (Item& item : items_) {
+      if (!item.kept && (is_operator(item) || specialises_library(item))) {
+        item.host ? keep_host(item) : keep(item);
+      }
+    }
+  }
+  for (Item& method : host_methods_) {
+    method.kept = method.kept || kept_names_in(method, method.head());
+  }
+}
+
+// Clang drops an alias of a type that it does not know. If one is needed, it stays, so that the
+// compiler's error names that type.
+std::vector<Span> Search::lost_aliases() const {
+  std::vector<Span> aliases;
+  for (const auto& error : parse_.errors) {
+    if (error.where.file == nullptr) {
+      continue;
+    }
+    const std::vector<Token>& tokens = error.where.file->tokens;
+    const auto at = tokens.begin() + std::ssize(error.where.file->tokens_in(0, error.where.begin));
+    const auto end = std::find_if(at, tokens.end(), [](auto& token) { return token.text == ";"; });
+    auto begin = at;
+    while (begin != tokens.begin() && begin[-1].text != ";" && begin[-1].text != "using") {
+      --begin;
+    }
+    if (begin == tokens.begin() || end == tokens.end() || begin[-1].text != "using" ||
+        !followed_names_.contains(begin->text)) {
+      continue;
+    }
+    const Span alias{error.where.file, begin[-1].begin, end->end};
+    if (std::ranges::none_of(items_, [&](auto& item) { return item.span.contains(alias); })) {
+      aliases.push_back(alias);
+    }
+  }
+  return aliases;
 }
 
 // Clang's extent lacks leading attributes and empty macros, and the final semicolon.
@@ -321,43 +509,6 @@ Span Search::whole(const Item& item) const {
   return span;
 }
 
-// Large toolkit headers, such as CUB's, take seconds to compile, and some are for the host alone.
-std::vector<Span> Search::unneeded_includes() const {
-  std::multimap<CXFile, CXFile> graph;
-  for (const Include& include : parse_.includes) {
-    graph.emplace(include.from, include.included);
-  }
-  const auto is_optional = [&](CXFile file) {
-    const std::string path = take(api().getFileName(file));
-    return parse_.entered.contains(file) && path.starts_with(compile::toolkit().root + "/") &&
-           type_header(path).empty();
-  };
-  std::vector<Span> unneeded;
-  for (const Include& include : parse_.includes) {
-    if (include.span.file == nullptr || parse_.project_file(include.included) != nullptr ||
-        !is_optional(include.included)) {
-      continue;
-    }
-    std::vector<CXFile> pending = {include.included};
-    std::set<CXFile> seen;
-    bool needed = false;
-    while (!pending.empty() && !needed) {
-      CXFile file = pending.back();
-      pending.pop_back();
-      if (seen.insert(file).second) {
-        needed = used_headers_.contains(file) && is_optional(file);
-        for (auto [edge, last] = graph.equal_range(file); edge != last; ++edge) {
-          pending.push_back(edge->second);
-        }
-      }
-    }
-    if (!needed) {
-      unneeded.push_back(include.span);
-    }
-  }
-  return unneeded;
-}
-
 // The runs of tokens that are to go. Directives stay, and so do untaken branches between
 // declarations, which another compiler may take.
 void add_unreached(const SourceFile& file, std::span<const std::pair<Span, bool>> decisions,
@@ -393,7 +544,7 @@ Reach Search::result() {
       keep(item);
     }
   }
-  Reach reach;
+  Reach reach{.kept = lost_aliases()};
   std::vector<std::pair<Span, bool>> decisions;  // A later one overrides an earlier.
   for (const Item& item : items_) {
     if (item.kept) {
@@ -422,59 +573,41 @@ Reach Search::result() {
       decisions.emplace_back(scope.closing, true);
     }
   }
-  for (const Span& member : host_members_) {
-    const auto own_item = [&](const Item& item) { return item.span == member; };
-    if (std::none_of(items_.begin(), items_.end(), own_item)) {  // Or one macro made both.
-      decisions.emplace_back(member, false);
+  std::vector<Span> bodies;
+  const auto reduce_to_declaration = [&](const Item& item) {
+    decisions.emplace_back(host_annotation(parse_, item.cursor), false);
+    decisions.emplace_back(item.body, false);
+    bodies.push_back(item.body);
+  };
+  for (const Item& item : items_) {
+    if (item.host && item.kept) {
+      reduce_to_declaration(item);
+    }
+  }
+  for (const Item& method : host_methods_) {
+    const auto own_item = [&](const Item& item) { return item.span == method.span; };
+    if (method.kept) {
+      reduce_to_declaration(method);
+    } else if (std::ranges::none_of(items_, own_item)) {  // One macro may have made both.
+      decisions.emplace_back(method.span, false);
     }
   }
   for (const SourceFile& file : files_) {
     add_unreached(file, decisions, reach.unreached);
   }
-  for (const Span& span : unneeded_includes()) {
+  for (compile::Unreached& range : reach.unreached) {
+    range.is_body = std::ranges::any_of(bodies, [&](const Span& body) {
+      return body.file != nullptr && body.file->name == range.file && body.begin == range.begin;
+    });
+  }
+  for (const Span& span : unneeded_includes(parse_, used_headers_)) {
     reach.unreached.push_back({span.file->name, span.begin, span.end});
   }
-  std::set<std::string_view> type_headers;
-  for (CXFile file : used_headers_) {
-    type_headers.insert(type_header(take(api().getFileName(file))));
-  }
-  type_headers.erase("");
-  for (const std::string_view header : type_headers) {
-    reach.type_includes.append("#include <").append(header).append(">\n");
-  }
+  reach.type_includes = type_includes(used_headers_);
   return reach;
 }
 
 }  // namespace
-
-std::vector<Cursor> reached_functions(const Parse& parse, std::span<const Cursor> kernels) {
-  std::deque<Cursor> pending;
-  std::set<const void*> seen;
-  const auto reach = [&](Cursor function) {
-    const Cursor definition = api().getCursorDefinition(function);
-    if (is_function(definition) && definition.kind != CXCursor_FunctionTemplate &&
-        seen.insert(identity(definition)).second) {
-      pending.push_back(definition);
-    }
-  };
-  std::for_each(kernels.begin(), kernels.end(), reach);
-
-  std::vector<Cursor> reached;
-  while (!pending.empty()) {
-    const Cursor function = pending.front();
-    pending.pop_front();
-    if (parse.in_project(function) && api().CXXMethod_isDefaulted(function) == 0) {
-      reached.push_back(function);
-    }
-    walk(function, [&](Cursor inner) {
-      if (is_expression(inner)) {
-        reach(api().getCursorReferenced(inner));
-      }
-      return inner.kind != CXCursor_LambdaExpr && !is_class(inner);
-    });
-  }
-  return reached;
-}
 
 Reach find_reach(const Parse& parse, const std::deque<SourceFile>& files,
                  std::span<const Cursor> functions, std::string_view names) {
@@ -493,6 +626,7 @@ Reach find_reach(const Parse& parse, const std::deque<SourceFile>& files,
       search.follow_name(std::exchange(word, ""));
     }
   }
+  search.keep_unnamed();
   search.follow_conditions();
   return search.result();
 }

@@ -1,4 +1,4 @@
-// Which parts of a project's files the kernels need, so that the compiler never sees host code.
+// Finds which parts of a project's files the kernels need, so that the rest can be blanked.
 #pragma once
 
 #include <span>
@@ -8,14 +8,10 @@
 
 namespace numoracle::mutators::clang {
 
-// The definitions of the project's functions that the kernels call, directly or from within a
-// library's templates. The first kernel is the first, and each comes after its caller.
-std::vector<Cursor> reached_functions(const Parse& parse, std::span<const Cursor> kernels);
-
 struct Reach {
   std::vector<compile::Unreached> unreached;
   std::vector<Span> kept;     // The declarations that stay.
-  std::string type_includes;  // For narrow types, which may have come through a dropped header.
+  std::string type_includes;  // The directives that include the narrow types.
 };
 
 // `names` holds text outside the files that may name declarations: the kernels and the defines.

@@ -4,8 +4,10 @@
 #include "compile/source.hpp"
 #include "mutators/analyse.hpp"
 #include "mutators/clang/build_tree.hpp"
+#include "mutators/clang/calls.hpp"
 #include "mutators/clang/reach.hpp"
 #include "mutators/clang/signature.hpp"
+#include "mutators/clang/stack.hpp"
 #include "mutators/headers.hpp"
 #include "mutators/reading.hpp"
 #include "support/error.hpp"
@@ -128,13 +130,18 @@ std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequ
 
 // Clang drops what it cannot parse, and each site in it.
 std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Function>& functions,
-                                        std::span<const Span> kept) {
+                                        const clang::Reach& reach) {
+  const std::vector<Span>& kept = reach.kept;
   std::vector<std::string> warnings;
   std::vector<Span> named;
   for (const clang::Error& error : parse.errors) {
     const auto holds = [&](const Span& span) { return span.contains(error.where); };
     const auto declaration = std::find_if(kept.begin(), kept.end(), holds);
-    if (declaration == kept.end()) {
+    const auto blanks = [&](const compile::Unreached& range) {
+      return range.is_body && range.file == error.where.file->name &&
+             range.begin <= error.where.begin && error.where.begin < range.end;
+    };
+    if (declaration == kept.end() || std::ranges::any_of(reach.unreached, blanks)) {
       continue;
     }
     const auto function = std::find_if(functions.begin(), functions.end(),
@@ -202,9 +209,7 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
   return unit;
 }
 
-}  // namespace
-
-void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
+void fill_reading(const compile::AnalysisRequest& request, Reading& reading) {
   const Parse parse(request, reading.files);
   const std::vector<Cursor> kernels = find_kernels(parse, request);
   for (const Cursor kernel : kernels) {
@@ -215,7 +220,7 @@ void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
 
   const std::string names = join(request.kernels, " ") + ' ' + join(request.defines, " ");
   clang::Reach reach = clang::find_reach(parse, reading.files, functions, names);
-  reading.warnings = parse_warnings(parse, reading.functions, reach.kept);
+  reading.warnings = parse_warnings(parse, reading.functions, reach);
   if (!reading.warnings.empty()) {
     // After an error the references are incomplete, so any header may be needed.
     std::erase_if(reach.unreached, [&](const compile::Unreached& range) {
@@ -230,7 +235,7 @@ void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
   reading.unit = make_unit(request, parse, reading.files, std::move(reach));
 }
 
-std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& request) {
+std::vector<KernelDeclaration> declared_kernels(const compile::AnalysisRequest& request) {
   std::deque<SourceFile> files;
   const Parse parse(request, files);
   const std::vector<Cursor> kernels = defined_kernels(parse);
@@ -258,6 +263,18 @@ std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& requ
       }
     }
   }
+  return declarations;
+}
+
+}  // namespace
+
+void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
+  clang::on_deep_stack(request.source, [&] { fill_reading(request, reading); });
+}
+
+std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& request) {
+  std::vector<KernelDeclaration> declarations;
+  clang::on_deep_stack(request.source, [&] { declarations = declared_kernels(request); });
   return declarations;
 }
 

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+
+#include "support/error.hpp"
 
 namespace numoracle::mutators::clang {
 namespace {
@@ -43,20 +46,95 @@ std::optional<Format> element_format(CXType type) {
 
 Parameter describe(std::string name, CXType written);
 
-void add_fields(CXType record, Parameter& parameter) {
-  // A base class with fields lies at the start; a kernel's parameter has no virtual table.
-  for (const Cursor child : children_of(api().getTypeDeclaration(record))) {
-    if (child.kind == CXCursor_CXXBaseSpecifier && parameter.fields.empty()) {
-      add_fields(api().getCanonicalType(api().getCursorType(child)), parameter);
-    }
-  }
-  const auto add_field = [](CXCursor field, CXClientData data) {
-    Parameter member = describe(name_of(field), api().getCursorType(field));
-    member.offset = static_cast<std::size_t>(api().Cursor_getOffsetOfField(field) / 8);
-    static_cast<Parameter*>(data)->fields.push_back(std::move(member));
+std::vector<Cursor> members_of(CXType record, decltype(Api::Type_visitFields) visit) {
+  std::vector<Cursor> members;
+  const auto add = [](CXCursor member, CXClientData data) {
+    static_cast<std::vector<Cursor>*>(data)->push_back(member);
     return CXVisit_Continue;
   };
-  api().Type_visitFields(record, add_field, &parameter);
+  visit(record, add, &members);
+  return members;
+}
+
+struct BaseClass {
+  CXType type;
+  std::size_t offset = 0;
+};
+
+// libclang 19 tells only the bases that are written out, and not where they lie. The first one that
+// holds anything lies at the start, since a kernel's parameter has no virtual table.
+std::vector<BaseClass> written_bases(CXType record) {
+  const Cursor declaration = api().getTypeDeclaration(record);
+  std::vector<Cursor> children = children_of(declaration);
+  if (children.empty()) {
+    children = children_of(api().getSpecializedCursorTemplate(declaration));
+  }
+  const std::vector<Cursor> fields = members_of(record, api().Type_visitFields);
+  const bool has_room =
+      fields.empty() ? size_of(record) > 1 : api().Cursor_getOffsetOfField(fields.front()) > 0;
+  std::vector<BaseClass> bases;
+  bool unknown = false;
+  for (const Cursor child : children) {
+    if (child.kind == CXCursor_CXXBaseSpecifier && has_room) {
+      const CXType type = api().getCanonicalType(api().getCursorType(child));
+      unknown = unknown || size_of(type) == 0;
+      if (!unknown && !describe("", type).fields.empty()) {
+        bases.push_back({type});
+      }
+    }
+  }
+  if (unknown || bases.size() > 1) {
+    throw EnvironmentError(
+        "libclang 19 cannot tell where the inherited fields of {} lie; install version 20 or later",
+        take(api().getTypeSpelling(record)));
+  }
+  return bases;
+}
+
+std::vector<BaseClass> bases_of(CXType record) {
+  if (api().visitCXXBaseClasses == nullptr) {
+    return written_bases(record);
+  }
+  std::vector<BaseClass> bases;
+  for (const Cursor base : members_of(record, api().visitCXXBaseClasses)) {
+    const long long bits = api().getOffsetOfBase(api().getTypeDeclaration(record), base);
+    bases.push_back({api().getCursorType(base), static_cast<std::size_t>(bits / 8)});
+  }
+  return bases;
+}
+
+// Inherited fields come first. One whose name is taken is called BASE::NAME, as in C++.
+void add_fields(CXType record, Parameter& parameter) {
+  std::vector<std::string> owners;  // The base class of each inherited field.
+  for (const BaseClass& base : bases_of(record)) {
+    Parameter inherited = describe("", base.type);
+    for (Parameter& field : inherited.fields) {
+      field.offset += base.offset;
+      parameter.fields.push_back(std::move(field));
+      owners.push_back(inherited.type);
+    }
+  }
+  for (const Cursor field : members_of(record, api().Type_visitFields)) {
+    Parameter member = describe(name_of(field), api().getCursorType(field));
+    const auto bit = static_cast<std::size_t>(api().Cursor_getOffsetOfField(field));
+    member.offset = bit / 8;
+    if (const int width = api().getFieldDeclBitWidth(field); width >= 0) {
+      if (member.name.empty()) {
+        continue;  // It is only padding.
+      }
+      member.bits = {static_cast<int>(bit % 8), width};
+    }
+    parameter.fields.push_back(std::move(member));
+  }
+  std::multiset<std::string> names;
+  for (const Parameter& field : parameter.fields) {
+    names.insert(field.name);
+  }
+  for (std::size_t i = 0; i < owners.size(); ++i) {
+    if (std::string& name = parameter.fields[i].name; names.count(name) > 1) {
+      name.insert(0, owners[i] + "::");
+    }
+  }
 }
 
 void add_elements(CXType array, Parameter& parameter) {
@@ -90,7 +168,11 @@ Parameter describe(std::string name, CXType written) {
     parameter.format = kind.format;
   } else {
     parameter.kind = Parameter::Kind::aggregate;
-    (type.kind == CXType_ConstantArray ? add_elements : add_fields)(type, parameter);
+    if (type.kind == CXType_ConstantArray) {
+      add_elements(type, parameter);
+    } else if (type.kind == CXType_Record) {
+      add_fields(type, parameter);
+    }
   }
   return parameter;
 }

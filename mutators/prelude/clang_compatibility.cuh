@@ -1,6 +1,8 @@
 // What nvcc declares and clang does not. It is only parsed, never compiled.
 #pragma clang system_header
 
+#include <__clang_cuda_runtime_wrapper.h>
+
 #ifndef __CUDACC_VER_MAJOR__
 #define __CUDACC_VER_MAJOR__ (CUDA_VERSION / 1000)
 #define __CUDACC_VER_MINOR__ (CUDA_VERSION % 1000 / 10)

@@ -115,7 +115,7 @@ struct Part {
 constexpr std::array<Part, 5> parts = {{
     {"toolkit", try_toolkit, true, "compiling CUDA kernels; `check` does without it",
      "set CUDA_HOME to a CUDA Toolkit, or to DIR/nvidia/cu13 after `pip install --target DIR "
-     "nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-nvcc nvidia-cuda-cccl`"},
+     "nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`"},
     {"libclang", try_libclang, true, "reading CUDA source; running a bundle does without it",
      "`apt-get install libclang-22-dev`, or `conda install -c conda-forge libclang clang`"},
     {"nvcc", try_nvcc, false, "kernels that NVRTC cannot compile",

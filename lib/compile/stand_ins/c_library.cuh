@@ -1,5 +1,4 @@
-// What nvcc gives every file and NVRTC does not: the C headers' types, limits and constants, and
-// the std:: names of the math functions.
+// What nvcc gives every file and NVRTC does not: the C headers' types, limits and constants.
 #ifndef NUMORACLE_STAND_IN_C_LIBRARY
 #define NUMORACLE_STAND_IN_C_LIBRARY
 
@@ -88,21 +87,14 @@ typedef unsigned long ulong;
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
 
+#include <numoracle_math.cuh>
+
 namespace std {
 
 using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::intptr_t, ::ptrdiff_t, ::size_t;
 using ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t, ::uintptr_t;
 using nullptr_t = decltype(nullptr);
 
-using ::abs, ::copysign, ::fabs, ::fdim, ::fma, ::fmax, ::fmin, ::fmod, ::remainder;
-using ::acos, ::asin, ::atan, ::atan2, ::cos, ::sin, ::tan;
-using ::acosh, ::asinh, ::atanh, ::cosh, ::sinh, ::tanh;
-using ::cbrt, ::erf, ::erfc, ::hypot, ::lgamma, ::pow, ::sqrt, ::tgamma;
-using ::ceil, ::floor, ::llrint, ::llround, ::lrint, ::lround, ::nearbyint, ::rint, ::round;
-using ::exp, ::exp2, ::expm1, ::log, ::log10, ::log1p, ::log2;
-using ::expf, ::fabsf, ::fmaf, ::fmaxf, ::fminf, ::logf, ::powf, ::roundf, ::sqrtf, ::tanhf;
-using ::frexp, ::ilogb, ::ldexp, ::logb, ::modf, ::nextafter, ::scalbn, ::trunc;
-using ::isfinite, ::isinf, ::isnan, ::signbit;
 using ::memcpy, ::memset, ::printf;
 
 // These choose as the standard says, which for a NaN differs from fmin and fmax.
@@ -114,6 +106,24 @@ constexpr const Value& min(const Value& a, const Value& b) {
 template <typename Value>
 constexpr const Value& max(const Value& a, const Value& b) {
   return a < b ? b : a;
+}
+
+template <typename Value>
+constexpr Value min(initializer_list<Value> values) {
+  const Value* least = values.begin();
+  for (const Value& value : values) {
+    least = &min(*least, value);
+  }
+  return *least;
+}
+
+template <typename Value>
+constexpr Value max(initializer_list<Value> values) {
+  const Value* greatest = values.begin();
+  for (const Value& value : values) {
+    greatest = &max(*greatest, value);
+  }
+  return *greatest;
 }
 
 template <typename Value>

@@ -11,6 +11,10 @@
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+#include <utility>
+#ifndef __CUDACC_RTC__
+#include <algorithm>  // PyTorch's headers bring it, and kernels rely on that.
+#endif
 
 #define C10_HOST_DEVICE __host__ __device__
 #define C10_DEVICE __device__
@@ -183,6 +187,7 @@ namespace torch {
 using namespace at;
 }
 
+#include <c10/util/complex.h>
 #include <torch/numoracle_helpers.cuh>
 
 #endif

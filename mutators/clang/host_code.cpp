@@ -1,0 +1,116 @@
+#include "mutators/clang/host_code.hpp"
+
+#include <algorithm>
+
+namespace numoracle::mutators::clang {
+namespace {
+
+bool has_word(const Span& span, std::string_view word, std::size_t before) {
+  const std::span<const Token> tokens = span.tokens();
+  return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
+    return token.text == word && token.begin < before;
+  });
+}
+
+bool takes_unevaluated_operand(const Token& token) {
+  constexpr std::string_view keywords[] = {"decltype", "sizeof",  "noexcept",
+                                           "requires", "typeof", "__typeof__"};
+  return std::ranges::count(keywords, token.text) > 0;
+}
+
+// A macro such as `#define TYPE_OF(x) decltype(x)` does so too.
+bool opens_unevaluated(const Parse& parse, const Token& token) {
+  for (auto [macro, last] = parse.macros.equal_range(token.text); macro != last; ++macro) {
+    if (std::ranges::any_of(macro->second.span.tokens(), takes_unevaluated_operand)) {
+      return true;
+    }
+  }
+  return takes_unevaluated_operand(token);
+}
+
+}  // namespace
+
+bool is_host(const Parse& parse, Cursor cursor) {
+  if (!is_function(cursor) && cursor.kind != CXCursor_VarDecl) {
+    return false;
+  }
+  for (const Cursor child : children_of(cursor)) {
+    if (child.kind == CXCursor_CUDADeviceAttr || child.kind == CXCursor_CUDAGlobalAttr ||
+        child.kind == CXCursor_CUDAConstantAttr || child.kind == CXCursor_CUDASharedAttr) {
+      return false;
+    }
+  }
+  for (const std::string_view word : {"constexpr", "__managed__"}) {
+    if (has_word(parse.outer_span_of(cursor), word, parse.place_of(cursor).begin)) {
+      return false;
+    }
+  }
+  if (is_function(cursor)) {
+    return api().CXXMethod_isDefaulted(cursor) == 0;
+  }
+  const CXType type = api().getCanonicalType(api().getCursorType(cursor));
+  return api().isConstQualifiedType(type) == 0 || api().isPODType(type) == 0;
+}
+
+bool is_host_method(const Parse& parse, Cursor cursor) {
+  return is_function(cursor) && is_class(api().getCursorSemanticParent(cursor)) &&
+         is_host(parse, cursor);
+}
+
+Span removable_body(const Parse& parse, Cursor function) {
+  const std::vector<Cursor> children = children_of(function);
+  const auto statement = std::ranges::find_if(children, [](Cursor child) {
+    return child.kind == CXCursor_CompoundStmt || child.kind == CXCursor_CXXTryStmt;
+  });
+  Span body = statement == children.end() ? Span{} : parse.outer_span_of(*statement);
+  const std::size_t name = parse.place_of(function).begin;
+  if (body.file == nullptr || body.begin <= name) {
+    return {};  // A macro may have made the whole function.
+  }
+  bool trailing_type = false;
+  int depth = 0;
+  for (const Token& token : body.file->tokens_in(name, body.begin)) {
+    depth += token.text == "(" ? 1 : token.text == ")" ? -1 : 0;
+    trailing_type = trailing_type || (depth == 0 && token.text == "->");
+    if (depth == 0 && token.text == ":") {
+      body.begin = token.begin;
+      break;
+    }
+  }
+  const bool deduced = has_word(parse.outer_span_of(function), "auto", name) && !trailing_type;
+  // An empty constructor allows a __shared__ or __constant__ variable of its class.
+  return deduced || body.tokens().size() == 2 ? Span{} : body;
+}
+
+Span host_annotation(const Parse& parse, Cursor declaration) {
+  for (const Cursor child : children_of(declaration)) {
+    const Span span = child.kind == CXCursor_CUDAHostAttr ? parse.outer_span_of(child) : Span{};
+    if (span.file != nullptr && span.end <= parse.place_of(declaration).begin) {
+      return span;
+    }
+  }
+  return {};
+}
+
+std::vector<bool> unevaluated_tokens(const Parse& parse, const Span& span) {
+  std::vector<bool> unevaluated;
+  int depth = 0;
+  bool opening = false;
+  bool in_requirement = false;  // The operand of `requires (T a) { ... }` has two brackets.
+  for (const Token& token : span.tokens()) {
+    unevaluated.push_back(depth > 0);
+    if (token.text == "(" || token.text == "{") {
+      depth += depth > 0 || opening ? 1 : 0;
+      opening = false;
+    } else if (depth > 0) {
+      depth -= token.text == ")" || token.text == "}" ? 1 : 0;
+      opening = depth == 0 && in_requirement && token.text == ")";
+    } else {
+      opening = token.is_word && opens_unevaluated(parse, token);
+      in_requirement = token.text == "requires";
+    }
+  }
+  return unevaluated;
+}
+
+}  // namespace numoracle::mutators::clang
