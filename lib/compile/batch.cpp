@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "compile/flags.hpp"
-#include "compile/ptx.hpp"
+#include "ptx/outline.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::compile {
@@ -79,7 +79,7 @@ BatchResult Batcher::translate(const Translation& translation, std::size_t copie
     }
     return result;
   }
-  const PtxModule module(translated.ptx);
+  const ptx::Outline module(translated.ptx);
   for (std::size_t copy = 0; copy < copies; ++copy) {
     Build& build = result.builds.emplace_back(Build{.compiled = true});
     for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {

@@ -18,14 +18,14 @@ bool takes_unevaluated_operand(const Token& token) {
   return std::ranges::count(keywords, token.text) > 0;
 }
 
-// A macro such as `#define TYPE_OF(x) decltype(x)` does so too.
-bool opens_unevaluated(const Parse& parse, const Token& token) {
+// Whether the token passes the test, or names a macro of the project that holds one that does.
+bool is_or_expands_to(const Parse& parse, const Token& token, bool (*test)(const Token&)) {
   for (auto [macro, last] = parse.macros.equal_range(token.text); macro != last; ++macro) {
-    if (std::ranges::any_of(macro->second.span.tokens(), takes_unevaluated_operand)) {
+    if (std::ranges::any_of(macro->second.span.tokens(), test)) {
       return true;
     }
   }
-  return takes_unevaluated_operand(token);
+  return test(token);
 }
 
 }  // namespace
@@ -82,11 +82,22 @@ Span removable_body(const Parse& parse, Cursor function) {
   return deduced || body.tokens().size() == 2 ? Span{} : body;
 }
 
+// Clang's extent of a declaration may lack its leading macros, so this reads back from the name.
 Span host_annotation(const Parse& parse, Cursor declaration) {
-  for (const Cursor child : children_of(declaration)) {
-    const Span span = child.kind == CXCursor_CUDAHostAttr ? parse.outer_span_of(child) : Span{};
-    if (span.file != nullptr && span.end <= parse.place_of(declaration).begin) {
-      return span;
+  const Span name = parse.place_of(declaration);
+  const auto is_annotation = [](const Token& token) {
+    return token.text == "__host__" || token.text == "C10_HOST";
+  };
+  const auto before = name.file == nullptr ? std::span<const Token>() : name.file->tokens_in(0, name.begin);
+  for (auto token = before.rbegin(); token != before.rend(); ++token) {
+    if (token->in_directive || token->skipped) {
+      continue;
+    }
+    if (token->text == ";" || token->text == "{" || token->text == "}") {
+      break;
+    }
+    if (is_or_expands_to(parse, *token, is_annotation)) {
+      return {name.file, token->begin, token->end};
     }
   }
   return {};
@@ -106,7 +117,7 @@ std::vector<bool> unevaluated_tokens(const Parse& parse, const Span& span) {
       depth -= token.text == ")" || token.text == "}" ? 1 : 0;
       opening = depth == 0 && in_requirement && token.text == ")";
     } else {
-      opening = token.is_word && opens_unevaluated(parse, token);
+      opening = token.is_word && is_or_expands_to(parse, token, takes_unevaluated_operand);
       in_requirement = token.text == "requires";
     }
   }

@@ -17,7 +17,7 @@
 namespace numoracle::mutators::clang {
 namespace {
 
-constexpr std::size_t stack_bytes = std::size_t{128} << 20;
+constexpr std::size_t stack_bytes = std::size_t{32} << 20;
 constexpr std::size_t guard_bytes = std::size_t{1} << 20;
 constexpr std::size_t handler_stack_bytes = std::size_t{256} << 10;
 constexpr int bad_input = 2;

@@ -218,6 +218,27 @@ template <class T> __global__ void k(T a, c10::Float8_e4m3fn b, float* y) {
   CHECK_CONTAINS(build.ptx, "cvt.rn.bf16.f32");
 }
 
+TEST_CASE("NVRTC's math functions take mixed arguments as C++ says, and so as nvcc does") {
+  const Unit unit = unit_of({{"k.cu", R"(#include <cmath>
+template <class, class> constexpr bool same = false;
+template <class T> constexpr bool same<T, T> = true;
+#define GIVES(expression, Type) static_assert(same<decltype(expression), Type>)
+__global__ void k(float x, int n, double* y) {
+  GIVES(pow(x, 2), double);
+  GIVES(std::pow(2, x), double);
+  GIVES(pow(x, x), float);
+  GIVES(fmax(x, 0), double);
+  GIVES(std::fmin(x, x), float);
+  GIVES(fma(x, 2, x), double);
+  GIVES(ldexp(x, n), float);
+  GIVES(std::sqrt(n), double);
+  *y = pow(x, 2.0) + log2(n);
+})"}});
+  const std::string errors = Batcher(unit, *open_nvrtc(toolkit())).build_alone({}, true).log;
+  INFO(errors);
+  CHECK(errors.empty());
+}
+
 TEST_CASE("unreached code is left out, but its macros stay") {
   const std::string host =
       "#include <thrust/sort.h>\nint main() {\n#define STEP 7\nk<<<1, 1>>>(); }";
