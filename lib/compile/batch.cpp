@@ -117,7 +117,8 @@ std::string Batcher::readable_log(std::string_view log) const {
   }
   for (const char* space : {"c10", "at", "torch"}) {
     if (text.find(fmt::format("namespace \"{}\" has no member", space)) != std::string::npos) {
-      return text + "PyTorch's headers have stand-ins, which declare only what docs/compiling.md lists.";
+      return text +
+             "PyTorch's headers have stand-ins, which declare only what docs/compiling.md lists.";
     }
   }
   return std::string(trim(text));

@@ -41,8 +41,8 @@ std::string root_of_nvcc_in_path() {
   return "";
 }
 
-// The wheel's program is in site-packages/numoracle/bin, and NVIDIA's packages are beside it. PyTorch
-// installs some of those too, but not the compiler's own headers.
+// The wheel's program is in site-packages/numoracle/bin, and NVIDIA's packages are beside it.
+// PyTorch installs some of those too, but not the compiler's own headers.
 std::string root_of_python_packages() {
   const std::string root = path_beside(executable_path(), "../../nvidia/cu13");
   return present(root + "/include/crt") ? root : "";

@@ -13,7 +13,7 @@ bool has_word(const Span& span, std::string_view word, std::size_t before) {
 }
 
 bool takes_unevaluated_operand(const Token& token) {
-  constexpr std::string_view keywords[] = {"decltype", "sizeof",  "noexcept",
+  constexpr std::string_view keywords[] = {"decltype", "sizeof", "noexcept",
                                            "requires", "typeof", "__typeof__"};
   return std::ranges::count(keywords, token.text) > 0;
 }
@@ -88,7 +88,8 @@ Span host_annotation(const Parse& parse, Cursor declaration) {
   const auto is_annotation = [](const Token& token) {
     return token.text == "__host__" || token.text == "C10_HOST";
   };
-  const auto before = name.file == nullptr ? std::span<const Token>() : name.file->tokens_in(0, name.begin);
+  const auto before =
+      name.file == nullptr ? std::span<const Token>() : name.file->tokens_in(0, name.begin);
   for (auto token = before.rbegin(); token != before.rend(); ++token) {
     if (token->in_directive || token->skipped) {
       continue;

@@ -65,8 +65,8 @@ Options options_for(const compile::AnalysisRequest& request) {
       "-xcuda",
       "--cuda-device-only",
       "--cuda-path=" + toolkit.root,
-      // Clang knows a toolkit by its bin folder, which NVIDIA's Python packages lack. So the preamble
-      // includes clang's wrapper of the toolkit itself.
+      // Clang knows a toolkit by its bin folder, which NVIDIA's Python packages lack. So the
+      // preamble includes clang's wrapper of the toolkit itself.
       "-nocudainc",
       "-nocudalib",
       "-resource-dir=" + api().resource_folder,

@@ -53,9 +53,9 @@ namespace numoracle::mutators::clang {
   X(getSpecializedCursorTemplate)    \
   X(getNumOverloadedDecls)           \
   X(getOverloadedDecl)               \
-  X(getIncludedFile) \
-  X(getInclusions) \
-  X(getFieldDeclBitWidth)                 \
+  X(getIncludedFile)                 \
+  X(getInclusions)                   \
+  X(getFieldDeclBitWidth)            \
   X(getCursorBinaryOperatorKind)     \
   X(getBinaryOperatorKindSpelling)   \
   X(getCursorUnaryOperatorKind)      \

@@ -35,7 +35,9 @@ struct Item {
   bool kept = false;
   Span body;  // A host function is kept without this.
 
-  Span head() const { return {span.file, span.begin, body.file == nullptr ? span.end : body.begin}; }
+  Span head() const {
+    return {span.file, span.begin, body.file == nullptr ? span.end : body.begin};
+  }
 };
 
 // A namespace or an `extern "C"` block, which stays only if something in it does.
@@ -153,7 +155,8 @@ void Search::add_declaration(Cursor cursor) {
 }
 
 Item& Search::add_host(std::deque<Item>& list, Cursor cursor) {
-  Item& item = list.emplace_back(Item{.cursor = cursor, .span = parse_.outer_span_of(cursor), .host = true});
+  Item& item =
+      list.emplace_back(Item{.cursor = cursor, .span = parse_.outer_span_of(cursor), .host = true});
   if (is_function(cursor)) {
     item.body = removable_body(parse_, cursor);
     host_by_name_.emplace(name_of(cursor), &item);
@@ -374,8 +377,8 @@ void Search::follow_conditions() {
   }
 }
 
-// How often `head`, the start of an item, names a declaration of the project. Nothing is returned if
-// it names something that the compiler would not have.
+// How often `head`, the start of an item, names a declaration of the project. Nothing is returned
+// if it names something that the compiler would not have.
 std::optional<int> Search::kept_names_in(const Item& item, const Span& head) const {
   const auto is_foreign_macro = [&](const Expansion& use) {
     return head.contains({head.file, use.begin, use.end}) && !use.of_project &&
@@ -426,8 +429,8 @@ bool Search::specialises_library(const Item& item) const {
   return count && (*count > 0 || used_headers_.contains(parse_.file_of(pattern)));
 }
 
-// A library's template can observe what no text of the project names: a specialisation of its trait,
-// an operator, or whether a class has some method. These stay if they concern what is kept.
+// A library's template can observe what no text of the project names: a specialisation of its
+// trait, an operator, or whether a class has some method. These stay if they concern what is kept.
 void Search::keep_unnamed() {
   const auto is_operator = [&](const Item& item) {
     return is_function(item.cursor) && name_of(item.cursor).starts_with("operator") &&

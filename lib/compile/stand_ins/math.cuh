@@ -1,6 +1,6 @@
-// Gives NVRTC the overloads of <cmath> that nvcc has. C++ takes an integer argument as a double, and
-// computes in double unless every argument is a float. Left to itself, NVRTC computes `fmax(x, 0)`
-// and `pow(x, 2)` in float, and refuses `sqrt(n)`.
+// Gives NVRTC the overloads of <cmath> that nvcc has. C++ takes an integer argument as a double,
+// and computes in double unless every argument is a float. Left to itself, NVRTC computes `fmax(x,
+// 0)` and `pow(x, 2)` in float, and refuses `sqrt(n)`.
 
 namespace numoracle_math {
 
@@ -11,9 +11,9 @@ template <typename Operand>
 struct IfNumber : IfInteger<Operand> {};
 
 #define NUMORACLE_ADMIT(Set, Operand) \
-  template <>                      \
+  template <>                         \
   struct Set<Operand> {               \
-    using type = double;           \
+    using type = double;              \
   };
 NUMORACLE_ADMIT(IfNumber, float)
 NUMORACLE_ADMIT(IfNumber, double)
@@ -46,10 +46,10 @@ inline double numoracle_pow(double a, double b) {
 }
 #define pow numoracle_pow
 
-#define NUMORACLE_OF_INTEGER(name)                                  \
+#define NUMORACLE_OF_INTEGER(name)                                                       \
   template <typename FirstOperand, typename = numoracle_math::FromInteger<FirstOperand>> \
-  auto name(FirstOperand a) {                                                  \
-    return name(double(a));                                         \
+  auto name(FirstOperand a) {                                                            \
+    return name(double(a));                                                              \
   }
 NUMORACLE_OF_INTEGER(acos)
 NUMORACLE_OF_INTEGER(acosh)
@@ -95,10 +95,11 @@ NUMORACLE_OF_INTEGER(tgamma)
 NUMORACLE_OF_INTEGER(trunc)
 
 // With two floats or two doubles, the function that is not a template wins.
-#define NUMORACLE_OF_MIXED(name) \
-  template <typename FirstOperand, typename SecondOperand, typename = numoracle_math::FromNumber<FirstOperand>> \
+#define NUMORACLE_OF_MIXED(name)                                                    \
+  template <typename FirstOperand, typename SecondOperand,                          \
+            typename = numoracle_math::FromNumber<FirstOperand>>                    \
   numoracle_math::FromNumber<SecondOperand> name(FirstOperand a, SecondOperand b) { \
-    return name(double(a), double(b)); \
+    return name(double(a), double(b));                                              \
   }
 NUMORACLE_OF_MIXED(atan2)
 NUMORACLE_OF_MIXED(copysign)
@@ -111,7 +112,8 @@ NUMORACLE_OF_MIXED(nextafter)
 NUMORACLE_OF_MIXED(pow)
 NUMORACLE_OF_MIXED(remainder)
 
-template <typename FirstOperand, typename SecondOperand, typename ThirdOperand, typename = numoracle_math::FromNumber<FirstOperand>,
+template <typename FirstOperand, typename SecondOperand, typename ThirdOperand,
+          typename = numoracle_math::FromNumber<FirstOperand>,
           typename = numoracle_math::FromNumber<SecondOperand>>
 numoracle_math::FromNumber<ThirdOperand> fma(FirstOperand a, SecondOperand b, ThirdOperand c) {
   return fma(double(a), double(b), double(c));

@@ -24,10 +24,10 @@ struct alignas(2 * sizeof(Scalar)) complex {
 };
 
 // A real operand has no imaginary part, rather than one of zero, which matters beside an infinity.
-#define NUMORACLE_COMPLEX(op, Left, Right, real, imaginary) \
-  template <typename Scalar> \
+#define NUMORACLE_COMPLEX(op, Left, Right, real, imaginary)                                  \
+  template <typename Scalar>                                                                 \
   constexpr __host__ __device__ complex<Scalar> operator op(const Left& a, const Right& b) { \
-    return {real, imaginary}; \
+    return {real, imaginary};                                                                \
   }
 NUMORACLE_COMPLEX(+, complex<Scalar>, complex<Scalar>, a.real_ + b.real_, a.imag_ + b.imag_)
 NUMORACLE_COMPLEX(+, complex<Scalar>, Scalar, a.real_ + b, a.imag_)
@@ -41,10 +41,11 @@ NUMORACLE_COMPLEX(*, complex<Scalar>, Scalar, (a.real_ * b), (a.imag_ * b))
 NUMORACLE_COMPLEX(*, Scalar, complex<Scalar>, (b.real_ * a), (b.imag_ * a))
 NUMORACLE_COMPLEX(/, complex<Scalar>, Scalar, a.real_ / b, a.imag_ / b)
 
-#define NUMORACLE_COMPLEX_UPDATE(op) \
-  template <typename Scalar, typename Other> \
-  constexpr __host__ __device__ auto operator op##=(complex<Scalar>& a, const Other& b) -> decltype(a = a op b) { \
-    return a = a op b; \
+#define NUMORACLE_COMPLEX_UPDATE(op)                                \
+  template <typename Scalar, typename Other>                        \
+  constexpr __host__ __device__ auto operator op## =                \
+      (complex<Scalar> & a, const Other& b)->decltype(a = a op b) { \
+    return a = a op b;                                              \
   }
 NUMORACLE_COMPLEX_UPDATE(+)
 NUMORACLE_COMPLEX_UPDATE(-)

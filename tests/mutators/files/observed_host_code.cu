@@ -16,7 +16,7 @@ struct Packet {
 std::true_type wide(Packet*);
 __host__ __device__ std::false_type wide(...);
 template <typename T>
-struct IsWide : decltype(wide((T*)0)) {};
+struct IsWide : decltype(wide((T*)0)){};
 
 template <typename T>
 auto probe(T*) -> decltype(T::lanes, std::true_type{});
