@@ -35,7 +35,7 @@ Audit audit(const Problem& problem, const std::optional<baseline::Tolerance>& to
   const Judge by_tolerance = judge_of(problem, tolerance);
   const Judge by_oracle = oracle::prepare(problem.program, problem.inputs, problem.options).judge;
   const auto outputs_of = [&](const ir::Program& program) {
-    return evaluate::run(program, problem.inputs, evaluate::Arithmetic::planned);
+    return evaluate::run(program, problem.inputs, evaluate::Roundings::planned);
   };
   const std::uint64_t correct = hash_of(outputs_of(problem.program));
 

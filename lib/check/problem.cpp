@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -287,7 +288,7 @@ Problem resolve(const Request& request, Outputs outputs) {
   require_shapes(problem.program.inputs, request, types);
   require_shapes(problem.program.outputs, request, types);
   if (request.accuracy) {
-    problem.program = reference::accuracy_only(std::move(problem.program));
+    problem.program = ir::accuracy_only(std::move(problem.program));
   }
 
   // Last, so that a file of the wrong shape is refused before it is decompressed.

@@ -1,5 +1,3 @@
-// Loops over arrays, and the operations that only move elements.
-
 #include "evaluate/array.hpp"
 
 #include <algorithm>
@@ -67,8 +65,9 @@ void read_strided(const double* source, const Shape& shape, const Shape& strides
 
 Array view(const ir::Node& node, const Array& operand) {
   const Array result(node.shape);
+  const ir::Strided& strided = node.as<ir::Strided>();
   in_parts(result.size(), 1, [&](std::int64_t first, std::int64_t last) {
-    read_strided(operand.data() + node.offset, node.shape, node.strides, first,
+    read_strided(operand.data() + strided.offset, node.shape, strided.strides, first,
                  result.part(first, last));
   });
   return result;
@@ -76,13 +75,13 @@ Array view(const ir::Node& node, const Array& operand) {
 
 Array concat(const ir::Node& node, const Arrays& operands) {
   const Array result(node.shape);
-  const Lines lines(node.shape, node.axis);
+  const Lines lines(node.shape, node.axis());
   const std::int64_t row = lines.length * lines.inner;
   in_parts(lines.outer, row, [&](std::int64_t first, std::int64_t last) {
     double* target = result.data() + first * row;
     for (std::int64_t outer = first; outer < last; ++outer) {
       for (const Array& operand : operands) {
-        const std::int64_t count = operand.shape()[node.axis] * lines.inner;
+        const std::int64_t count = operand.shape()[node.axis()] * lines.inner;
         target = std::copy_n(operand.data() + outer * count, count, target);
       }
     }
@@ -92,8 +91,8 @@ Array concat(const ir::Node& node, const Arrays& operands) {
 
 Array gather(const ir::Node& node, const Array& values, const Array& indices) {
   const Array result(node.shape);
-  const Lines lines(node.shape, node.axis);
-  const std::int64_t extent = values.shape()[node.axis];
+  const Lines lines(node.shape, node.axis());
+  const std::int64_t extent = values.shape()[node.axis()];
   in_parts(result.size(), 1, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) {
       const double index = indices.data()[i];

@@ -1,4 +1,4 @@
-// The f64 value of one node, and the operations that make one from others.
+// The f64 value of one node, loops over it, and the operations that only move its elements.
 #pragma once
 
 #include <cstdint>
@@ -60,9 +60,6 @@ Shape broadcast_strides(const Shape& from, const Shape& to);
 void read_strided(const double* source, const Shape& shape, const Shape& strides,
                   std::int64_t first, std::span<double> values);
 
-Array elementwise(const ir::Node& node, const Arrays& operands);
-Array along_axis(const ir::Node& node, const Array& operand);
-Array matmul(const ir::Node& node, const Arrays& operands);
 Array view(const ir::Node& node, const Array& operand);
 Array concat(const ir::Node& node, const Arrays& operands);
 Array gather(const ir::Node& node, const Array& values, const Array& indices);

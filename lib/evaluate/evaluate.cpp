@@ -1,10 +1,9 @@
 #include "evaluate/evaluate.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
-#include "evaluate/array.hpp"
+#include "evaluate/operations.hpp"
 #include "numeric/encoding.hpp"
 #include "support/error.hpp"
 
@@ -40,10 +39,10 @@ std::vector<EagerFormat> eager_formats(const Program& program) {
   std::vector<EagerFormat> formats;
   for (const Node& node : program.nodes) {
     EagerFormat format;
-    if (node.op == Op::input && !program.inputs[node.port].value) {
-      format = eager_format_of(program.inputs[node.port].format);
+    if (node.op == Op::input && !program.inputs[node.as<ir::PortIndex>().index].value) {
+      format = eager_format_of(program.inputs[node.as<ir::PortIndex>().index].format);
     } else if (node.op == Op::cast) {
-      format = eager_format_of(node.conversion.format);
+      format = eager_format_of(node.conversion().format);
     } else if (info(node.precision).is_float) {
       for (const NodeId operand : node.operands) {
         format = promoted(format, formats[operand]);
@@ -52,14 +51,6 @@ std::vector<EagerFormat> eager_formats(const Program& program) {
     formats.push_back(format);
   }
   return formats;
-}
-
-Array rounded(const Array& values, Conversion conversion) {
-  const Array result(values.shape());
-  in_parts(values.size(), 1, [&](std::int64_t first, std::int64_t last) {
-    round_to(values.part(first, last), result.part(first, last), conversion);
-  });
-  return result;
 }
 
 Array saturated(const Array& values, Conversion conversion) {
@@ -92,58 +83,6 @@ Array load(const Port& port, const Tensors& inputs) {
     tensor.read(first, result.part(first, last));
   });
   return result;
-}
-
-Array generate(const Node& node) {
-  const Array result(node.shape);
-  std::iota(result.data(), result.data() + result.size(), node.op == Op::constant ? node.value : 0);
-  return result;
-}
-
-// The result of an operation that only moves or marks values, or else nothing.
-std::optional<Array> moved(const Node& node, const Arrays& operands) {
-  switch (node.op) {
-    case Op::allow:
-    case Op::shared:
-    case Op::stored:
-    case Op::approximate:
-    case Op::reshape:
-      return operands[0].reshaped(node.shape);
-    case Op::view:
-      return view(node, operands[0]);
-    case Op::concat:
-      return concat(node, operands);
-    case Op::gather:
-      return gather(node, operands[0], operands[1]);
-    case Op::take:
-      return take(node, operands[0], operands[1]);
-    default:
-      return std::nullopt;
-  }
-}
-
-Array computed(const Node& node, const Arrays& operands) {
-  switch (node.op) {
-    case Op::constant:
-    case Op::arange:
-      return generate(node);
-    case Op::sum:
-    case Op::mean:
-    case Op::var:
-    case Op::amax:
-    case Op::amin:
-    case Op::logsumexp:
-    case Op::softmax:
-    case Op::log_softmax:
-    case Op::cumsum:
-    case Op::cummax:
-    case Op::top_k:
-      return along_axis(node, operands[0]);
-    case Op::matmul:
-      return matmul(node, operands);
-    default:
-      return elementwise(node, operands);
-  }
 }
 
 // Where the two codes of a packed byte lie among all the codes: the low one, and the distance on.
@@ -187,16 +126,21 @@ std::vector<std::size_t> last_readers(const Program& program) {
   return last;
 }
 
+bool computes(const Node& node) {
+  const ir::OpClass category = node.traits().category;
+  return category != ir::OpClass::mark && category != ir::OpClass::movement;
+}
+
 // In exact arithmetic only the roundings that are part of the formula remain: the scales and codes
 // that later lines read, and conversions to integers.
-bool rounds(const Program& program, NodeId id, Arithmetic arithmetic) {
-  const bool is_store = std::ranges::count(program.outputs, id, &Port::node) > 0;
-  return arithmetic != Arithmetic::exact || (program.nodes[id].structural && !is_store);
+bool rounds(const Program& program, NodeId id, Roundings roundings) {
+  return roundings != Roundings::exact ||
+         (program.nodes[id].as<ir::Cast>().structural && !program.is_store(id));
 }
 
 }  // namespace
 
-Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic) {
+Tensors run(const Program& program, const Tensors& inputs, Roundings roundings) {
   const std::vector<EagerFormat> formats = eager_formats(program);
   const std::vector<std::size_t> last_reader = last_readers(program);
   Arrays values(program.nodes.size());
@@ -207,16 +151,12 @@ Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic
       operands.push_back(values[operand]);
     }
     if (node.op == Op::input) {
-      values[id] = load(program.inputs[node.port], inputs);
-    } else if (node.op == Op::cast) {
-      const bool converts = rounds(program, static_cast<NodeId>(id), arithmetic);
-      values[id] = converts ? rounded(operands[0], node.conversion)
-                            : saturated(operands[0], node.conversion);
-    } else if (std::optional<Array> result = moved(node, operands)) {
-      values[id] = std::move(*result);
+      values[id] = load(program.inputs[node.as<ir::PortIndex>().index], inputs);
+    } else if (node.op == Op::cast && !rounds(program, static_cast<NodeId>(id), roundings)) {
+      values[id] = saturated(operands[0], node.conversion());
     } else {
-      values[id] = computed(node, operands);
-      if (arithmetic == Arithmetic::eager && formats[id]) {
+      values[id] = value_of(node, operands);
+      if (roundings == Roundings::eager && formats[id] && computes(node)) {
         values[id] = rounded(values[id], default_conversion(*formats[id]));
       }
     }
@@ -229,7 +169,7 @@ Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic
   Tensors outputs;
   for (const Port& port : program.outputs) {
     const Node& node = program.nodes[port.node];
-    const Format format = arithmetic == Arithmetic::exact ? Format::f64 : node.conversion.format;
+    const Format format = roundings == Roundings::exact ? Format::f64 : node.conversion().format;
     const Shape& shape = port.packing == ir::Packing::none ? port.shape : node.shape;
     outputs[port.name] = store(port, values[port.node], format, shape);
   }
@@ -239,7 +179,7 @@ Tensors run(const Program& program, const Tensors& inputs, Arithmetic arithmetic
 Tensor unpacked(const Program& program, const Port& output, const Tensor& stored) {
   const Node& node = program.nodes[output.node];
   if (output.packing == ir::Packing::none) {
-    return stored.viewed_as(node.conversion.format, node.shape);
+    return stored.viewed_as(node.conversion().format, node.shape);
   }
   const Nibbles nibbles(output);
   const std::span<const std::byte> packed = stored.bytes();
@@ -251,7 +191,7 @@ Tensor unpacked(const Program& program, const Port& output, const Tensor& stored
     codes[nibbles.low(i)] = packed[i] & std::byte{0x0F};
     codes[nibbles.low(i) + nibbles.distance] = packed[i] >> 4;
   }
-  return {node.conversion.format, node.shape, std::move(codes)};
+  return {node.conversion().format, node.shape, std::move(codes)};
 }
 
 }  // namespace numoracle::evaluate

@@ -6,14 +6,16 @@
 
 namespace numoracle::evaluate {
 
-enum class Arithmetic {
-  exact,    // In f64. Scales round, but stores only saturate. Outputs are f64 and unpacked.
-  planned,  // In f64, rounding at each `cast` and store. Outputs are as declared.
-  eager,    // As plain PyTorch would: each operation rounds to the tensors' own format.
+// Every operation is computed in f64. This says where its result is then rounded.
+enum class Roundings {
+  exact,    // Scales round, but stores only saturate. Outputs are f64 and unpacked.
+  planned,  // Each `cast` and store rounds. Outputs are as declared.
+  eager,    // Each operation also rounds to its tensors' format, as in plain PyTorch.
 };
+using Arithmetic = Roundings;
 
 // `inputs` holds the tensor inputs; scalars are in the program.
-Tensors run(const ir::Program& program, const Tensors& inputs, Arithmetic arithmetic);
+Tensors run(const ir::Program& program, const Tensors& inputs, Roundings roundings);
 
 // A stored output with one code an element, in the format and shape of the cast that stores it.
 Tensor unpacked(const ir::Program& program, const ir::Port& output, const Tensor& stored);

@@ -77,7 +77,7 @@ bool covers(const StoredTensor& tensor, Format format, const Shape& shape) {
                             std::greater_equal());
 }
 
-void copy_corner(const StoredTensor& tensor, Draft& draft) {
+void copy_corner(const StoredTensor& tensor, TensorDraft& draft) {
   const Tensor source = tensor.holds(draft.format) ? tensor.load(draft.format) : tensor.load();
   const Shape strides = row_major_strides(folded(source.shape(), draft.shape.size()));
   for (std::size_t row = 0; row < draft.rows(); ++row) {

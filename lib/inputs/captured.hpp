@@ -19,6 +19,6 @@ Captured read_captured(const json::Value& group, const FileReader& read);
 bool covers(const StoredTensor& tensor, Format format, const Shape& shape);
 
 // Fills the draft from the start of each axis of a tensor that covers it.
-void copy_corner(const StoredTensor& tensor, Draft& draft);
+void copy_corner(const StoredTensor& tensor, TensorDraft& draft);
 
 }  // namespace numoracle::inputs

@@ -7,21 +7,21 @@
 
 namespace numoracle::inputs {
 
-double Parameter::checked(double value, const json::Value& written) const {
+double NumberOption::checked(double value, const json::Value& written) const {
   if (!(value >= lowest && value <= highest)) {
     written.fail(fmt::format("'{}' must be from {} to {}, not {}", name, lowest, highest, value));
   }
   return value;
 }
 
-Draft::Draft(Format its_format, Shape its_shape, std::uint64_t seed)
+TensorDraft::TensorDraft(Format its_format, Shape its_shape, std::uint64_t seed)
     : format(its_format),
       shape(std::move(its_shape)),
       width(shape.empty() ? 1 : shape.back()),
       values(element_count(shape)),
       random(seed) {}
 
-Tensor Draft::rounded() const {
+Tensor TensorDraft::rounded() const {
   const FormatInfo& range = info(format);
   std::vector<double> clamped = values;
   for (double& value : clamped) {
@@ -32,7 +32,7 @@ Tensor Draft::rounded() const {
   return Tensor::from_values(format, shape, clamped);
 }
 
-void rescale(Draft& draft, const Numbers& numbers) {
+void rescale(TensorDraft& draft, const Numbers& numbers) {
   const double mean = numbers.at("mean");
   const double scale = numbers.at("scale");
   for (double& value : draft.values) {

@@ -18,7 +18,7 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 using Numbers = std::map<std::string, double>;
 
 // A number that a group or a recipe takes.
-struct Parameter {
+struct NumberOption {
   std::string name;
   double fallback = 0;  // NaN where it has to be written, or follows from something else.
   double lowest = -1e300;
@@ -29,8 +29,8 @@ struct Parameter {
 };
 
 // Rows run along the last axis.
-struct Draft {
-  Draft(Format its_format, Shape its_shape, std::uint64_t seed);
+struct TensorDraft {
+  TensorDraft(Format its_format, Shape its_shape, std::uint64_t seed);
 
   std::size_t rows() const { return width == 0 ? 0 : values.size() / width; }
   std::span<double> row(std::size_t index) { return {values.data() + index * width, width}; }
@@ -46,6 +46,6 @@ struct Draft {
 };
 
 // Takes each finite value v to mean + scale·v, with the numbers of those names.
-void rescale(Draft& draft, const Numbers& numbers);
+void rescale(TensorDraft& draft, const Numbers& numbers);
 
 }  // namespace numoracle::inputs

@@ -12,13 +12,13 @@
 namespace numoracle::inputs {
 namespace {
 
-void draw_normal_group(Draft& draft, const Numbers& /*numbers*/) {
+void draw_normal_group(TensorDraft& draft, const Numbers& /*numbers*/) {
   for (double& value : draft.values) {
     value = draft.random.normal();
   }
 }
 
-void draw_outliers(Draft& draft, const Numbers& numbers) {
+void draw_outliers(TensorDraft& draft, const Numbers& numbers) {
   draw_normal_group(draft, numbers);
   const auto count = static_cast<std::size_t>(std::ceil(numbers.at("share") * draft.width));
   std::vector<double> factors(draft.width, 1);
@@ -32,7 +32,7 @@ void draw_outliers(Draft& draft, const Numbers& numbers) {
 }
 
 // Student's t, by Bailey's polar method.
-void draw_heavy_tail(Draft& draft, const Numbers& numbers) {
+void draw_heavy_tail(TensorDraft& draft, const Numbers& numbers) {
   const double degrees = numbers.at("degrees");
   for (double& value : draft.values) {
     const double turns = draft.random.uniform();
@@ -41,7 +41,7 @@ void draw_heavy_tail(Draft& draft, const Numbers& numbers) {
   }
 }
 
-void draw_wide(Draft& draft, const Numbers& numbers) {
+void draw_wide(TensorDraft& draft, const Numbers& numbers) {
   const double low = numbers.at("low");
   const double high = numbers.at("high");
   for (double& value : draft.values) {
@@ -49,14 +49,14 @@ void draw_wide(Draft& draft, const Numbers& numbers) {
   }
 }
 
-void draw_sparse(Draft& draft, const Numbers& numbers) {
+void draw_sparse(TensorDraft& draft, const Numbers& numbers) {
   const double share = numbers.at("share");
   for (double& value : draft.values) {
     value = draft.random.chance(share) ? 0 : draft.random.normal();
   }
 }
 
-void draw_zero_rows(Draft& draft, const Numbers& numbers) {
+void draw_zero_rows(TensorDraft& draft, const Numbers& numbers) {
   draw_normal_group(draft, numbers);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     if (row == 0 || draft.random.chance(numbers.at("share"))) {
@@ -65,14 +65,14 @@ void draw_zero_rows(Draft& draft, const Numbers& numbers) {
   }
 }
 
-void draw_constant_group(Draft& draft, const Numbers& /*numbers*/) {
+void draw_constant_group(TensorDraft& draft, const Numbers& /*numbers*/) {
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     std::ranges::fill(draft.row(row), draft.random.normal());
   }
 }
 
 // A rising row moves a running maximum at every step, and a falling one never does.
-void draw_ramp(Draft& draft, const Numbers& /*numbers*/) {
+void draw_ramp(TensorDraft& draft, const Numbers& /*numbers*/) {
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const double height = draft.random.uniform(0.5, 1) * (row % 2 == 0 ? 1 : -1);
     for (std::size_t i = 0; i < draft.width; ++i) {
@@ -81,7 +81,7 @@ void draw_ramp(Draft& draft, const Numbers& /*numbers*/) {
   }
 }
 
-void draw_subnormal(Draft& draft, const Numbers& /*numbers*/) {
+void draw_subnormal(TensorDraft& draft, const Numbers& /*numbers*/) {
   const double unit = info(draft.format).is_float ? smallest_normal(draft.format) / 2 : 1;
   for (double& value : draft.values) {
     value = unit * draft.random.normal();
@@ -90,7 +90,7 @@ void draw_subnormal(Draft& draft, const Numbers& /*numbers*/) {
 
 // The default ceiling keeps a product of three values within f32. Past it correct kernels overflow
 // too, and the run says nothing about any check.
-void draw_near_overflow(Draft& draft, const Numbers& numbers) {
+void draw_near_overflow(TensorDraft& draft, const Numbers& numbers) {
   const double top = std::min(info(draft.format).max, numbers.at("ceiling"));
   for (double& value : draft.values) {
     value = draft.random.with_sign(top * draft.random.log_uniform(1e-3, 1));
@@ -98,7 +98,7 @@ void draw_near_overflow(Draft& draft, const Numbers& numbers) {
 }
 
 // Short significands make sums and products land halfway between two values of a format.
-void draw_ties(Draft& draft, const Numbers& numbers) {
+void draw_ties(TensorDraft& draft, const Numbers& numbers) {
   const int asked = static_cast<int>(numbers.at("bits"));
   const int bits = asked > 0 ? asked : info(draft.format).precision / 2 + 1;
   for (double& value : draft.values) {
@@ -115,7 +115,7 @@ void draw_ties(Draft& draft, const Numbers& numbers) {
 
 // Rows take turns: a masked start, which hides whole tiles before any finite value is seen;
 // scattered masks; and a masked end, as padding gives. One element of a row always stays.
-void draw_masked(Draft& draft, const Numbers& numbers) {
+void draw_masked(TensorDraft& draft, const Numbers& numbers) {
   draw_normal_group(draft, numbers);
   const double share = numbers.at("share");
   const auto run = std::min(static_cast<std::size_t>(share * draft.width), draft.width - 1);
@@ -134,7 +134,7 @@ void draw_masked(Draft& draft, const Numbers& numbers) {
   }
 }
 
-void draw_confident(Draft& draft, const Numbers& numbers) {
+void draw_confident(TensorDraft& draft, const Numbers& numbers) {
   draw_normal_group(draft, numbers);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const std::span<double> values = draft.row(row);
@@ -145,7 +145,7 @@ void draw_confident(Draft& draft, const Numbers& numbers) {
 
 // A maximum that misses an element shows only if that element towers over the rest. Rows take
 // turns to hold it last, anywhere and first.
-void draw_spike(Draft& draft, const Numbers& numbers) {
+void draw_spike(TensorDraft& draft, const Numbers& numbers) {
   draw_normal_group(draft, numbers);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const std::array<std::size_t, 3> places = {draft.width - 1, draft.random.below(draft.width), 0};
@@ -155,14 +155,14 @@ void draw_spike(Draft& draft, const Numbers& numbers) {
 
 struct GroupKind {
   std::string name;
-  void (*draw)(Draft&, const Numbers&);
-  std::vector<Parameter> parameters;
+  void (*draw)(TensorDraft&, const Numbers&);
+  std::vector<NumberOption> parameters;
   double scale = 1;
   double mean = 0;
   bool logits_only = false;
 
-  std::vector<Parameter> all_parameters() const {
-    std::vector<Parameter> all = parameters;
+  std::vector<NumberOption> all_parameters() const {
+    std::vector<NumberOption> all = parameters;
     all.push_back({"scale", scale, 0});
     all.push_back({"mean", mean});
     return all;
@@ -251,7 +251,7 @@ Group read_group(const json::Value& entry, const FileReader& read) {
   const GroupKind& kind = group_kind(entry.at(entry.find("kind") ? "kind" : "name"));
   group.kind = kind.name;
   std::vector<std::string> keys = {"name", "kind"};
-  for (const Parameter& parameter : kind.all_parameters()) {
+  for (const NumberOption& parameter : kind.all_parameters()) {
     keys.push_back(parameter.name);
     if (const json::Value* written = entry.find(parameter.name)) {
       group.parameters[parameter.name] = parameter.checked(written->number(), *written);
@@ -265,10 +265,10 @@ bool needs_logits(const Group& group) {
   return group_kind(group.kind).logits_only;
 }
 
-void draw_shifted(Draft& draft, const Group& group, bool is_logits) {
+void draw_shifted(TensorDraft& draft, const Group& group, bool is_logits) {
   const GroupKind& kind = group_kind(group.kind);
   Numbers numbers = group.parameters;
-  for (const Parameter& parameter : kind.all_parameters()) {
+  for (const NumberOption& parameter : kind.all_parameters()) {
     numbers.emplace(parameter.name, parameter.fallback);
   }
   if (kind.logits_only && !is_logits) {

@@ -9,6 +9,6 @@ namespace numoracle::inputs {
 // Whether the group changes logits alone, and so means nothing to a kernel without them.
 bool needs_logits(const Group& group);
 
-void draw_shifted(Draft& draft, const Group& group, bool is_logits);
+void draw_shifted(TensorDraft& draft, const Group& group, bool is_logits);
 
 }  // namespace numoracle::inputs

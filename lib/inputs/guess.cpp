@@ -49,7 +49,7 @@ std::vector<Use> uses_of(const Program& program, const Port& input) {
 std::optional<std::int64_t> indexed_extent(const Program& program, const Use& use) {
   const Node& node = *use.node;
   if ((node.op == Op::gather || node.op == Op::take) && use.operand == 1) {
-    return program.nodes[node.operands[0]].shape[node.op == Op::take ? 0 : node.axis];
+    return program.nodes[node.operands[0]].shape[node.op == Op::take ? 0 : node.axis()];
   }
   if (node.op == Op::equal || node.op == Op::not_equal || node.op == Op::less ||
       node.op == Op::less_equal) {
@@ -100,9 +100,8 @@ bool is_divisor(const Use& use) {
 }
 
 bool is_root_or_logarithm(const Node& node) {
-  return node.op == Op::function &&
-         (node.function == Function::log || node.function == Function::log2 ||
-          node.function == Function::sqrt || node.function == Function::rsqrt);
+  return node.is(Function::log) || node.is(Function::log2) || node.is(Function::sqrt) ||
+         node.is(Function::rsqrt);
 }
 
 // Whether the input is a term, perhaps times a scalar, of the argument of a root or a logarithm:
@@ -130,8 +129,7 @@ bool is_under_root_or_logarithm(const Program& program, const Port& input) {
 }
 
 bool takes_logits(const Use& use) {
-  const Op op = use.node->op;
-  return op == Op::softmax || op == Op::log_softmax || op == Op::logsumexp;
+  return use.node->traits().takes_logits;
 }
 
 // Whether a word of the name, between underscores, is one of `words`.

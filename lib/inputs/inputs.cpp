@@ -25,7 +25,7 @@ struct Step {
   Recipe recipe;
 };
 
-// Guessed recipes first, then the written ones in their order.
+// Guessed recipes first, then the written ones in their drawing.
 std::vector<Step> steps_of(const Program& program, const Recipes& recipes) {
   std::vector<Step> steps;
   for (const Port& input : program.inputs) {
@@ -59,7 +59,7 @@ double number_of(const json::Value& written, const Bindings& bindings) {
 
 Numbers numbers_of(const Recipe& recipe, const Bindings& bindings) {
   Numbers numbers;
-  for (const Parameter& parameter : recipe_kind(recipe.kind).parameters) {
+  for (const NumberOption& parameter : recipe_kind(recipe.kind).parameters) {
     const json::Value* written = recipe.options.find(parameter.name);
     numbers[parameter.name] =
         written ? parameter.checked(number_of(*written, bindings), *written) : parameter.fallback;
@@ -82,7 +82,7 @@ std::vector<double> compute(const json::Value& expression, const Shape& shape,
   try {
     Program program = reference::Reference::parse(text, scope.file()).bind(bindings);
     std::erase_if(program.outputs, [&](const Port& output) { return output.name != name; });
-    return evaluate::run(program, made, evaluate::Arithmetic::planned).at(name).values();
+    return evaluate::run(program, made, evaluate::Roundings::planned).at(name).values();
   } catch (const InputError& error) {
     expression.fail(fmt::format("in this expression, read as the end of {}", error.what()));
   }
@@ -128,12 +128,12 @@ Tensors make(const Program& program, const Bindings& bindings, const Group& grou
   Tensors made;
   const auto draw = [&](const Step& step) {
     const Port& input = *step.input;
-    Draft draft(input.format, input.shape, hash64(input.name + to_string(input.shape), seed));
+    TensorDraft draft(input.format, input.shape, hash64(input.name + to_string(input.shape), seed));
     if (const StoredTensor* tensor = captured_for(input, group)) {
       copy_corner(*tensor, draft);
     } else if (!draft.values.empty()) {
-      const Order order{step.recipe, group, made, seed, numbers_of(step.recipe, bindings)};
-      recipe_kind(step.recipe.kind).draw(draft, order);
+      const Drawing drawing{step.recipe, group, made, seed, numbers_of(step.recipe, bindings)};
+      recipe_kind(step.recipe.kind).draw(draft, drawing);
     }
     made[input.name] = draft.rounded();
   };
@@ -143,7 +143,7 @@ Tensors make(const Program& program, const Bindings& bindings, const Group& grou
   const std::vector<Step> steps = steps_of(program, recipes);
   for (const Step& step : steps) {
     if (step.recipe.kind == "label") {
-      made[step.input->name] = Draft(step.input->format, step.input->shape, 0).rounded();
+      made[step.input->name] = TensorDraft(step.input->format, step.input->shape, 0).rounded();
     } else {
       draw(step);
     }

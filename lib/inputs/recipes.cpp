@@ -18,23 +18,23 @@ namespace {
 constexpr double unset = std::numeric_limits<double>::quiet_NaN();
 constexpr double largest_whole = 0x1p53;
 
-bool is_on(const Order& order, std::string_view key) {
-  const json::Value* written = order.recipe.options.find(key);
+bool is_on(const Drawing& drawing, std::string_view key) {
+  const json::Value* written = drawing.recipe.options.find(key);
   return written != nullptr && written->boolean();
 }
 
-void draw_activation(Draft& draft, const Order& order) {
-  draw_shifted(draft, order.group, false);
-  rescale(draft, order.numbers);
+void draw_activation(TensorDraft& draft, const Drawing& drawing) {
+  draw_shifted(draft, drawing.group, false);
+  rescale(draft, drawing.numbers);
 }
 
-void draw_logits(Draft& draft, const Order& order) {
-  draw_shifted(draft, order.group, true);
-  rescale(draft, order.numbers);
+void draw_logits(TensorDraft& draft, const Drawing& drawing) {
+  draw_shifted(draft, drawing.group, true);
+  rescale(draft, drawing.numbers);
 }
 
-void draw_log_probabilities(Draft& draft, const Order& order) {
-  draw_logits(draft, order);
+void draw_log_probabilities(TensorDraft& draft, const Drawing& drawing) {
+  draw_logits(draft, drawing);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const std::span<double> values = draft.row(row);
     const double peak = *std::ranges::max_element(values);
@@ -49,50 +49,50 @@ void draw_log_probabilities(Draft& draft, const Order& order) {
   }
 }
 
-void draw_probabilities(Draft& draft, const Order& order) {
-  draw_log_probabilities(draft, order);
+void draw_probabilities(TensorDraft& draft, const Drawing& drawing) {
+  draw_log_probabilities(draft, drawing);
   for (double& value : draft.values) {
     value = portable::exp(value);
   }
 }
 
-void draw_normal(Draft& draft, const Order& order) {
+void draw_normal(TensorDraft& draft, const Drawing& drawing) {
   draw_shifted(draft, Group{}, false);
-  rescale(draft, order.numbers);
+  rescale(draft, drawing.numbers);
 }
 
-void draw_uniform(Draft& draft, const Order& order) {
+void draw_uniform(TensorDraft& draft, const Drawing& drawing) {
   for (double& value : draft.values) {
-    value = draft.random.uniform(order.numbers.at("low"), order.numbers.at("high"));
+    value = draft.random.uniform(drawing.numbers.at("low"), drawing.numbers.at("high"));
   }
 }
 
-void draw_positive(Draft& draft, const Order& order) {
+void draw_positive(TensorDraft& draft, const Drawing& drawing) {
   for (double& value : draft.values) {
-    value = draft.random.log_uniform(order.numbers.at("low"), order.numbers.at("high"));
+    value = draft.random.log_uniform(drawing.numbers.at("low"), drawing.numbers.at("high"));
   }
 }
 
-void draw_constant(Draft& draft, const Order& order) {
-  std::ranges::fill(draft.values, order.numbers.at("value"));
+void draw_constant(TensorDraft& draft, const Drawing& drawing) {
+  std::ranges::fill(draft.values, drawing.numbers.at("value"));
 }
 
-void draw_list(Draft& draft, const Order& order) {
-  const json::Array& values = order.recipe.options.at("values").array();
+void draw_list(TensorDraft& draft, const Drawing& drawing) {
+  const json::Array& values = drawing.recipe.options.at("values").array();
   for (std::size_t i = 0; i < draft.values.size(); ++i) {
     draft.values[i] = values[i % values.size()].number();
   }
 }
 
 // Evenly spaced from a random start, so that even a short tensor holds some and not only them.
-void place_sentinels(Draft& draft, const Order& order) {
-  const double sentinel = order.numbers.at("sentinel");
+void place_sentinels(TensorDraft& draft, const Drawing& drawing) {
+  const double sentinel = drawing.numbers.at("sentinel");
   if (std::isnan(sentinel)) {
     return;
   }
   double owed = draft.random.uniform();
   for (double& value : draft.values) {
-    owed += order.numbers.at("share");
+    owed += drawing.numbers.at("share");
     if (owed >= 1) {
       value = sentinel;
       owed -= 1;
@@ -113,21 +113,21 @@ void draw_distinct(std::span<double> values, std::uint64_t range, portable::Rand
   }
 }
 
-void draw_index(Draft& draft, const Order& order) {
-  const double from = std::ceil(order.numbers.at("from"));
-  const double below = std::ceil(order.numbers.at("below"));
-  const double needed = is_on(order, "distinct") ? static_cast<double>(draft.values.size()) : 1;
+void draw_index(TensorDraft& draft, const Drawing& drawing) {
+  const double from = std::ceil(drawing.numbers.at("from"));
+  const double below = std::ceil(drawing.numbers.at("below"));
+  const double needed = is_on(drawing, "distinct") ? static_cast<double>(draft.values.size()) : 1;
   if (below - from < needed) {
-    order.recipe.options.fail(fmt::format("'{}' needs {} different values, from {} and below {}",
-                                          order.recipe.input, needed, from, below));
+    drawing.recipe.options.fail(fmt::format("'{}' needs {} different values, from {} and below {}",
+                                            drawing.recipe.input, needed, from, below));
   }
   if (from < info(draft.format).lowest || below - 1 > info(draft.format).max) {
-    order.recipe.options.fail(fmt::format("'{}' is {}, which cannot hold {} to {}",
-                                          order.recipe.input, name_of(draft.format), from,
-                                          below - 1));
+    drawing.recipe.options.fail(fmt::format("'{}' is {}, which cannot hold {} to {}",
+                                            drawing.recipe.input, name_of(draft.format), from,
+                                            below - 1));
   }
   const auto range = static_cast<std::uint64_t>(below - from);
-  if (is_on(order, "distinct")) {
+  if (is_on(drawing, "distinct")) {
     draw_distinct(draft.values, range, draft.random);
   } else {
     for (double& value : draft.values) {
@@ -135,14 +135,14 @@ void draw_index(Draft& draft, const Order& order) {
     }
   }
   rescale(draft, {{"mean", from}, {"scale", 1}});
-  for (std::size_t row = 0; is_on(order, "sorted") && row < draft.rows(); ++row) {
+  for (std::size_t row = 0; is_on(drawing, "sorted") && row < draft.rows(); ++row) {
     std::ranges::sort(draft.row(row));
   }
-  place_sentinels(draft, order);
+  place_sentinels(draft, drawing);
 }
 
-void draw_offsets(Draft& draft, const Order& order) {
-  const auto total = static_cast<std::uint64_t>(order.numbers.at("total"));
+void draw_offsets(TensorDraft& draft, const Drawing& drawing) {
+  const auto total = static_cast<std::uint64_t>(drawing.numbers.at("total"));
   for (double& value : draft.values) {
     value = static_cast<double>(draft.random.below(total + 1));
   }
@@ -155,13 +155,14 @@ void draw_offsets(Draft& draft, const Order& order) {
 
 // Every other row names its largest logit, as for a model that is right; the rest name any logit
 // that is not masked.
-void draw_label(Draft& draft, const Order& order) {
-  const json::Value& source = order.recipe.options.at("of");
-  const Tensor& logits = order.made.at(source.string());
+void draw_label(TensorDraft& draft, const Drawing& drawing) {
+  const json::Value& source = drawing.recipe.options.at("of");
+  const Tensor& logits = drawing.made.at(source.string());
   const std::size_t classes = logits.shape().empty() ? 1 : logits.shape().back();
   if (classes == 0 || std::cmp_not_equal(logits.size(), draft.values.size() * classes)) {
     source.fail(fmt::format("'{}' is {}, which is not one label for each row of {}",
-                            order.recipe.input, to_string(draft.shape), to_string(logits.shape())));
+                            drawing.recipe.input, to_string(draft.shape),
+                            to_string(logits.shape())));
   }
   std::vector<double> row(classes);
   for (std::size_t i = 0; i < draft.values.size(); ++i) {
@@ -173,18 +174,18 @@ void draw_label(Draft& draft, const Order& order) {
     }
     draft.values[i] = static_cast<double>(label);
   }
-  place_sentinels(draft, order);
+  place_sentinels(draft, drawing);
 }
 
 // The angles of a rotary embedding, in turns. They depend on the case's seed alone, so that the
 // sines and the cosines belong together.
-void draw_turns(Draft& draft, const Order& order) {
-  const bool repeated = is_on(order, "repeated");
-  const bool interleaved = is_on(order, "interleaved");
+void draw_turns(TensorDraft& draft, const Drawing& drawing) {
+  const bool repeated = is_on(drawing, "repeated");
+  const bool interleaved = is_on(drawing, "interleaved");
   const std::size_t pairs = repeated || interleaved ? (draft.width + 1) / 2 : draft.width;
-  const double log_base = portable::log(order.numbers.at("base"));
-  const auto positions = static_cast<std::uint64_t>(order.numbers.at("positions"));
-  portable::Random random(order.seed);
+  const double log_base = portable::log(drawing.numbers.at("base"));
+  const auto positions = static_cast<std::uint64_t>(drawing.numbers.at("positions"));
+  portable::Random random(drawing.seed);
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     const auto position = static_cast<double>(random.below(positions));
     for (std::size_t i = 0; i < draft.width; ++i) {
@@ -195,19 +196,19 @@ void draw_turns(Draft& draft, const Order& order) {
   }
 }
 
-void draw_sin(Draft& draft, const Order& order) {
-  draw_turns(draft, order);
+void draw_sin(TensorDraft& draft, const Drawing& drawing) {
+  draw_turns(draft, drawing);
   std::ranges::transform(draft.values, draft.values.begin(), portable::sin_of_turns);
 }
 
-void draw_cos(Draft& draft, const Order& order) {
-  draw_turns(draft, order);
+void draw_cos(TensorDraft& draft, const Drawing& drawing) {
+  draw_turns(draft, drawing);
   std::ranges::transform(draft.values, draft.values.begin(), portable::cos_of_turns);
 }
 
-void draw_mask(Draft& draft, const Order& order) {
-  const bool causal = is_on(order, "causal");
-  const double share = order.numbers.at("share");
+void draw_mask(TensorDraft& draft, const Drawing& drawing) {
+  const bool causal = is_on(drawing, "causal");
+  const double share = drawing.numbers.at("share");
   const std::size_t height = draft.shape.size() < 2 ? 1 : draft.shape[draft.shape.size() - 2];
   for (std::size_t row = 0; row < draft.rows(); ++row) {
     // A causal mask's diagonal ends in the last row's last column.
@@ -220,29 +221,29 @@ void draw_mask(Draft& draft, const Order& order) {
   }
 }
 
-void draw_additive_mask(Draft& draft, const Order& order) {
-  draw_mask(draft, order);
+void draw_additive_mask(TensorDraft& draft, const Drawing& drawing) {
+  draw_mask(draft, drawing);
   for (double& value : draft.values) {
     value = value == 1 ? 0 : -infinity;
   }
 }
 
-void draw_file(Draft& draft, const Order& order) {
-  const StoredTensor& tensor = order.recipe.captured.at(order.recipe.input);
+void draw_file(TensorDraft& draft, const Drawing& drawing) {
+  const StoredTensor& tensor = drawing.recipe.captured.at(drawing.recipe.input);
   if (!covers(tensor, draft.format, draft.shape)) {
-    order.recipe.options.fail(fmt::format("the file's tensor is {}, and '{}' needs at least {}",
-                                          to_string(tensor.shape), order.recipe.input,
-                                          to_string(draft.shape)));
+    drawing.recipe.options.fail(fmt::format("the file's tensor is {}, and '{}' needs at least {}",
+                                            to_string(tensor.shape), drawing.recipe.input,
+                                            to_string(draft.shape)));
   }
   copy_corner(tensor, draft);
 }
 
 const std::vector<RecipeKind>& recipe_kinds() {
-  static const std::vector<Parameter> standard = {{"mean", 0}, {"scale", 1, 0}};
-  static const std::vector<Parameter> rotary = {{"base", 10000, 1},
-                                                {"positions", 4096, 1, largest_whole}};
-  static const Parameter sentinel = {"sentinel", unset};
-  static const Parameter share = {"share", 0.25, 0, 1};
+  static const std::vector<NumberOption> standard = {{"mean", 0}, {"scale", 1, 0}};
+  static const std::vector<NumberOption> rotary = {{"base", 10000, 1},
+                                                   {"positions", 4096, 1, largest_whole}};
+  static const NumberOption sentinel = {"sentinel", unset};
+  static const NumberOption share = {"share", 0.25, 0, 1};
   static const std::vector<RecipeKind> kinds = {
       {"activation", draw_activation, standard, Shift::values},
       {"logits", draw_logits, standard, Shift::logits},
@@ -297,7 +298,7 @@ void check_options(const json::Value& options, const RecipeKind& kind) {
   std::vector<std::string> keys = {"kind", "expression"};
   keys.insert(keys.end(), kind.required.begin(), kind.required.end());
   keys.insert(keys.end(), kind.switches.begin(), kind.switches.end());
-  for (const Parameter& parameter : kind.parameters) {
+  for (const NumberOption& parameter : kind.parameters) {
     keys.push_back(parameter.name);
     const json::Value* written = options.find(parameter.name);
     if (written != nullptr && !written->is_string()) {

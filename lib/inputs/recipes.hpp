@@ -9,7 +9,7 @@
 namespace numoracle::inputs {
 
 // What a recipe draws on.
-struct Order {
+struct Drawing {
   const Recipe& recipe;
   const Group& group;
   const Tensors& made;  // The inputs that are ready.
@@ -21,8 +21,8 @@ enum class Shift { none, values, logits };
 
 struct RecipeKind {
   std::string name;
-  void (*draw)(Draft&, const Order&);
-  std::vector<Parameter> parameters;
+  void (*draw)(TensorDraft&, const Drawing&);
+  std::vector<NumberOption> parameters;
   Shift shift = Shift::none;
   std::vector<std::string> required;  // Keys that must be written.
   std::vector<std::string> switches;  // Keys that are true or false.

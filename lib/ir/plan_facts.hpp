@@ -10,10 +10,10 @@ namespace numoracle::ir {
 struct PlanFacts {
   Format widest_precision = Format::f32;
   bool fast_math = false;      // Every operation is under `math fast`.
-  bool any_fast_math = false;  // Some operation is.
+  bool any_fast_math = false;  // Some operation is under `math fast`.
   bool quantizes = false;      // Something is cast to a format of 8 bits or fewer.
   bool product_chain = false;  // Some product has three factors or more.
-  std::vector<Format> casts;   // Those that the plan requires, besides stores.
+  std::vector<Format> casts;   // The reference requires these casts, besides its stores.
 };
 
 PlanFacts plan_facts(const Program& program);

@@ -146,12 +146,13 @@ Shaped Builder::constant(double value) {
   return narrowed(result, arithmetic_);
 }
 
-Shaped Builder::derived(const Rule& rule, const Shaped& x, const Arithmetic& arithmetic) {
-  const auto key = std::tuple(&rule, x.id, arithmetic.format, arithmetic.math, arithmetic.is_ideal);
+Shaped Builder::derived(Derivation kind, const Rule& rule, const Shaped& x,
+                        const Arithmetic& arithmetic) {
+  const auto key = std::tuple(kind, x.id, arithmetic.format, arithmetic.math, arithmetic.is_ideal);
   const auto [entry, is_new] = derived_.try_emplace(key, static_cast<StepId>(steps_.size()));
   if (is_new) {
     const Arithmetic own = std::exchange(arithmetic_, arithmetic);
-    &rule == &rules::flush ? pick(rule, {x}, x.shape) : compute(rule, {x}, x.shape);
+    kind == Derivation::flushed ? pick(rule, {x}, x.shape) : compute(rule, {x}, x.shape);
     steps_.back().is_flushed = arithmetic.flush_below > 0;
     arithmetic_ = own;
   }
@@ -161,14 +162,14 @@ Shaped Builder::derived(const Rule& rule, const Shaped& x, const Arithmetic& ari
 Shaped Builder::narrowed(const Shaped& x, const Arithmetic& arithmetic) {
   const bool is_kept =
       !info(arithmetic.format).is_float || holds(arithmetic.format, steps_[x.id].held);
-  return is_kept ? x : derived(rules::narrow, x, arithmetic);
+  return is_kept ? x : derived(Derivation::narrowed, rules::narrow, x, arithmetic);
 }
 
 Shaped Builder::flushed(const Shaped& x) {
   const Step& step = steps_[x.id];
   const bool may_flush = !step.is_flushed && info(step.held).is_float &&
                          smallest_subnormal(step.held) < arithmetic_.flush_below;
-  return may_flush ? derived(rules::flush, x, arithmetic_) : x;
+  return may_flush ? derived(Derivation::flushed, rules::flush, x, arithmetic_) : x;
 }
 
 Shaped Builder::operand(const Shaped& x) {
@@ -176,7 +177,7 @@ Shaped Builder::operand(const Shaped& x) {
 }
 
 Shaped Builder::reciprocal(const Shaped& x) {
-  return derived(rules::reciprocal, x, arithmetic_);
+  return derived(Derivation::reciprocal, rules::reciprocal, x, arithmetic_);
 }
 
 Shaped Builder::view(const Shaped& x, const Shape& shape, const Shape& strides,

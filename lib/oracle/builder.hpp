@@ -57,13 +57,15 @@ class Builder {
   Shaped swap_with_last(const Shaped& x, int axis);
 
  private:
+  enum class Derivation { narrowed, flushed, reciprocal };
+
   // One step of each kind is made of an operand, so that its readers know it for the same value.
-  Shaped derived(const Rule& rule, const Shaped& x, const Arithmetic& arithmetic);
+  Shaped derived(Derivation kind, const Rule& rule, const Shaped& x, const Arithmetic& arithmetic);
 
   std::vector<Step>& steps_;
   ir::NodeId node_ = 0;
   Arithmetic arithmetic_;
-  std::map<std::tuple<const Rule*, StepId, Format, ir::Math, bool>, StepId> derived_;
+  std::map<std::tuple<Derivation, StepId, Format, ir::Math, bool>, StepId> derived_;
   std::map<std::tuple<StepId, std::int64_t, std::vector<Axis>>, StepId> views_;
 };
 

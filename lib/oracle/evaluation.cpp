@@ -71,7 +71,7 @@ std::vector<Tensor> ordered_outputs(const ir::Program& program, const Tensors& o
 }
 
 Conversion store_of(const ir::Program& program, int output) {
-  return program.nodes[program.outputs[output].node].conversion;
+  return program.nodes[program.outputs[output].node].conversion();
 }
 
 Shape judged_shape(const ir::Program& program, int output) {

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "oracle/fits.hpp"
-#include "oracle/rules/rules.hpp"
 #include "oracle/survey.hpp"
 #include "support/text.hpp"
 
@@ -91,7 +90,7 @@ std::string describe_loss(Loss loss, const Node& node) {
   switch (loss) {
     case Loss::range:
       return fmt::format("may leave the finite range of {}",
-                         converts ? name_of(node.conversion.format) : "its working format");
+                         converts ? name_of(node.conversion().format) : "its working format");
     case Loss::domain:
       return "may have an operand outside its domain";
     case Loss::masked:
@@ -115,13 +114,13 @@ std::vector<std::string> assumptions_of(const Steps& steps) {
   for (const Step& step : steps.steps) {
     const Node& node = steps.program.nodes[step.node];
     is_fast = is_fast || node.math == ir::Math::fast;
-    const std::initializer_list<const Rule*> adding{&rules::sum,       &rules::cumsum,
-                                                    &rules::variance,  &rules::softmax,
-                                                    &rules::logsumexp, &rules::matmul};
-    if (std::ranges::count(adding, step.rule) > 0) {
-      const bool is_contiguous = node.order == ir::Order::contiguous;
-      note(fmt::format("{} sums {}", name_of(node.accumulator),
-                       node.depth      ? fmt::format("of depth {}", *node.depth)
+    if (step.rule->accumulates) {
+      const auto [format, depth] = node.accumulation();
+      const auto* contraction = std::get_if<ir::Contraction>(&node.attributes);
+      const bool is_contiguous =
+          contraction != nullptr && contraction->order == ir::Order::contiguous;
+      note(fmt::format("{} sums {}", name_of(format),
+                       depth           ? fmt::format("of depth {}", *depth)
                        : is_contiguous ? "over consecutive terms"
                                        : "in any order"));
     }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "reference/reference.hpp"
+#include "ir/rewrite.hpp"
 
 namespace numoracle::oracle {
 namespace {
@@ -25,23 +25,6 @@ struct Change {
 
 using Changes = std::vector<Change>;
 
-bool is_store(const Program& program, NodeId id) {
-  return std::ranges::count(program.outputs, id, &ir::Port::node) > 0;
-}
-
-bool reduces(const Node& node) {
-  return node.op == Op::sum || node.op == Op::mean || node.op == Op::var || node.op == Op::cumsum ||
-         node.op == Op::softmax || node.op == Op::log_softmax || node.op == Op::logsumexp ||
-         node.op == Op::matmul;
-}
-
-bool rounds(const Node& node) {
-  const bool is_arithmetic = node.op == Op::add || node.op == Op::subtract ||
-                             node.op == Op::multiply || node.op == Op::divide ||
-                             node.op == Op::power || node.op == Op::fma || node.op == Op::function;
-  return info(node.precision).is_float && (is_arithmetic || reduces(node));
-}
-
 std::string subject_of(const Node& node) {
   const std::string result = fmt::format("the result of {}", name_of(node));
   return fmt::format("{} at line {}", node.name.empty() ? result : node.name, node.where.line);
@@ -60,21 +43,6 @@ std::set<Format> likely_formats(const Program& program) {
   return formats.empty() ? std::set{Format::f16, Format::bf16} : formats;
 }
 
-void insert_cast_after(Program& program, NodeId source, Format format) {
-  const auto renumber = [source](NodeId& id) { id += id >= source ? 1 : 0; };
-  for (Node& node : program.nodes) {
-    std::ranges::for_each(node.operands, renumber);
-  }
-  for (ir::Port& port : program.outputs) {
-    renumber(port.node);
-  }
-  Node cast = program.nodes[source];
-  cast.op = Op::cast;
-  cast.operands = {source};
-  cast.conversion = default_conversion(format);
-  program.nodes.insert(program.nodes.begin() + source + 1, std::move(cast));
-}
-
 Changes redirected_casts(const Program& program) {
   const std::pair<Rounding, const char*> modes[] = {
       {Rounding::nearest, "a {} to nearest even"},
@@ -89,31 +57,38 @@ Changes redirected_casts(const Program& program) {
     if (node.op != Op::cast) {
       continue;
     }
-    const std::string what = is_store(program, id) ? "store" : "cast";
+    const std::string what = program.is_store(id) ? "store" : "cast";
     const std::string place = fmt::format(" at line {}", node.where.line);
     for (const auto& [mode, phrase] : modes) {
-      if (mode != node.conversion.rounding) {
-        changes.push_back({"with " + fmt::format(fmt::runtime(phrase), what) + place,
-                           [id, to = mode](Program& p) { p.nodes[id].conversion.rounding = to; }});
+      if (mode != node.conversion().rounding) {
+        changes.push_back(
+            {"with " + fmt::format(fmt::runtime(phrase), what) + place,
+             [id, to = mode](Program& p) { p.nodes[id].conversion().rounding = to; }});
       }
     }
-    const bool saturates = node.conversion.saturate;
+    const bool saturates = node.conversion().saturate;
     changes.push_back(
         {fmt::format("with a {} that {}{}", what, saturates ? "does not saturate" : "saturates",
                      place),
-         [id, saturates](Program& p) { p.nodes[id].conversion.saturate = !saturates; }});
+         [id, saturates](Program& p) { p.nodes[id].conversion().saturate = !saturates; }});
   }
   return changes;
+}
+
+// Makes a mark do nothing, while every node keeps its id.
+void pass_through(Node& node) {
+  node.op = Op::reshape;
+  node.attributes = {};
 }
 
 Changes dropped_casts(const Program& program) {
   Changes changes;
   for (NodeId id = 0; id < static_cast<NodeId>(program.nodes.size()); ++id) {
     const Node& node = program.nodes[id];
-    if (node.op == Op::cast && !node.structural && !is_store(program, id)) {
+    if (node.op == Op::cast && !node.as<ir::Cast>().structural && !program.is_store(id)) {
       changes.push_back({fmt::format("without the cast to {} at line {}",
-                                     name_of(node.conversion.format), node.where.line),
-                         [id](Program& p) { p.nodes[id].op = Op::reshape; }});
+                                     name_of(node.conversion().format), node.where.line),
+                         [id](Program& p) { pass_through(p.nodes[id]); }});
     }
   }
   if (changes.size() > 1) {
@@ -131,9 +106,9 @@ Changes added_casts(const Program& program) {
   for (const Format format : likely_formats(program)) {
     for (auto id = static_cast<NodeId>(program.nodes.size()) - 1; id >= 0; --id) {
       const Node& node = program.nodes[id];
-      if (rounds(node) || (node.op == Op::input && node.precision == Format::f32)) {
+      if (node.rounds() || (node.op == Op::input && node.precision == Format::f32)) {
         changes.push_back({fmt::format("with {} rounded to {}", subject_of(node), name_of(format)),
-                           [id, format](Program& p) { insert_cast_after(p, id, format); }});
+                           [id, format](Program& p) { p = ir::with_cast_after(p, id, format); }});
       }
     }
   }
@@ -155,29 +130,38 @@ void add_for_all(Changes& changes, const Program& program, std::string descripti
   }
 }
 
+bool promises_order(const Node& node) {
+  const auto* contraction = std::get_if<ir::Contraction>(&node.attributes);
+  return (node.traits().accumulates && node.accumulation().depth) ||
+         (contraction != nullptr && contraction->order != ir::Order::any);
+}
+
+void allow_any_order(Node& node) {
+  node.accumulation().depth.reset();
+  if (auto* contraction = std::get_if<ir::Contraction>(&node.attributes)) {
+    contraction->order = ir::Order::any;
+  }
+}
+
 Changes withdrawn_promises(const Program& program) {
   Changes changes;
   add_for_all(
       changes, program, "without `shared`", [](const Node& n) { return n.op == Op::shared; },
-      [](Node& n) { n.op = Op::reshape; });
+      pass_through);
   add_for_all(
       changes, program, "with `math fast`",
-      [](const Node& n) { return rounds(n) && n.math == ir::Math::precise; },
+      [](const Node& n) { return n.rounds() && n.math == ir::Math::precise; },
       [](Node& n) { n.math = ir::Math::fast; });
-  add_for_all(
-      changes, program, "with sums in any order",
-      [](const Node& n) { return n.depth || n.order == ir::Order::contiguous; },
-      [](Node& n) {
-        n.depth.reset();
-        n.order = ir::Order::any;
-      });
+  add_for_all(changes, program, "with sums in any order", promises_order, allow_any_order);
   add_for_all(
       changes, program, "with `unit=tensor_core`",
-      [](const Node& n) { return n.op == Op::matmul && n.unit == ir::Unit::scalar; },
-      [](Node& n) { n.unit = ir::Unit::tensor_core; });
+      [](const Node& n) {
+        return n.op == Op::matmul && n.as<ir::Contraction>().unit == ir::MatmulUnit::scalar;
+      },
+      [](Node& n) { n.as<ir::Contraction>().unit = ir::MatmulUnit::tensor_core; });
   if (!dropped_casts(program).empty()) {
     changes.push_back({"with its casts optional (--accuracy)",
-                       [](Program& p) { p = reference::accuracy_only(std::move(p)); }});
+                       [](Program& p) { p = ir::accuracy_only(std::move(p)); }});
   }
   return changes;
 }
@@ -187,15 +171,18 @@ Changes narrower_formats(const Program& program) {
   for (const Format format : likely_formats(program)) {
     for (NodeId id = 0; id < static_cast<NodeId>(program.nodes.size()); ++id) {
       const Node& node = program.nodes[id];
-      if (reduces(node) && node.accumulator == Format::f32) {
-        changes.push_back({fmt::format("with the {} at line {} accumulated in {}", name_of(node),
-                                       node.where.line, name_of(format)),
-                           [id, format](Program& p) { p.nodes[id].accumulator = format; }});
+      if (node.traits().accumulates && node.accumulation().format == Format::f32) {
+        changes.push_back(
+            {fmt::format("with the {} at line {} accumulated in {}", name_of(node), node.where.line,
+                         name_of(format)),
+             [id, format](Program& p) { p.nodes[id].accumulation().format = format; }});
       }
     }
     add_for_all(
         changes, program, fmt::format("with elementwise arithmetic in {}", name_of(format)),
-        [](const Node& n) { return rounds(n) && !reduces(n) && n.precision == Format::f32; },
+        [](const Node& n) {
+          return n.rounds() && !n.traits().accumulates && n.precision == Format::f32;
+        },
         [format](Node& n) { n.precision = format; });
   }
   return changes;

@@ -54,9 +54,13 @@ class Lowering {
     for (id_ = 0; id_ < static_cast<NodeId>(nodes_.size()); ++id_) {
       const bool is_ideal = std::ranges::count(ideal, id_) > 0;
       build_.begin(id_, is_ideal ? ideal_arithmetic() : arithmetic_for(node().precision));
-      results_.push_back({lower_node().id, node().shape});
+      const Shaped result = lower_node();
+      const bool has_axis_last = ir::works_on_lines(node().op);
+      results_.push_back(
+          {has_axis_last ? build_.swap_with_last(result, node().axis()).id : result.id,
+           node().shape});
       if (node().op == Op::softmax) {
-        undivided_[id_] = static_cast<double>(node().shape[node().axis]);
+        undivided_[id_] = static_cast<double>(node().shape[node().axis()]);
       } else if (node().op != Op::sum && node().op != Op::matmul) {
         undivided_[id_] = undivided_operands();
       }
@@ -85,7 +89,9 @@ class Lowering {
   }
 
   Shaped lower_node();
-  Shaped lower_along_axis();
+
+  // The operand of an operation on lines, with the node's axis last.
+  Shaped rows() { return build_.swap_with_last(operand(0), node().axis()); }
 
   std::vector<Shaped> spread_operands() {
     std::vector<Shaped> operands;
@@ -106,7 +112,7 @@ class Lowering {
   }
 
   Shaped input() {
-    const ir::Port& port = steps_.program.inputs[node().port];
+    const ir::Port& port = steps_.program.inputs[node().as<ir::PortIndex>().index];
     Shaped result =
         build_.settle(port.value ? rules::constant : rules::input, {}, node().shape, port.format);
     build_[result.id].number = port.value.value_or(0);
@@ -115,7 +121,7 @@ class Lowering {
 
   Product one_factor(const Shaped& x) {
     const Step& step = build_[x.id];
-    return {{x}, step.rule == &rules::constant && is_power_of_two(step.number) ? 1 : 0};
+    return {{x}, step.rule->is_constant && is_power_of_two(step.number) ? 1 : 0};
   }
 
   Product one_divisor(const Shaped& x) {
@@ -163,7 +169,7 @@ class Lowering {
   // A small whole power may be multiplied out, or come from the precise `pow`.
   Shaped power() {
     const Node& exponent = nodes_[node().operands[1]];
-    const double times = exponent.op == Op::constant ? exponent.value : 0;
+    const double times = exponent.op == Op::constant ? exponent.as<ir::Literal>().value : 0;
     if (times < 2 || times > most_multiplied_power || times != std::floor(times)) {
       return compute(rules::power);
     }
@@ -196,7 +202,7 @@ class Lowering {
   // An f64 may reach a narrower format by way of f32, as it does in PyTorch.
   Shaped cast() {
     Shaped x = result_of(0);
-    const Format target = node().conversion.format;
+    const Format target = node().conversion().format;
     if (build_[x.id].held == Format::f64 && info(target).is_float &&
         info(target).precision < info(Format::f32).precision) {
       x = build_.narrowed(x, arithmetic_for(Format::f32));
@@ -206,7 +212,7 @@ class Lowering {
 
   Shaped allow() {
     const Shaped x = build_.flushed(result_of(0));
-    Shaped result = build_.settle(rules::allow, {x}, node().shape, node().conversion.format);
+    Shaped result = build_.settle(rules::allow, {x}, node().shape, node().conversion().format);
     build_[result.id].never_wider = false;
     return result;
   }
@@ -251,9 +257,9 @@ class Lowering {
     if (build_.arithmetic().is_ideal) {
       return along_rows(rule, x, length);
     }
-    const Shaped terms = build_.narrowed(x, arithmetic_for(node().accumulator));
+    const Shaped terms = build_.narrowed(x, arithmetic_for(node().accumulation().format));
     const Shaped result = along_rows(rule, terms, length);
-    build_[result.id].held = node().accumulator;
+    build_[result.id].held = node().accumulation().format;
     build_[result.id].is_running = is_running;
     build_[result.id].late_divisor = node().op == Op::sum ? undivided_operands() : 0;
     return build_.narrowed(result, build_.arithmetic());
@@ -263,20 +269,33 @@ class Lowering {
   bool are_same(NodeId first, NodeId second) const {
     const Node& a = nodes_[first];
     const Node& b = nodes_[second];
-    const bool moves = a.op == b.op && (a.op == Op::reshape || a.op == Op::view);
-    return first == second || (moves && a.shape == b.shape && a.strides == b.strides &&
-                               a.offset == b.offset && are_same(a.operands[0], b.operands[0]));
+    const bool moves_alike =
+        a.op == b.op && a.shape == b.shape &&
+        (a.op == Op::reshape || (a.op == Op::view && a.as<ir::Strided>() == b.as<ir::Strided>()));
+    return first == second || (moves_alike && are_same(a.operands[0], b.operands[0]));
   }
 
   // A kernel that needs a variance too may get both from Welford's running mean.
   Shaped mean(const Shaped& x) {
     const bool is_running = std::ranges::any_of(nodes_, [this](const Node& other) {
-      return other.op == Op::var && other.axis == node().axis &&
+      return other.op == Op::var && other.axis() == node().axis() &&
              are_same(other.operands[0], node().operands[0]);
     });
     const Shaped sum = accumulate(rules::sum, x, 1, is_running);
     const Shaped count = build_.constant(static_cast<double>(x.shape.back()));
     return multiply(one_factor(build_.operand(sum)), one_divisor(count), sum.shape);
+  }
+
+  Shaped cumulative_sum(const Shaped& x) { return accumulate(rules::cumsum, x, x.shape.back()); }
+
+  Shaped cumulative_maximum(const Shaped& x) {
+    return along_rows(rules::cummax, x, x.shape.back(), false);
+  }
+
+  Shaped softmax(const Shaped& x) {
+    Shaped result = along_rows(rules::softmax, x, x.shape.back());
+    build_[result.id].is_running = feeds_sum_[id_];
+    return result;
   }
 
   // x - logsumexp(x), or (x - max) - log(total), which rounds once more.
@@ -310,14 +329,14 @@ class Lowering {
   }
 
   Shaped gather() {
-    const Shaped values = build_.swap_with_last(result_of(0), node().axis);
-    const Shaped indices = build_.swap_with_last(result_of(1), node().axis);
+    const Shaped values = build_.swap_with_last(result_of(0), node().axis());
+    const Shaped indices = build_.swap_with_last(result_of(1), node().axis());
     const Shaped result = build_.pick(rules::gather, {values}, indices.shape);
     Step& step = build_[result.id];
     step.operands.push_back(indices.id);
     step.row = values.shape.back();
     step.parts = leading_size(values.shape, values.shape.size() - 1);
-    return build_.swap_with_last(result, node().axis);
+    return build_.swap_with_last(result, node().axis());
   }
 
   Shaped take() {
@@ -338,7 +357,7 @@ class Lowering {
     }
     Shaped result = build_.pick(rules::concat, parts, node().shape);
     Step& step = build_[result.id];
-    step.parts = leading_size(node().shape, node().axis);
+    step.parts = leading_size(node().shape, node().axis());
     step.row = step.size / std::max<std::int64_t>(step.parts, 1);
     return result;
   }
@@ -346,7 +365,7 @@ class Lowering {
   Shaped matmul() {
     std::vector<Shaped> operands{operand(0), operand(1)};
     if (node().operands.size() > 2) {
-      operands.push_back(build_.narrowed(operand(2), arithmetic_for(node().accumulator)));
+      operands.push_back(build_.narrowed(operand(2), arithmetic_for(node().accumulation().format)));
     }
     return lower_matmul(build_, node(), std::move(operands), undivided_operands());
   }
@@ -362,44 +381,14 @@ class Lowering {
   std::vector<double> undivided_;
 };
 
-Shaped Lowering::lower_along_axis() {
-  const Shaped x = build_.swap_with_last(operand(0), node().axis);
-  const std::int64_t length = x.shape.back();
-  switch (node().op) {
-    case Op::sum:
-      return accumulate(rules::sum, x, 1);
-    case Op::mean:
-      return mean(x);
-    case Op::var:
-      return accumulate(rules::variance, x, 1);
-    case Op::cumsum:
-      return accumulate(rules::cumsum, x, length);
-    case Op::amax:
-      return maximum_of(x);
-    case Op::amin:
-      return negated(maximum_of(negated(x)));
-    case Op::cummax:
-      return along_rows(rules::cummax, x, length, false);
-    case Op::top_k:
-      return top_k(x);
-    case Op::logsumexp:
-      return along_rows(rules::logsumexp, x, 1);
-    case Op::log_softmax:
-      return log_softmax(x);
-    default: {
-      Shaped result = along_rows(rules::softmax, x, length);
-      build_[result.id].is_running = feeds_sum_[id_];
-      return result;
-    }
-  }
-}
-
+// An operation on lines leaves its axis last, and run() moves it back.
+// NOLINTNEXTLINE(readability-function-size): it has a case for each operation.
 Shaped Lowering::lower_node() {
   switch (node().op) {
     case Op::input:
       return input();
     case Op::constant:
-      return build_.broadcast(build_.constant(node().value), node().shape);
+      return build_.broadcast(build_.constant(node().as<ir::Literal>().value), node().shape);
     case Op::arange:
       return build_.settle(rules::arange, {}, node().shape, Format::i64);
     case Op::add:
@@ -415,7 +404,7 @@ Shaped Lowering::lower_node() {
     case Op::fma:
       return fused_multiply_add();
     case Op::function:
-      return compute(rules::function);
+      return compute(rules::function(node().as<ir::Function>()));
     case Op::negate:
       return pick(rules::negate);
     case Op::abs:
@@ -454,23 +443,34 @@ Shaped Lowering::lower_node() {
       steps_.reads_outputs = true;
       return pick(rules::stored, result_of(0));
     case Op::sum:
+      return accumulate(rules::sum, rows(), 1);
     case Op::mean:
+      return mean(rows());
     case Op::var:
+      return accumulate(rules::variance, rows(), 1);
     case Op::amax:
+      return maximum_of(rows());
     case Op::amin:
+      return negated(maximum_of(negated(rows())));
     case Op::logsumexp:
+      return along_rows(rules::logsumexp, rows(), 1);
     case Op::softmax:
+      return softmax(rows());
     case Op::log_softmax:
+      return log_softmax(rows());
     case Op::cumsum:
+      return cumulative_sum(rows());
     case Op::cummax:
+      return cumulative_maximum(rows());
     case Op::top_k:
-      return build_.swap_with_last(lower_along_axis(), node().axis);
+      return top_k(rows());
     case Op::matmul:
       return matmul();
     case Op::reshape:
       return result_of(0);
     case Op::view:
-      return build_.view(result_of(0), node().shape, node().strides, node().offset);
+      return build_.view(result_of(0), node().shape, node().as<ir::Strided>().strides,
+                         node().as<ir::Strided>().offset);
     case Op::concat:
       return concat();
     case Op::gather:
@@ -486,9 +486,7 @@ Shaped Lowering::lower_node() {
 double deviations_for(const std::vector<Step>& steps) {
   double bounds = 1;
   for (const Step& step : steps) {
-    const bool concentrates =
-        step.rule == &rules::sum || step.rule == &rules::softmax || step.rule == &rules::logsumexp;
-    bounds += concentrates ? 3 * static_cast<double>(step.parts) : 0;
+    bounds += step.rule->concentrates ? 3 * static_cast<double>(step.parts) : 0;
   }
   return std::sqrt(2 * std::log(2 * bounds / failure_probability));
 }

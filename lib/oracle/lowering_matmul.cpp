@@ -29,8 +29,9 @@ Format unit_format(Format a, Format b) {
 
 // In integers and in f64, tensor cores compute as ordinary units do.
 bool may_truncate(const ir::Node& node) {
-  return node.unit == ir::Unit::tensor_core && info(node.accumulator).is_float &&
-         node.accumulator != Format::f64;
+  const Format accumulator = node.accumulation().format;
+  return node.as<ir::Contraction>().unit == ir::MatmulUnit::tensor_core &&
+         info(accumulator).is_float && accumulator != Format::f64;
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ Shaped lower_matmul(Builder& build, const ir::Node& node, std::vector<Shaped> op
 
   const Shaped result = build.compute(rules::matmul, operands, shape);
   Step& step = build[result.id];
-  step.held = is_ideal ? step.held : node.accumulator;
+  step.held = is_ideal ? step.held : node.accumulation().format;
   step.unit_format = format;
   step.late_divisor = late_divisor;
   step.whole_operand = 1;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "oracle/rules/rules.hpp"
 #include "support/parallel.hpp"
 
 namespace numoracle::oracle {
@@ -59,7 +58,7 @@ class Scheduler {
 
  private:
   bool crosses_parts(const Step& step) const {
-    if (step.rule != &rules::view && step.rule != &rules::broadcast) {
+    if (!step.rule->is_view) {
       return false;
     }
     const bool keeps_rows = step.parts > 1 && step.size <= step.parts * step.row;
@@ -140,7 +139,7 @@ class Scheduler {
 
   void size_tiles(Stage& stage, Extent extent) const {
     const bool multiplies = std::ranges::any_of(
-        stage.steps, [this](StepId id) { return steps_[id].rule == &rules::matmul; });
+        stage.steps, [this](StepId id) { return steps_[id].rule->wants_large_tiles; });
     const std::int64_t share = (extent.largest + thread_count() - 1) / thread_count();
     std::int64_t tile = multiplies ? std::clamp(share, largest_tile, matmul_tile) : usual_tile;
     // Threads cost more than they save on a small tensor.

@@ -18,11 +18,32 @@ using StepId = std::int32_t;
 
 struct Call;
 
+// How the errors that are being followed pass through a step.
+enum class Flow {
+  elementwise,  // Each element of the result gets those of the same element of each operand.
+  summed,       // Those of a row are added up, and only errors that its elements share stay known.
+  repeated,     // One element goes to many, and again only shared errors stay known.
+  shared,       // All that is still unnamed becomes one error that every reader shares.
+};
+
+// A way to bound a step. A pass that treats some rules apart tests a trait, never which rule it is.
 struct Rule {
-  // The intervals that hold whatever a conforming kernel computes from the operands.
+  // Gives the intervals that hold whatever a conforming kernel computes from the operands.
   Value (*bound)(const Call&);
-  // The same result as a linear form. Null where errors cannot be followed through the step.
+  // Gives the same result as a linear form. It is null where errors cannot be followed through.
   Form (*linearise)(const Call&, const Value& result) = nullptr;
+  Flow flow = Flow::elementwise;
+
+  bool is_constant = false;  // Every element is Step::number.
+  bool is_view = false;      // It reads its operand through Step::axes, and adds no error.
+  // It multiplies its operands, so a compiler may fuse its last rounding into a reader's FMA.
+  bool is_product = false;
+  // All uses within one element see the same value. That fails for a product, and for anything
+  // that ends in a division.
+  bool is_computed_once = false;
+  bool accumulates = false;        // It adds up terms as its node's Accumulation says.
+  bool concentrates = false;       // Statistical mode bounds each of its rows with a probability.
+  bool wants_large_tiles = false;  // Each tile pays for a pass over a whole operand.
 };
 
 // One axis of a view.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "oracle/rules/rules.hpp"
+#include "oracle/steps.hpp"
 
 namespace numoracle::oracle {
 namespace {
@@ -25,25 +25,15 @@ std::vector<int> count_uses(const Steps& all) {
   return uses;
 }
 
-// Whether all uses within one element see the same value. They need not for a product, which one
-// of them may fuse into an FMA, nor for anything that ends in a division.
-bool is_computed_once(const Steps& all, const Step& step) {
-  if (step.rule == &rules::function) {
-    return !rules::is_quotient(all.program.nodes[step.node].function);
-  }
-  return step.rule == &rules::add || step.rule == &rules::subtract;
-}
-
 class Tracker {
  public:
   explicit Tracker(Steps& all)
       : all_(all), uses_(count_uses(all)), own_(uses_.size()), carried_(uses_.size()) {}
 
   void run() {
-    name_errors([](const Step& step, int /*uses*/) { return step.rule == &rules::shared; });
+    name_errors([](const Step& step, int /*uses*/) { return step.rule->flow == Flow::shared; });
     shared_ = next_ - 1;
-    name_errors(
-        [&](const Step& step, int uses) { return uses > 1 && is_computed_once(all_, step); });
+    name_errors([](const Step& step, int uses) { return uses > 1 && step.rule->is_computed_once; });
     follow_back(carry_forward());
   }
 
@@ -68,14 +58,14 @@ class Tracker {
       }
       for (std::size_t i = 0; i < step.operands.size(); ++i) {
         const bool is_square =
-            step.rule == &rules::product && i > 0 && step.operands[i] == step.operands[i - 1];
+            step.rule->is_product && i > 0 && step.operands[i] == step.operands[i - 1];
         useful[id] |= is_square ? 0 : carried_[id] & carried_[step.operands[i]];
         carried_[id] |= carried_[step.operands[i]];
       }
-      if (step.rule == &rules::sum || step.rule == &rules::broadcast) {
+      if (step.rule->flow == Flow::summed || step.rule->flow == Flow::repeated) {
         carried_[id] &= shared_;
       }
-      useful[id] |= step.rule == &rules::sum ? carried_[id] : 0;
+      useful[id] |= step.rule->flow == Flow::summed ? carried_[id] : 0;
       carried_[id] |= own_[id];
     }
     for (const StepId store : all_.stores) {
@@ -105,8 +95,7 @@ class Tracker {
 };
 
 bool passes_noise(const Step& step) {
-  return step.rule->linearise != nullptr && step.rule != &rules::sum &&
-         step.rule != &rules::broadcast && step.rule != &rules::shared;
+  return step.rule->linearise != nullptr && step.rule->flow == Flow::elementwise;
 }
 
 // Roundings as fine as the accumulator's are lost beside the sum's own, so only coarser ones are
@@ -124,7 +113,7 @@ void follow_noise(Steps& all) {
   }
   for (std::size_t id = all.steps.size(); id-- > 0;) {
     Step& step = all.steps[id];
-    const bool concentrates = step.rule == &rules::sum && info(step.held).is_float &&
+    const bool concentrates = step.rule->flow == Flow::summed && info(step.held).is_float &&
                               coarsest[step.operands[0]] > unit_roundoff(step.held);
     const std::int64_t row = concentrates ? step.row : step.noise_row;
     step.has_form = step.has_form || row > 0;

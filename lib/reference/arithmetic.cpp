@@ -1,6 +1,7 @@
 // The built-in functions that work element by element, and the marks of precision.
 
 #include <bit>
+#include <cctype>
 #include <cmath>
 #include <numbers>
 
@@ -9,9 +10,26 @@
 namespace numoracle::reference {
 namespace {
 
-void add_elementwise(Builtins& table, const std::string& name, ir::Op op,
-                     const std::vector<std::string>& parameters) {
-  table[name] = {{parameters, parameters.size()}, [=](Call& call) {
+// An operation whose name is a symbol is an operator, and no function.
+bool is_called_by_name(ir::Op op) {
+  const ir::OpTraits traits = traits_of(op);
+  return traits.value != nullptr && std::isalpha(traits.name.front()) != 0;
+}
+
+std::vector<std::string> parameter_names(ir::Op op) {
+  if (op == ir::Op::where) {
+    return {"condition", "a", "b"};
+  }
+  const std::size_t count = traits_of(op).most_operands;
+  std::vector<std::string> names{count == 1 ? "x" : "a", "b", "c"};
+  names.resize(count);
+  return names;
+}
+
+void add_elementwise(Builtins& table, ir::Op op) {
+  const std::string name(traits_of(op).name);
+  const std::vector<std::string> parameters = parameter_names(op);
+  table[name] = {{parameters, parameters.size()}, [=](BuiltinCall& call) {
                    std::vector<Term> operands;
                    operands.reserve(parameters.size());
                    for (const std::string& parameter : parameters) {
@@ -22,8 +40,8 @@ void add_elementwise(Builtins& table, const std::string& name, ir::Op op,
 }
 
 // Python's min and max, of two values or more.
-Value extreme(Call& call, ir::Op op) {
-  const std::vector<Value> values = call.values("values");
+Evaluated extreme(BuiltinCall& call, ir::Op op) {
+  const std::vector<Evaluated> values = call.values("values");
   if (values.size() < 2 || call.has("axis") || call.has("keepdims")) {
     call.graph.fail("min and max take two values or more; amin and amax reduce along an axis");
   }
@@ -41,7 +59,7 @@ Value extreme(Call& call, ir::Op op) {
   return result;
 }
 
-Value clamp(Call& call) {
+Evaluated clamp(BuiltinCall& call) {
   Term result = call.term("x");
   if (call.has("min")) {
     result = call.graph.apply(ir::Op::maximum, {result, call.term("min")});
@@ -52,11 +70,11 @@ Value clamp(Call& call) {
   return result;
 }
 
-Value relu(Call& call) {
+Evaluated relu(BuiltinCall& call) {
   return call.graph.apply(ir::Op::maximum, {call.term("x"), Term::integer(0)});
 }
 
-Value sign_of(Call& call) {
+Evaluated sign_of(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   const Term zero = Term::integer(0);
@@ -67,7 +85,7 @@ Value sign_of(Call& call) {
 }
 
 // A float too large for the cast is a whole number already.
-Value whole(Call& call, Rounding rounding) {
+Evaluated whole(BuiltinCall& call, Rounding rounding) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   const Term is_small =
@@ -76,12 +94,12 @@ Value whole(Call& call, Rounding rounding) {
                      {is_small, graph.cast(x, {Format::i64, rounding, true}, true), x});
 }
 
-Value silu(Call& call) {
+Evaluated silu(BuiltinCall& call) {
   const Term x = call.term("x");
   return call.graph.apply(ir::Op::multiply, {x, call.graph.apply(ir::Function::sigmoid, x)});
 }
 
-Value gelu(Call& call) {
+Evaluated gelu(BuiltinCall& call) {
   Graph& graph = call.graph;
   const auto times = [&](const Term& a, const Term& b) {
     return graph.apply(ir::Op::multiply, {a, b});
@@ -100,78 +118,75 @@ Value gelu(Call& call) {
   return times(times(Term::real(0.5), x), graph.apply(ir::Op::add, {Term::real(1), gate}));
 }
 
-Value ceil_div(Call& call) {
+Evaluated ceil_div(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term negated = graph.apply(ir::Op::negate, {call.term("a")});
   return graph.apply(ir::Op::negate, {graph.floor_divide(negated, call.term("b"))});
 }
 
-Value next_pow2(Call& call) {
+Evaluated next_pow2(BuiltinCall& call) {
   const std::int64_t n = call.value("n").as_integer(call.graph.source());
   return Term::integer(n < 1 ? 1 : std::bit_ceil(static_cast<std::uint64_t>(n)));
 }
 
-Value cast(Call& call) {
+Evaluated cast(BuiltinCall& call) {
   return call.graph.cast(call.term("x"), call.conversion(call.format("format"), "round"), false);
 }
 
-Value allow(Call& call) {
+Evaluated allow(BuiltinCall& call) {
   const Conversion conversion = call.conversion(call.format("format"), "round");
   if (!info(conversion.format).is_float) {
     call.graph.fail("allow takes a floating-point format, not {}", name_of(conversion.format));
   }
   const Term x = call.term("x");
   return call.graph.add(
-      {.op = ir::Op::allow, .shape = call.graph.shape(x), .conversion = conversion}, {x},
+      {.op = ir::Op::allow, .attributes = ir::Cast{conversion}, .shape = call.graph.shape(x)}, {x},
       Domain::real);
 }
 
-Value shared(Call& call) {
+Evaluated shared(BuiltinCall& call) {
   return call.graph.wrap({.op = ir::Op::shared}, call.term("x"));
 }
 
-Value stored(Call& call) {
-  return mark_stored(call.graph, call.term("x"), false);
+Evaluated stored(BuiltinCall& call) {
+  return call.graph.mark_stored(call.term("x"), false);
 }
 
-Value approximate(Call& call) {
+Evaluated approximate(BuiltinCall& call) {
   const Term x = call.term("x");
-  const ir::Node node{.op = ir::Op::approximate,
-                      .shape = call.graph.shape(x),
-                      .value = call.number("relative", 0),
-                      .absolute = call.number("absolute", 0)};
-  if (!(node.value >= 0 && node.value < 1 && node.absolute >= 0 && std::isfinite(node.absolute))) {
+  const ir::Approximation error{call.number("relative", 0), call.number("absolute", 0)};
+  if (!(error.relative >= 0 && error.relative < 1 && error.absolute >= 0 &&
+        std::isfinite(error.absolute))) {
     call.graph.fail("'relative' must be from 0 to below 1, and 'absolute' finite and at least 0");
   }
-  return call.graph.add(node, {x}, Domain::real);
+  return call.graph.add(
+      {.op = ir::Op::approximate, .attributes = error, .shape = call.graph.shape(x)}, {x},
+      Domain::real);
 }
 
 }  // namespace
 
 void add_arithmetic(Builtins& table) {
-  add_elementwise(table, "abs", ir::Op::abs, {"x"});
-  add_elementwise(table, "floor", ir::Op::floor, {"x"});
-  add_elementwise(table, "ceil", ir::Op::ceil, {"x"});
-  add_elementwise(table, "minimum", ir::Op::minimum, {"a", "b"});
-  add_elementwise(table, "maximum", ir::Op::maximum, {"a", "b"});
-  add_elementwise(table, "fma", ir::Op::fma, {"a", "b", "c"});
-  add_elementwise(table, "where", ir::Op::where, {"condition", "a", "b"});
+  for (const ir::Op op : ir::all_operations) {
+    if (is_called_by_name(op)) {
+      add_elementwise(table, op);
+    }
+  }
   const Parameters several{{"values", "axis", "keepdims"}, 1, true};
-  table["min"] = {several, [](Call& call) { return extreme(call, ir::Op::minimum); }};
-  table["max"] = {several, [](Call& call) { return extreme(call, ir::Op::maximum); }};
+  table["min"] = {several, [](BuiltinCall& call) { return extreme(call, ir::Op::minimum); }};
+  table["max"] = {several, [](BuiltinCall& call) { return extreme(call, ir::Op::maximum); }};
   table["clamp"] = {{{"x", "min", "max"}, 1}, clamp};
   table["relu"] = {{{"x"}, 1}, relu};
   table["sign"] = {{{"x"}, 1}, sign_of};
-  table["round"] = {{{"x"}, 1}, [](Call& call) { return whole(call, Rounding::nearest); }};
-  table["trunc"] = {{{"x"}, 1}, [](Call& call) { return whole(call, Rounding::zero); }};
+  table["round"] = {{{"x"}, 1}, [](BuiltinCall& call) { return whole(call, Rounding::nearest); }};
+  table["trunc"] = {{{"x"}, 1}, [](BuiltinCall& call) { return whole(call, Rounding::zero); }};
   table["silu"] = {{{"x"}, 1}, silu};
   table["gelu"] = {{{"x", "approximate"}, 1}, gelu};
   table["ceil_div"] = {{{"a", "b"}, 2}, ceil_div};
   table["next_pow2"] = {{{"n"}, 1}, next_pow2};
-  for (int index = 0; index <= static_cast<int>(ir::Function::softplus); ++index) {
-    const auto function = static_cast<ir::Function>(index);
-    table[std::string(ir::name_of({.op = ir::Op::function, .function = function}))] = {
-        {{"x"}, 1}, [=](Call& call) { return call.graph.apply(function, call.term("x")); }};
+  for (const ir::Function function : ir::all_functions) {
+    table[std::string(traits_of(function).name)] = {
+        {{"x"}, 1}, [=](BuiltinCall& call) { return call.graph.apply(function, call.term("x")); }};
   }
 
   table["cast"] = {{{"x", "format", "round", "saturate"}, 2}, cast};

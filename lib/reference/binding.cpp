@@ -1,6 +1,7 @@
 // From a parsed reference and its bindings to a program.
 
 #include "reference/binding.hpp"
+#include "ir/rewrite.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +9,7 @@
 namespace numoracle::reference {
 namespace {
 
-Term scalar_term(const Source& source, const Statement& input, Format format, double value) {
+Term scalar_term(const ReferenceText& source, const Statement& input, Format format, double value) {
   const double rounded = round_to(value, format);
   const bool overflows = std::isfinite(value) && !std::isfinite(rounded);
   if (info(format).is_float ? overflows : rounded != value) {
@@ -45,38 +46,6 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
                     [](std::int64_t have, std::int64_t want) { return have == 1 || have == want; });
 }
 
-// Keeps the inputs, and whatever an output depends on.
-void remove_unused(ir::Program& program) {
-  std::vector<bool> used(program.nodes.size(), false);
-  for (const auto* ports : {&program.inputs, &program.outputs}) {
-    for (const ir::Port& port : *ports) {
-      used[port.node] = true;
-    }
-  }
-  for (std::size_t id = used.size(); id-- > 0;) {
-    for (const ir::NodeId operand : program.nodes[id].operands) {
-      used[operand] = used[operand] || used[id];
-    }
-  }
-  std::vector<ir::NodeId> new_id(used.size());
-  std::vector<ir::Node> kept;
-  for (std::size_t id = 0; id < used.size(); ++id) {
-    if (used[id]) {
-      new_id[id] = static_cast<ir::NodeId>(kept.size());
-      kept.push_back(std::move(program.nodes[id]));
-      for (ir::NodeId& operand : kept.back().operands) {
-        operand = new_id[operand];
-      }
-    }
-  }
-  program.nodes = std::move(kept);
-  for (auto* ports : {&program.inputs, &program.outputs}) {
-    for (ir::Port& port : *ports) {
-      port.node = new_id[port.node];
-    }
-  }
-}
-
 class Binder {
  public:
   Binder(const Syntax& syntax, const Bindings& bindings)
@@ -103,8 +72,7 @@ class Binder {
     link_stored_values();
     program_.file = source_.file;
     program_.nodes = std::move(graph_.nodes());
-    remove_unused(program_);
-    return std::move(program_);
+    return ir::without_unused(std::move(program_));
   }
 
  private:
@@ -147,11 +115,9 @@ class Binder {
       port.value = scalar_term(source_, input, port.format, value).known;
     }
     graph_.where = input.where;
-    Term leaf = graph_.add({.op = ir::Op::input,
-                            .shape = port.shape,
-                            .port = static_cast<int>(program_.inputs.size()),
-                            .value = port.value.value_or(0)},
-                           {}, domain_of(port.format));
+    const ir::PortIndex index{static_cast<int>(program_.inputs.size())};
+    Term leaf = graph_.add({.op = ir::Op::input, .attributes = index, .shape = port.shape}, {},
+                           domain_of(port.format));
     leaf.known = port.value;
     port.node = *leaf.node;
     graph_.nodes()[port.node].precision = port.format;
@@ -160,9 +126,9 @@ class Binder {
   }
 
   void add_output(const Statement& output) {
-    const Value value = interpreter_.evaluate(output.value);
+    const Evaluated value = interpreter_.evaluate(output.value);
     ir::Port port = port_of(output);
-    const bool is_packed = value.kind == Value::Kind::packed;
+    const bool is_packed = value.kind == Evaluated::Kind::packed;
     Term term = is_packed ? value.term : value.as_term(source_);
     Shape shape = graph_.shape(term);
     if (is_packed) {
@@ -186,11 +152,11 @@ class Binder {
 
   // The indices of topk are marked as stored before any output has stored them.
   Term unmarked(const Term& value) {
-    const ir::Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : ir::Node{};
-    if (last.op != ir::Op::stored || !last.structural) {
+    if (!value.node || !graph_.is_optionally_stored(graph_.unreshaped(*value.node))) {
       return value;
     }
-    return graph_.reshape({last.operands.front(), value.domain, std::nullopt}, graph_.shape(value));
+    const ir::NodeId operand = graph_.nodes()[graph_.unreshaped(*value.node)].operands.front();
+    return graph_.reshape({operand, value.domain, std::nullopt}, graph_.shape(value));
   }
 
   // Adds the cast that stores a value, and gives the output's name to the value as stored. A value
@@ -202,11 +168,11 @@ class Binder {
     Term rounded = value;
     Conversion conversion = default_conversion(format);
     const ir::Node last = value.node ? graph_.nodes()[graph_.unreshaped(*value.node)] : ir::Node{};
-    if (last.op == ir::Op::cast && last.conversion.format == format) {
+    if (last.op == ir::Op::cast && last.conversion().format == format) {
       const ir::NodeId operand = last.operands.front();
       unrounded = {operand, domain_of(graph_.nodes()[operand].precision), std::nullopt};
       unrounded = graph_.reshape(unrounded, graph_.shape(value));
-      conversion = last.conversion;
+      conversion = last.conversion();
     } else {
       rounded = graph_.cast(value, conversion, info(format).bytes == 1);
     }
@@ -221,18 +187,19 @@ class Binder {
     return stored;
   }
 
-  // See mark_stored.
+  // Gives each node of Graph::mark_stored() the output that stores its value.
   void link_stored_values() {
-    for (ir::Node& node : graph_.nodes()) {
+    for (ir::NodeId id = 0; id < std::ssize(graph_.nodes()); ++id) {
+      ir::Node& node = graph_.nodes()[id];
       if (node.op != ir::Op::stored) {
         continue;
       }
-      const bool optional = std::exchange(node.structural, false);
       if (const auto port = ports_.find(graph_.unreshaped(node.operands[0]));
           port != ports_.end()) {
-        node.port = port->second;
-      } else if (optional) {
+        node.attributes = ir::PortIndex{port->second};
+      } else if (graph_.is_optionally_stored(id)) {
         node.op = ir::Op::shared;
+        node.attributes = {};
       } else {
         source_.fail(node.where, "no output stores this value");
       }
@@ -240,7 +207,7 @@ class Binder {
   }
 
   const Syntax& syntax_;
-  const Source& source_;
+  const ReferenceText& source_;
   const Bindings& bindings_;
   Interpreter interpreter_;
   Graph& graph_;
@@ -267,7 +234,7 @@ bool can_evaluate(const Interpreter& interpreter, const Syntax& syntax,
 void define_bindings(Interpreter& interpreter, const Syntax& syntax, const Bindings& bindings) {
   for (const std::string& name : syntax.type_names) {
     if (bindings.types.contains(name)) {
-      interpreter.define(name, Value(bindings.types.at(name)));
+      interpreter.define(name, Evaluated(bindings.types.at(name)));
     }
   }
   for (const std::string& name : syntax.dimension_names) {

@@ -9,9 +9,9 @@
 namespace numoracle::reference {
 namespace {
 
-bool holds(const std::vector<Argument>& arguments, const std::string& parameter) {
-  return std::ranges::any_of(arguments,
-                             [&](const Argument& given) { return given.parameter == parameter; });
+bool holds(const std::vector<MatchedArgument>& arguments, const std::string& parameter) {
+  return std::ranges::any_of(
+      arguments, [&](const MatchedArgument& given) { return given.parameter == parameter; });
 }
 
 // PyTorch's names for NumPy's arguments are taken too.
@@ -55,10 +55,10 @@ Parameters parameters_of(const Statement& helper) {
   return parameters;
 }
 
-std::vector<Argument> match_arguments(const Source& source, const Expression& call,
-                                      const Parameters& parameters) {
+std::vector<MatchedArgument> match_arguments(const ReferenceText& source, const Expression& call,
+                                             const Parameters& parameters) {
   const std::vector<std::string>& names = parameters.names;
-  std::vector<Argument> arguments;
+  std::vector<MatchedArgument> arguments;
   bool after_keyword = false;
   for (const Expression& part : call.parts) {
     if (part.kind == Expression::Kind::keyword) {
@@ -115,45 +115,45 @@ bool is_word(const Expression& argument, const std::string& parameter) {
          std::ranges::count(words_of(parameter), argument.text) > 0;
 }
 
-void Call::give(const std::string& parameter, Value value) {
+void BuiltinCall::give(const std::string& parameter, Evaluated value) {
   arguments_[parameter].push_back(std::move(value));
 }
 
-bool Call::has(const std::string& parameter) const {
+bool BuiltinCall::has(const std::string& parameter) const {
   return arguments_.contains(parameter) && !is_none(parameter);
 }
 
-bool Call::is_none(const std::string& parameter) const {
-  return arguments_.contains(parameter) && value(parameter).kind == Value::Kind::none;
+bool BuiltinCall::is_none(const std::string& parameter) const {
+  return arguments_.contains(parameter) && value(parameter).kind == Evaluated::Kind::none;
 }
 
-const Value& Call::value(const std::string& parameter) const {
+const Evaluated& BuiltinCall::value(const std::string& parameter) const {
   return arguments_.at(parameter).front();
 }
 
-std::vector<Value> Call::values(const std::string& parameter) const {
-  const std::vector<Value>& given = arguments_.at(parameter);
-  const bool is_tuple = given.size() == 1 && given.front().kind == Value::Kind::tuple;
+std::vector<Evaluated> BuiltinCall::values(const std::string& parameter) const {
+  const std::vector<Evaluated>& given = arguments_.at(parameter);
+  const bool is_tuple = given.size() == 1 && given.front().kind == Evaluated::Kind::tuple;
   return is_tuple ? given.front().items : given;
 }
 
-Term Call::term(const std::string& parameter) const {
+Term BuiltinCall::term(const std::string& parameter) const {
   return value(parameter).as_term(graph.source());
 }
 
-Format Call::format(const std::string& parameter) const {
+Format BuiltinCall::format(const std::string& parameter) const {
   return value(parameter).as_format(graph.source());
 }
 
-double Call::number(const std::string& parameter, double otherwise) const {
+double BuiltinCall::number(const std::string& parameter, double otherwise) const {
   return has(parameter) ? value(parameter).as_number(graph.source()) : otherwise;
 }
 
-std::int64_t Call::integer(const std::string& parameter, std::int64_t otherwise) const {
+std::int64_t BuiltinCall::integer(const std::string& parameter, std::int64_t otherwise) const {
   return has(parameter) ? value(parameter).as_integer(graph.source()) : otherwise;
 }
 
-std::int64_t Call::positive(const std::string& parameter) const {
+std::int64_t BuiltinCall::positive(const std::string& parameter) const {
   const std::int64_t number = value(parameter).as_integer(graph.source());
   if (number < 1) {
     graph.source().fail(value(parameter).where, "'{}' must be at least 1, but is {}", parameter,
@@ -162,27 +162,27 @@ std::int64_t Call::positive(const std::string& parameter) const {
   return number;
 }
 
-Shape Call::integers(const std::string& parameter) const {
+Shape BuiltinCall::integers(const std::string& parameter) const {
   Shape numbers;
-  for (const Value& item : values(parameter)) {
+  for (const Evaluated& item : values(parameter)) {
     numbers.push_back(item.as_integer(graph.source()));
   }
   return numbers;
 }
 
-std::string Call::word(const std::string& parameter) const {
+std::string BuiltinCall::word(const std::string& parameter) const {
   const std::vector<std::string> choices = words_of(parameter);
   if (!has(parameter)) {
     return choices.front();
   }
-  const Value& given = value(parameter);
+  const Evaluated& given = value(parameter);
   if (std::ranges::find(choices, given.word) == choices.end()) {
     graph.source().fail(given.where, "'{}' must be one of: {}", parameter, join(choices, ", "));
   }
   return given.word;
 }
 
-Conversion Call::conversion(Format format, const std::string& parameter) const {
+Conversion BuiltinCall::conversion(Format format, const std::string& parameter) const {
   return {.format = format,
           .rounding = *parse_rounding(word(parameter)),
           .saturate = number("saturate", info(format).saturates) != 0};
@@ -215,13 +215,9 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
                      suggestion(call.text, choices));
 }
 
-Term mark_stored(Graph& graph, const Term& term, bool optional) {
-  return graph.wrap({.op = ir::Op::stored, .structural = optional}, term);
-}
-
-std::optional<Value> predefined(const std::string& name) {
+std::optional<Evaluated> predefined(const std::string& name) {
   if (name == "None") {
-    return Value{};
+    return Evaluated{};
   }
   if (name == "True" || name == "False") {
     return Term::boolean(name == "True");
@@ -233,7 +229,7 @@ std::optional<Value> predefined(const std::string& name) {
     return Term::real(std::numbers::pi);
   }
   if (const std::optional<Format> format = parse_format(name)) {
-    return Value(*format);
+    return Evaluated(*format);
   }
   return std::nullopt;
 }

@@ -21,32 +21,32 @@ struct Parameters {
 
 Parameters parameters_of(const Statement& helper);
 
-struct Argument {
+struct MatchedArgument {
   std::string parameter;
   const Expression* value;
 };
 
-std::vector<Argument> match_arguments(const Source& source, const Expression& call,
-                                      const Parameters& parameters);
+std::vector<MatchedArgument> match_arguments(const ReferenceText& source, const Expression& call,
+                                             const Parameters& parameters);
 
 // The bare words that a built-in parameter of this name takes, as in `round=zero`.
 std::vector<std::string> words_of(const std::string& parameter);
 bool is_word(const Expression& argument, const std::string& parameter);
 
 // The evaluated arguments of one call. An argument that is None counts as left out.
-class Call {
+class BuiltinCall {
  public:
-  explicit Call(Graph& into) : graph(into) {}
+  explicit BuiltinCall(Graph& into) : graph(into) {}
 
   Graph& graph;
 
-  void give(const std::string& parameter, Value value);
+  void give(const std::string& parameter, Evaluated value);
 
   bool has(const std::string& parameter) const;
   bool is_none(const std::string& parameter) const;
-  const Value& value(const std::string& parameter) const;
+  const Evaluated& value(const std::string& parameter) const;
   // All the values of a variadic parameter, or the items of a tuple.
-  std::vector<Value> values(const std::string& parameter) const;
+  std::vector<Evaluated> values(const std::string& parameter) const;
 
   Term term(const std::string& parameter) const;
   Format format(const std::string& parameter) const;
@@ -60,12 +60,12 @@ class Call {
   Conversion conversion(Format format, const std::string& parameter) const;
 
  private:
-  std::map<std::string, std::vector<Value>> arguments_;
+  std::map<std::string, std::vector<Evaluated>> arguments_;
 };
 
 struct Builtin {
   Parameters parameters;
-  std::function<Value(Call&)> lower;
+  std::function<Evaluated(BuiltinCall&)> lower;
 };
 
 using Builtins = std::map<std::string, Builtin>;
@@ -79,11 +79,7 @@ void add_reductions(Builtins& table);
 void add_shaping(Builtins& table);
 void add_quantizers(Builtins& table);
 
-// Marks a value that the kernel stores in some output, which is found when all are known. If none
-// stores it, that is an error or, where it is `optional`, the value is only shared.
-Term mark_stored(Graph& graph, const Term& term, bool optional);
-
 // True, False, None, inf, pi and the formats.
-std::optional<Value> predefined(const std::string& name);
+std::optional<Evaluated> predefined(const std::string& name);
 
 }  // namespace numoracle::reference

@@ -3,20 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/scalar.hpp"
 #include "support/error.hpp"
 
 namespace numoracle::reference {
 namespace {
-
-bool is_comparison(ir::Op op) {
-  return op == ir::Op::less || op == ir::Op::less_equal || op == ir::Op::equal ||
-         op == ir::Op::not_equal;
-}
-
-bool is_logical(ir::Op op) {
-  return op == ir::Op::logical_and || op == ir::Op::logical_or || op == ir::Op::logical_not;
-}
 
 Domain widest_domain(const std::vector<Term>& terms) {
   Domain widest = Domain::boolean;
@@ -27,18 +17,19 @@ Domain widest_domain(const std::vector<Term>& terms) {
 }
 
 Domain result_domain(ir::Op op, const std::vector<Term>& operands) {
-  const Domain widest = widest_domain(operands);
-  if (is_comparison(op) || is_logical(op)) {
-    return Domain::boolean;
+  const bool is_whole_power =
+      op == ir::Op::power && operands[0].known && operands[1].known && *operands[1].known >= 0;
+  switch (is_whole_power ? ir::Yields::numbers : traits_of(op).yields) {
+    case ir::Yields::reals:
+      return Domain::real;
+    case ir::Yields::numbers:
+      return std::max(widest_domain(operands), Domain::integer);
+    case ir::Yields::operands:
+      return widest_domain(operands);
+    case ir::Yields::truths:
+      return Domain::boolean;
   }
-  if (op == ir::Op::power) {
-    const bool whole = operands[0].known && operands[1].known && *operands[1].known >= 0;
-    return whole ? std::max(widest, Domain::integer) : Domain::real;
-  }
-  if (op == ir::Op::divide) {
-    return Domain::real;
-  }
-  return op == ir::Op::where ? widest : std::max(widest, Domain::integer);
+  return Domain::real;
 }
 
 std::optional<double> known_result(ir::Op op, const std::vector<Term>& operands) {
@@ -49,7 +40,7 @@ std::optional<double> known_result(ir::Op op, const std::vector<Term>& operands)
     }
     values[i] = *operands[i].known;
   }
-  return plain_value(op, values[0], values[1], values[2]);
+  return traits_of(op).value(values[0], values[1], values[2]);
 }
 
 }  // namespace
@@ -86,8 +77,8 @@ ir::NodeId Graph::push(ir::Node node, Domain domain) {
   }
   size(node.shape);
   node.where = where;
-  node.math = plan.math;
-  node.precision = plan.precision;
+  node.math = working.math;
+  node.precision = working.precision;
   if (domain != Domain::real) {
     node.precision = domain == Domain::boolean ? Format::boolean : Format::i64;
   }
@@ -102,7 +93,7 @@ Term Graph::add(ir::Node node, const std::vector<Term>& operands, Domain domain)
     if (operand.node) {
       node.operands.push_back(*operand.node);
     } else {
-      const ir::Node constant{.op = ir::Op::constant, .value = *operand.known};
+      const ir::Node constant{.op = ir::Op::constant, .attributes = ir::Literal{*operand.known}};
       node.operands.push_back(push(constant, is_real ? Domain::real : operand.domain));
     }
   }
@@ -122,7 +113,7 @@ ir::NodeId Graph::unreshaped(ir::NodeId id) const {
 }
 
 Term Graph::apply(ir::Op op, const std::vector<Term>& operands) {
-  if (is_logical(op) && widest_domain(operands) != Domain::boolean) {
+  if (traits_of(op).takes_truths && widest_domain(operands) != Domain::boolean) {
     fail("&, | and ~ take truth values; put each comparison in brackets, as in (a < b) & (c != 0)");
   }
   if (op == ir::Op::where && operands[0].domain != Domain::boolean) {
@@ -151,10 +142,10 @@ Term Graph::apply(ir::Op op, const std::vector<Term>& operands) {
 }
 
 Term Graph::apply(ir::Function function, const Term& operand) {
-  Term result = add({.op = ir::Op::function, .shape = shape(operand), .function = function},
+  Term result = add({.op = ir::Op::function, .attributes = function, .shape = shape(operand)},
                     {operand}, Domain::real);
   if (operand.known) {
-    result.known = plain_value(function, *operand.known);
+    result.known = traits_of(function).value(*operand.known);
   }
   return result;
 }
@@ -171,43 +162,45 @@ Term Graph::floor_divide(const Term& dividend, const Term& divisor) {
     fail("on a tensor, // and % take integers and a fixed positive divisor");
   }
   // The half keeps the quotient clear of every integer, so that no rounding can change its floor.
-  const Plan written = std::exchange(plan, {.precision = Format::f64});
+  const Working written = std::exchange(working, {.precision = Format::f64});
   const Term quotient =
       apply(ir::Op::divide, {apply(ir::Op::add, {dividend, Term::real(0.5)}), divisor});
-  plan = written;
+  working = written;
   return add({.op = ir::Op::floor, .shape = shape(quotient)}, {quotient}, Domain::integer);
 }
 
 Term Graph::cast(const Term& operand, Conversion conversion, bool structural) {
   const Domain domain = domain_of(conversion.format);
-  Term result = add({.op = ir::Op::cast,
-                     .shape = shape(operand),
-                     .conversion = conversion,
-                     .structural = structural || domain != Domain::real},
-                    {operand}, domain);
+  const ir::Cast settings{conversion, structural || domain != Domain::real};
+  Term result =
+      add({.op = ir::Op::cast, .attributes = settings, .shape = shape(operand)}, {operand}, domain);
   if (operand.known) {
     result.known = round_to(*operand.known, conversion);
   }
   return result;
 }
 
-Term Graph::along_axis(ir::Node node, const Term& operand) {
-  const ir::Op op = node.op;
-  node.shape = shape(operand);
-  if (op != ir::Op::softmax && op != ir::Op::log_softmax && op != ir::Op::cumsum &&
-      op != ir::Op::cummax) {
-    node.shape[node.axis] = 1;
+Term Graph::mark_stored(const Term& term, bool optional) {
+  const Term result = wrap({.op = ir::Op::stored, .attributes = ir::PortIndex{}}, term);
+  if (optional) {
+    optionally_stored_.insert(*result.node);
   }
-  const bool keeps_integers = op == ir::Op::sum || op == ir::Op::cumsum || op == ir::Op::cummax ||
-                              op == ir::Op::amax || op == ir::Op::amin;
-  if (keeps_integers && operand.domain != Domain::real) {
-    node.accumulator = Format::i64;
-    return add(std::move(node), {operand}, Domain::integer);
-  }
-  return add(std::move(node), {operand}, Domain::real);
+  return result;
 }
 
-Term Graph::matmul(ir::Node node, const std::vector<Term>& operands) {
+Term Graph::along_axis(ir::Op op, ir::Fold fold, const Term& operand) {
+  const Domain domain = result_domain(op, {operand});
+  if (domain == Domain::integer) {
+    fold.accumulation.format = Format::i64;
+  }
+  ir::Node node{.op = op, .attributes = fold, .shape = shape(operand)};
+  if (node.traits().shape == ir::ShapeRule::reduced) {
+    node.shape[fold.axis] = 1;
+  }
+  return add(std::move(node), {operand}, domain);
+}
+
+Term Graph::matmul(ir::Contraction contraction, const std::vector<Term>& operands) {
   const Shape left = shape(operands[0]);
   const Shape right = shape(operands[1]);
   if (left.size() < 2 || right.size() < 2) {
@@ -218,6 +211,7 @@ Term Graph::matmul(ir::Node node, const std::vector<Term>& operands) {
     fail("matmul of {} and {}: the inner extents {} and {} differ", to_string(left),
          to_string(right), left.back(), right[right.size() - 2]);
   }
+  ir::Node node{.op = ir::Op::matmul, .attributes = contraction};
   node.shape = broadcast_shape({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
   node.shape.push_back(left[left.size() - 2]);
   node.shape.push_back(right.back());
@@ -225,9 +219,9 @@ Term Graph::matmul(ir::Node node, const std::vector<Term>& operands) {
     fail("init has shape {}, but the product has {}", to_string(shape(operands[2])),
          to_string(node.shape));
   }
-  const Domain domain = std::max(widest_domain(operands), Domain::integer);
+  const Domain domain = result_domain(ir::Op::matmul, operands);
   if (domain == Domain::integer) {
-    node.accumulator = Format::i64;
+    node.accumulation().format = Format::i64;
   }
   return add(std::move(node), operands, domain);
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -29,25 +30,25 @@ struct Term {
 };
 
 // What the lines above have said of the arithmetic.
-struct Plan {
+struct Working {
   Format precision = Format::f32;
   ir::Math math = ir::Math::precise;
 };
 
 class Graph {
  public:
-  explicit Graph(const Source& source) : source_(source) {}
+  explicit Graph(const ReferenceText& source) : source_(source) {}
 
   // New nodes take these, and errors point at `where`.
   ir::Location where;
-  Plan plan;
+  Working working;
 
   template <typename... Args>
   [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) const {
     source_.fail(where, message, std::forward<Args>(args)...);
   }
 
-  const Source& source() const { return source_; }
+  const ReferenceText& source() const { return source_; }
   std::vector<ir::Node>& nodes() { return nodes_; }
   Shape shape(const Term& term) const;
   int rank(const Term& term) const { return static_cast<int>(shape(term).size()); }
@@ -56,7 +57,7 @@ class Graph {
   // An axis counted from either end, as one counted from the front.
   int axis(std::int64_t axis, int rank) const;
 
-  // Completes a node with its operands, place and plan.
+  // Completes a node with its operands, place and working arithmetic.
   Term add(ir::Node node, const std::vector<Term>& operands, Domain domain);
   // The same for a node with the shape and domain of its one operand.
   Term wrap(ir::Node node, const Term& operand);
@@ -68,9 +69,13 @@ class Graph {
   Term apply(ir::Function function, const Term& operand);
   Term floor_divide(const Term& dividend, const Term& divisor);
   Term cast(const Term& operand, Conversion conversion, bool structural);
-  // `node` gives the operation, its axis and its options.
-  Term along_axis(ir::Node node, const Term& operand);
-  Term matmul(ir::Node node, const std::vector<Term>& operands);
+  Term along_axis(ir::Op op, ir::Fold fold, const Term& operand);
+  Term matmul(ir::Contraction contraction, const std::vector<Term>& operands);
+
+  // Marks a value that the kernel stores in some output, which is found once all are known. If no
+  // output stores it, that is an error, unless it is `optional`: then the value is only shared.
+  Term mark_stored(const Term& term, bool optional);
+  bool is_optionally_stored(ir::NodeId id) const { return optionally_stored_.contains(id); }
 
   // Whether a division of known integers has left a remainder.
   bool saw_remainder() const { return saw_remainder_; }
@@ -89,8 +94,9 @@ class Graph {
  private:
   ir::NodeId push(ir::Node node, Domain domain);
 
-  const Source& source_;
+  const ReferenceText& source_;
   std::vector<ir::Node> nodes_;
+  std::set<ir::NodeId> optionally_stored_;
   bool saw_remainder_ = false;
 };
 

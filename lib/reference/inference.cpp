@@ -188,7 +188,7 @@ class Solver {
   }
 
   const Syntax& syntax_;
-  const Source& source_;
+  const ReferenceText& source_;
   const std::map<std::string, TensorType>& tensors_;
   Bindings bindings_;
   std::map<std::string, std::string> origins_;  // The tensor that fixed each name.

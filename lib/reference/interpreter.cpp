@@ -12,8 +12,8 @@ namespace {
 
 using Kind = Expression::Kind;
 
-bool is_tensor(const Value& value) {
-  return value.kind == Value::Kind::term && !value.term.known;
+bool is_tensor(const Evaluated& value) {
+  return value.kind == Evaluated::Kind::term && !value.term.known;
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ bool is_tensor(const Value& value) {
 class Interpreter::Step {
  public:
   Step(Interpreter& interpreter, ir::Location where) : height_(interpreter.height_) {
-    const Source& source = interpreter.syntax_.source;
+    const ReferenceText& source = interpreter.syntax_.source;
     if (++interpreter.steps_ > limits::steps) {
       source.fail(where, "helpers and loops expand past the limit of {} steps", limits::steps);
     }
@@ -39,8 +39,8 @@ class Interpreter::Step {
   int& height_;
 };
 
-void Interpreter::define(const std::string& name, Value value) {
-  if (value.kind == Value::Kind::term && value.term.node) {
+void Interpreter::define(const std::string& name, Evaluated value) {
+  if (value.kind == Evaluated::Kind::term && value.term.node) {
     std::string& label = graph_.nodes()[*value.term.node].name;
     if (label.empty()) {
       label = name;
@@ -49,17 +49,17 @@ void Interpreter::define(const std::string& name, Value value) {
   (frames_.empty() ? globals_ : frames_.back().locals)[name] = std::move(value);
 }
 
-std::optional<Value> Interpreter::execute(const Statement& statement) {
+std::optional<Evaluated> Interpreter::execute(const Statement& statement) {
   const Step step(*this, statement.where);
   switch (statement.kind) {
     case Statement::Kind::assignment:
       assign(statement);
       break;
     case Statement::Kind::precision:
-      graph_.plan.precision = evaluate(statement.value).as_working_format(syntax_.source);
+      graph_.working.precision = evaluate(statement.value).as_working_format(syntax_.source);
       break;
     case Statement::Kind::math:
-      graph_.plan.math = statement.value.text == "fast" ? ir::Math::fast : ir::Math::precise;
+      graph_.working.math = statement.value.text == "fast" ? ir::Math::fast : ir::Math::precise;
       break;
     case Statement::Kind::result:
       return evaluate(statement.value);
@@ -75,16 +75,16 @@ std::optional<Value> Interpreter::execute(const Statement& statement) {
   return std::nullopt;
 }
 
-std::optional<Value> Interpreter::execute(const std::vector<Statement>& block) {
+std::optional<Evaluated> Interpreter::execute(const std::vector<Statement>& block) {
   for (const Statement& statement : block) {
-    if (std::optional<Value> result = execute(statement)) {
+    if (std::optional<Evaluated> result = execute(statement)) {
       return result;
     }
   }
   return std::nullopt;
 }
 
-std::optional<Value> Interpreter::unroll(const Statement& loop) {
+std::optional<Evaluated> Interpreter::unroll(const Statement& loop) {
   Shape bounds;
   for (const Expression& bound : loop.value.parts) {
     bounds.push_back(evaluate(bound).as_integer(syntax_.source));
@@ -93,7 +93,7 @@ std::optional<Value> Interpreter::unroll(const Statement& loop) {
   const Range range = range_of(graph_, bounds);
   for (std::int64_t turn = 0; turn < range.count; ++turn) {
     define(loop.targets.front().text, Term::integer(range.start + turn * range.step));
-    if (std::optional<Value> result = execute(loop.body)) {
+    if (std::optional<Evaluated> result = execute(loop.body)) {
       return result;
     }
   }
@@ -102,12 +102,12 @@ std::optional<Value> Interpreter::unroll(const Statement& loop) {
 
 void Interpreter::assign(const Statement& assignment) {
   const std::vector<Expression>& targets = assignment.targets;
-  Value value = evaluate(assignment.value);
+  Evaluated value = evaluate(assignment.value);
   if (targets.size() == 1) {
     define(targets.front().text, std::move(value));
     return;
   }
-  const std::size_t count = value.kind == Value::Kind::tuple ? value.items.size() : 1;
+  const std::size_t count = value.kind == Evaluated::Kind::tuple ? value.items.size() : 1;
   if (count != targets.size()) {
     syntax_.source.fail(value.where, "{} names are assigned, but this gives {}", targets.size(),
                         count);
@@ -127,18 +127,18 @@ bool Interpreter::truth(const Expression& expression) {
   return *condition.known != 0;
 }
 
-Value Interpreter::evaluate(const Expression& expression) {
+Evaluated Interpreter::evaluate(const Expression& expression) {
   const Step step(*this, expression.where);
-  Value value = dispatch(expression);
+  Evaluated value = dispatch(expression);
   value.where = expression.where;
-  for (Value& item : value.items) {
+  for (Evaluated& item : value.items) {
     item.where = expression.kind == Kind::tuple ? item.where : expression.where;
   }
   steps_ += static_cast<int>(value.items.size());
   return value;
 }
 
-Value Interpreter::dispatch(const Expression& expression) {
+Evaluated Interpreter::dispatch(const Expression& expression) {
   switch (expression.kind) {
     case Kind::integer:
       return Term::integer(expression.number);
@@ -147,7 +147,7 @@ Value Interpreter::dispatch(const Expression& expression) {
     case Kind::name:
       return look_up(expression);
     case Kind::string:
-      return Value::of_word(expression.text);
+      return Evaluated::of_word(expression.text);
     case Kind::unary:
       return unary(expression);
     case Kind::binary:
@@ -169,14 +169,14 @@ Value Interpreter::dispatch(const Expression& expression) {
   }
 }
 
-Value Interpreter::look_up(const Expression& name) const {
+Evaluated Interpreter::look_up(const Expression& name) const {
   if (!frames_.empty() && frames_.back().locals.contains(name.text)) {
     return frames_.back().locals.at(name.text);
   }
   if (globals_.contains(name.text)) {
     return globals_.at(name.text);
   }
-  if (std::optional<Value> value = predefined(name.text)) {
+  if (std::optional<Evaluated> value = predefined(name.text)) {
     return *value;
   }
   if (!syntax_.statements.empty()) {
@@ -189,7 +189,7 @@ Value Interpreter::look_up(const Expression& name) const {
   syntax_.source.fail(name.where, "unknown name '{}'{}", name.text, suggestion(name.text, choices));
 }
 
-Value Interpreter::unary(const Expression& expression) {
+Evaluated Interpreter::unary(const Expression& expression) {
   if (expression.text == "not") {
     return Term::boolean(!truth(expression.parts[0]));
   }
@@ -201,7 +201,7 @@ Value Interpreter::unary(const Expression& expression) {
   return graph_.apply(expression.text == "-" ? ir::Op::negate : ir::Op::logical_not, {operand});
 }
 
-Value Interpreter::binary(const Expression& expression) {
+Evaluated Interpreter::binary(const Expression& expression) {
   static const std::map<std::string, ir::Op> operators{
       {"+", ir::Op::add},         {"-", ir::Op::subtract},   {"*", ir::Op::multiply},
       {"/", ir::Op::divide},      {"**", ir::Op::power},     {"<", ir::Op::less},
@@ -215,17 +215,16 @@ Value Interpreter::binary(const Expression& expression) {
   if (symbol == "or") {
     return Term::boolean(truth(expression.parts[0]) || truth(expression.parts[1]));
   }
-  const Value first = evaluate(expression.parts[0]);
-  const Value second = evaluate(expression.parts[1]);
-  if (first.kind == Value::Kind::format && (symbol == "==" || symbol == "!=")) {
+  const Evaluated first = evaluate(expression.parts[0]);
+  const Evaluated second = evaluate(expression.parts[1]);
+  if (first.kind == Evaluated::Kind::format && (symbol == "==" || symbol == "!=")) {
     return Term::boolean((first.format == second.as_format(syntax_.source)) == (symbol == "=="));
   }
   const Term left = first.as_term(syntax_.source);
   const Term right = second.as_term(syntax_.source);
   graph_.where = expression.where;
   if (symbol == "@") {
-    return graph_.matmul({.op = ir::Op::matmul, .accumulator = graph_.plan.precision},
-                         {left, right});
+    return graph_.matmul({.accumulation = {graph_.working.precision}}, {left, right});
   }
   if (symbol == "//") {
     return graph_.floor_divide(left, right);
@@ -240,24 +239,24 @@ Value Interpreter::binary(const Expression& expression) {
   return graph_.apply(operators.at(symbol), {left, right});
 }
 
-Value Interpreter::tuple(const Expression& expression) {
-  std::vector<Value> items;
+Evaluated Interpreter::tuple(const Expression& expression) {
+  std::vector<Evaluated> items;
   for (const Expression& part : expression.parts) {
     items.push_back(evaluate(part));
-    if (items.back().kind == Value::Kind::tuple) {
+    if (items.back().kind == Evaluated::Kind::tuple) {
       syntax_.source.fail(part.where, "a tuple cannot hold another");
     }
   }
-  return Value::of_items(std::move(items));
+  return Evaluated::of_items(std::move(items));
 }
 
-Value Interpreter::subscripted(const Expression& expression) {
-  const Value whole = evaluate(expression.parts.front());
+Evaluated Interpreter::subscripted(const Expression& expression) {
+  const Evaluated whole = evaluate(expression.parts.front());
   std::vector<Index> indices;
   for (std::size_t i = 1; i < expression.parts.size(); ++i) {
     const Expression& part = expression.parts[i];
     // Slices and `...` evaluate to None, and are told from it by their syntax.
-    const Value value = evaluate(part);
+    const Evaluated value = evaluate(part);
     if (expression.parts.size() == 2 && is_tensor(value)) {
       graph_.where = expression.where;
       return graph_.take(whole.as_term(syntax_.source), value.as_indices(syntax_.source));
@@ -265,7 +264,7 @@ Value Interpreter::subscripted(const Expression& expression) {
     indices.push_back(index(part, value));
   }
   graph_.where = expression.where;
-  if (whole.kind == Value::Kind::tuple && indices.size() == 1 &&
+  if (whole.kind == Evaluated::Kind::tuple && indices.size() == 1 &&
       indices[0].kind == Index::Kind::position) {
     const std::int64_t position = *indices[0].start;
     const std::int64_t count = std::ssize(whole.items);
@@ -277,9 +276,9 @@ Value Interpreter::subscripted(const Expression& expression) {
   return subscript(graph_, whole.as_term(syntax_.source), indices);
 }
 
-Index Interpreter::index(const Expression& expression, const Value& evaluated) {
-  const auto bound = [&](const Value& value) -> std::optional<std::int64_t> {
-    if (value.kind == Value::Kind::none) {
+Index Interpreter::index(const Expression& expression, const Evaluated& evaluated) {
+  const auto bound = [&](const Evaluated& value) -> std::optional<std::int64_t> {
+    if (value.kind == Evaluated::Kind::none) {
       return std::nullopt;
     }
     if (is_tensor(value)) {
@@ -300,7 +299,7 @@ Index Interpreter::index(const Expression& expression, const Value& evaluated) {
   return {position ? Index::Kind::position : Index::Kind::new_axis, position};
 }
 
-Value Interpreter::size_of(const Expression& call) const {
+Evaluated Interpreter::size_of(const Expression& call) const {
   if (call.parts.size() != 1 || call.parts[0].kind != Kind::name) {
     syntax_.source.fail(call.where, "sizeof takes a format or a type name");
   }
@@ -308,17 +307,17 @@ Value Interpreter::size_of(const Expression& call) const {
   if (given != globals_.end()) {
     return given->second;
   }
-  Value type = look_up(call.parts[0]);
+  Evaluated type = look_up(call.parts[0]);
   type.where = call.parts[0].where;
   return Term::integer(info(type.as_format(syntax_.source)).bytes);
 }
 
-Value Interpreter::call_builtin(const Expression& call) {
+Evaluated Interpreter::call_builtin(const Expression& call) {
   const Builtin& builtin = find_builtin(syntax_, call);
-  Call arguments(graph_);
+  BuiltinCall arguments(graph_);
   for (const auto& [parameter, value] : match_arguments(syntax_.source, call, builtin.parameters)) {
     if (is_word(*value, parameter)) {
-      Value word = Value::of_word(value->text);
+      Evaluated word = Evaluated::of_word(value->text);
       word.where = value->where;
       arguments.give(parameter, std::move(word));
     } else {
@@ -330,7 +329,7 @@ Value Interpreter::call_builtin(const Expression& call) {
 }
 
 // A helper starts with its caller's plan, and what it says of the plan ends with it.
-Value Interpreter::call_helper(const Expression& call, const Statement& helper) {
+Evaluated Interpreter::call_helper(const Expression& call, const Statement& helper) {
   if (std::ranges::count(frames_, &helper, &Frame::helper) > 0) {
     syntax_.source.fail(call.where, "'{}' calls itself, but helpers are inlined", helper.name);
   }
@@ -340,8 +339,8 @@ Value Interpreter::call_helper(const Expression& call, const Statement& helper) 
     frame.locals[parameter] = evaluate(*value);
   }
   frames_.push_back(std::move(frame));
-  const Plan plan = graph_.plan;
-  std::optional<Value> result;
+  const Working plan = graph_.working;
+  std::optional<Evaluated> result;
   try {
     for (const Expression& parameter : helper.targets) {
       if (!frames_.back().locals.contains(parameter.text)) {
@@ -357,7 +356,7 @@ Value Interpreter::call_helper(const Expression& call, const Statement& helper) 
     throw InputError("{}\nin '{}', called from line {}", error.what(), helper.name,
                      call.where.line);
   }
-  graph_.plan = plan;
+  graph_.working = plan;
   frames_.pop_back();
   if (!result) {
     syntax_.source.fail(call.where, "'{}' ends without a return", helper.name);

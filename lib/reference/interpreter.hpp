@@ -20,16 +20,16 @@ class Interpreter {
   Graph& graph() { return graph_; }
   int steps() const { return steps_; }
 
-  void define(const std::string& name, Value value);
+  void define(const std::string& name, Evaluated value);
   bool defines(const std::string& name) const { return globals_.contains(name); }
 
-  Value evaluate(const Expression& expression);
+  Evaluated evaluate(const Expression& expression);
 
   // Any statement but a declaration. Gives the value of a `return` that it reaches.
-  std::optional<Value> execute(const Statement& statement);
+  std::optional<Evaluated> execute(const Statement& statement);
 
  private:
-  using Scope = std::map<std::string, Value>;
+  using Scope = std::map<std::string, Evaluated>;
 
   struct Frame {
     const Statement* helper;
@@ -38,22 +38,22 @@ class Interpreter {
 
   class Step;
 
-  std::optional<Value> execute(const std::vector<Statement>& block);
-  std::optional<Value> unroll(const Statement& loop);
+  std::optional<Evaluated> execute(const std::vector<Statement>& block);
+  std::optional<Evaluated> unroll(const Statement& loop);
   void assign(const Statement& assignment);
 
   Term term(const Expression& expression) { return evaluate(expression).as_term(syntax_.source); }
   bool truth(const Expression& expression);
-  Value dispatch(const Expression& expression);
-  Value look_up(const Expression& name) const;
-  Value unary(const Expression& expression);
-  Value binary(const Expression& expression);
-  Value tuple(const Expression& expression);
-  Value subscripted(const Expression& expression);
-  Index index(const Expression& expression, const Value& evaluated);
-  Value size_of(const Expression& call) const;
-  Value call_builtin(const Expression& call);
-  Value call_helper(const Expression& call, const Statement& helper);
+  Evaluated dispatch(const Expression& expression);
+  Evaluated look_up(const Expression& name) const;
+  Evaluated unary(const Expression& expression);
+  Evaluated binary(const Expression& expression);
+  Evaluated tuple(const Expression& expression);
+  Evaluated subscripted(const Expression& expression);
+  Index index(const Expression& expression, const Evaluated& evaluated);
+  Evaluated size_of(const Expression& call) const;
+  Evaluated call_builtin(const Expression& call);
+  Evaluated call_helper(const Expression& call, const Statement& helper);
 
   const Syntax& syntax_;
   Graph graph_;

@@ -20,7 +20,7 @@ bool is_letter(char c) {
 
 class Lexer {
  public:
-  explicit Lexer(const Source& source) : source_(source), text_(source.text) {}
+  explicit Lexer(const ReferenceText& source) : source_(source), text_(source.text) {}
 
   std::vector<Token> run() {
     while (position_ < text_.size()) {
@@ -180,7 +180,7 @@ class Lexer {
                  static_cast<unsigned char>(c));
   }
 
-  const Source& source_;
+  const ReferenceText& source_;
   std::string_view text_;
   std::size_t position_ = 0;
   std::size_t line_start_ = 0;
@@ -192,7 +192,7 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> tokenize(const Source& source) {
+std::vector<Token> tokenize(const ReferenceText& source) {
   return Lexer(source).run();
 }
 

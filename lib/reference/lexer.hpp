@@ -17,6 +17,6 @@ struct Token {
 };
 
 // Every statement ends in a newline token, and the last token is `end`.
-std::vector<Token> tokenize(const Source& source);
+std::vector<Token> tokenize(const ReferenceText& source);
 
 }  // namespace numoracle::reference

@@ -72,8 +72,8 @@ Term Graph::view(const Term& operand, const Shape& target, const Shape& strides,
   if (size(target) == size(shape(operand)) && offset == 0 && keeps_order(target, strides)) {
     return reshape(operand, target);
   }
-  return add({.op = ir::Op::view, .shape = target, .offset = offset, .strides = strides}, {operand},
-             operand.domain);
+  return add({.op = ir::Op::view, .attributes = ir::Strided{offset, strides}, .shape = target},
+             {operand}, operand.domain);
 }
 
 Term Graph::transpose(const Term& operand, const std::vector<int>& axes) {
@@ -96,7 +96,7 @@ Term Graph::insert_axis(const Term& operand, int axis) {
 
 Term Graph::concat(const std::vector<Term>& operands, int axis) {
   const Shape first = shape(operands.front());
-  ir::Node node{.op = ir::Op::concat, .shape = first, .axis = axis};
+  ir::Node node{.op = ir::Op::concat, .attributes = ir::Along{axis}, .shape = first};
   node.shape[axis] = 0;
   Domain domain = Domain::boolean;
   for (const Term& operand : operands) {
@@ -125,8 +125,8 @@ Term Graph::gather(const Term& values, const Term& indices, int axis) {
     return broadcast(term, target);
   };
   const std::vector<Term> operands{widened(values), widened(picks)};
-  return add({.op = ir::Op::gather, .shape = shape(operands[1]), .axis = axis}, operands,
-             values.domain);
+  return add({.op = ir::Op::gather, .attributes = ir::Along{axis}, .shape = shape(operands[1])},
+             operands, values.domain);
 }
 
 Term Graph::take(const Term& table, const Term& indices) {
@@ -137,9 +137,10 @@ Term Graph::take(const Term& table, const Term& indices) {
   Shape target = shape(indices);
   target.insert(target.end(), rows.begin() + 1, rows.end());
   // A literal index must not become a constant in the table's working format.
-  const Term picks =
-      indices.node ? indices
-                   : add({.op = ir::Op::constant, .value = *indices.known}, {}, indices.domain);
+  const Term picks = indices.node
+                         ? indices
+                         : add({.op = ir::Op::constant, .attributes = ir::Literal{*indices.known}},
+                               {}, indices.domain);
   return add({.op = ir::Op::take, .shape = target}, {table, picks}, table.domain);
 }
 

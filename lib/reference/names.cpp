@@ -178,7 +178,7 @@ class Resolver {
         check(statement.value, format_names());
         return;
       case Statement::Kind::loop:
-        for (const Argument& bound :
+        for (const MatchedArgument& bound :
              match_arguments(source_, statement.value, {{"stop"}, 1, true})) {
           check(*bound.value);
         }
@@ -240,7 +240,7 @@ class Resolver {
 
   void check_call(const Expression& call) {
     if (const auto helper = syntax_.helpers.find(call.text); helper != syntax_.helpers.end()) {
-      for (const Argument& argument :
+      for (const MatchedArgument& argument :
            match_arguments(source_, call, parameters_of(*helper->second))) {
         check(*argument.value);
       }
@@ -257,7 +257,7 @@ class Resolver {
   }
 
   Syntax& syntax_;
-  const Source& source_;
+  const ReferenceText& source_;
   std::set<const Statement*> top_level_;
   std::map<std::string, const Statement*> declared_;
   Assignments assignments_;

@@ -78,7 +78,7 @@ Expression leaf(Kind kind, const Token& token) {
 
 class Parser {
  public:
-  explicit Parser(const Source& source) : source_(source), tokens_(tokenize(source)) {}
+  explicit Parser(const ReferenceText& source) : source_(source), tokens_(tokenize(source)) {}
 
   std::vector<Statement> file() {
     std::vector<Statement> statements;
@@ -472,7 +472,7 @@ class Parser {
     return result;
   }
 
-  const Source& source_;
+  const ReferenceText& source_;
   std::vector<Token> tokens_;
   std::size_t position_ = 0;
   int depth_ = 0;
@@ -480,11 +480,11 @@ class Parser {
 
 }  // namespace
 
-std::vector<Statement> parse_statements(const Source& source) {
+std::vector<Statement> parse_statements(const ReferenceText& source) {
   return Parser(source).file();
 }
 
-Expression parse_expression(const Source& source) {
+Expression parse_expression(const ReferenceText& source) {
   return Parser(source).lone_expression();
 }
 

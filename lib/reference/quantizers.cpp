@@ -37,9 +37,9 @@ Blocks blocks_of(const Graph& graph, const Shape& shape, const Shape& extents) {
   return blocks;
 }
 
-Blocks written_blocks(const Call& call, const Shape& shape) {
+Blocks written_blocks(const BuiltinCall& call, const Shape& shape) {
   Shape extents;
-  if (call.has("block") && call.value("block").kind != Value::Kind::word) {
+  if (call.has("block") && call.value("block").kind != Evaluated::Kind::word) {
     extents = call.integers("block");
   } else if (call.word("block") == "tensor") {
     extents = shape;
@@ -57,22 +57,23 @@ Term largest_magnitude(Graph& graph, const Term& split, const Blocks& blocks) {
   Term largest = graph.apply(ir::Op::abs, {split});
   for (const auto axis : std::views::reverse(blocks.inner_axes)) {
     if (blocks.split[axis] != 1) {
-      largest = graph.along_axis({.op = ir::Op::amax, .axis = axis}, largest);
+      largest = graph.along_axis(ir::Op::amax, {.axis = axis}, largest);
     }
   }
   return largest;
 }
 
 // The value that the elements are divided by, or that their factor is computed from.
-Term divisor_of(const Call& call, const Term& largest, const Term& unrounded, const Term& scale) {
+Term divisor_of(const BuiltinCall& call, const Term& largest, const Term& unrounded,
+                const Term& scale) {
   const std::string rule = call.word("apply");
   if (rule == "inverse") {
     return largest;
   }
-  return mark_stored(call.graph, rule == "unrounded" ? unrounded : scale, true);
+  return call.graph.mark_stored(rule == "unrounded" ? unrounded : scale, true);
 }
 
-Term scaled(const Call& call, const Term& split, Term divisor, const Term& limit) {
+Term scaled(const BuiltinCall& call, const Term& split, Term divisor, const Term& limit) {
   Graph& graph = call.graph;
   const std::string rule = call.word("apply");
   if (rule == "inverse") {
@@ -89,11 +90,11 @@ Term scaled(const Call& call, const Term& split, Term divisor, const Term& limit
 }
 
 // Whether the divisor is above zero for every input, so that it needs no guard.
-bool is_never_zero(const Call& call, Format scale_format, double limit) {
+bool is_never_zero(const BuiltinCall& call, Format scale_format, double limit) {
   const std::string rule = call.word("apply");
   const double floor = call.has("floor") ? call.term("floor").known.value_or(0) : 0;
   if (rule == "inverse") {
-    return floor >= smallest_normal(call.graph.plan.precision);
+    return floor >= smallest_normal(call.graph.working.precision);
   }
   if (rule != "unrounded" && scale_format == Format::e8m0) {
     return true;
@@ -102,10 +103,10 @@ bool is_never_zero(const Call& call, Format scale_format, double limit) {
       std::max(call.has("tensor_scale") ? 0 : floor / limit,
                call.has("min_scale") ? call.term("min_scale").known.value_or(0) : 0);
   return least >=
-         std::max(smallest_normal(scale_format), smallest_normal(call.graph.plan.precision));
+         std::max(smallest_normal(scale_format), smallest_normal(call.graph.working.precision));
 }
 
-Value quantize(Call& call) {
+Evaluated quantize(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   const Format format = call.format("format");
@@ -150,11 +151,11 @@ Value quantize(Call& call) {
   }
   Conversion to_code = call.conversion(format, "round");
   to_code.saturate = call.number("saturate", 1) != 0;
-  return Value::of_items({graph.cast(graph.reshape(exact, shape), to_code, true),
-                          graph.reshape(scale, blocks.counts)});
+  return Evaluated::of_items({graph.cast(graph.reshape(exact, shape), to_code, true),
+                              graph.reshape(scale, blocks.counts)});
 }
 
-Value dequantize(Call& call) {
+Evaluated dequantize(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term codes = call.term("codes");
   const Term scale = call.term("scale");
@@ -192,7 +193,7 @@ Value dequantize(Call& call) {
 }
 
 // How many codes the two halves of one byte are apart, times two. `codes` is a row's length.
-std::int64_t packing_block(const Call& call, std::int64_t codes) {
+std::int64_t packing_block(const BuiltinCall& call, std::int64_t codes) {
   const std::int64_t block = call.has("block") ? call.positive("block") : 2;
   if (block % 2 != 0 || codes % block != 0) {
     call.graph.fail("a row of {} codes does not fall into even blocks of {}", codes, block);
@@ -204,14 +205,14 @@ std::int64_t row_length(const Graph& graph, const Term& term) {
   return graph.shape(term)[graph.axis(-1, graph.rank(term))];
 }
 
-Value pack(Call& call) {
-  Value packed = call.term("codes");
-  packed.kind = Value::Kind::packed;
+Evaluated pack(BuiltinCall& call) {
+  Evaluated packed = call.term("codes");
+  packed.kind = Evaluated::Kind::packed;
   packed.packing_block = packing_block(call, row_length(call.graph, packed.term));
   return packed;
 }
 
-Value unpack(Call& call) {
+Evaluated unpack(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term bytes = call.term("bytes");
   if (bytes.domain != Domain::integer || call.format("format") != Format::e2m1) {

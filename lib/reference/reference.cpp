@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view standard_prefix = "std:";
 constexpr std::string_view extension = ".ref";
 
-Source source_of(std::string_view text, std::string file) {
+ReferenceText source_of(std::string_view text, std::string file) {
   const std::string name = file.empty() ? "the expression" : file;
   if (text.size() > limits::text_bytes) {
     throw InputError("{}: longer than the limit of {} bytes", name,
@@ -94,15 +94,6 @@ std::vector<std::string> standard_names() {
     names.emplace_back(file.name.substr(0, file.name.size() - extension.size()));
   }
   return names;
-}
-
-ir::Program accuracy_only(ir::Program program) {
-  for (ir::Node& node : program.nodes) {
-    if (node.op == ir::Op::cast && !node.structural) {
-      node.op = ir::Op::allow;
-    }
-  }
-  return program;
 }
 
 double evaluate_scalar(std::string_view expression, const std::map<std::string, double>& values) {

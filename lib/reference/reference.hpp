@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/program.hpp"
+#include "ir/rewrite.hpp"
 
 namespace numoracle::reference {
 
@@ -64,8 +64,7 @@ class Reference {
 // The NAME of each "std:NAME", sorted.
 std::vector<std::string> standard_names();
 
-// The program with each written `cast` read as `allow`. Stores still round.
-ir::Program accuracy_only(ir::Program program);
+using ir::accuracy_only;
 
 // An integer or real expression on named values, for launch sizes and scalar arguments: the
 // language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt. `sizeof(T)` reads

@@ -11,7 +11,7 @@ namespace numoracle::reference {
 namespace {
 
 // One extent may be -1, for whatever is left.
-Value reshape(Call& call) {
+Evaluated reshape(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   Shape shape = call.integers("shape");
@@ -34,7 +34,7 @@ std::vector<int> axes_in_order(int rank) {
   return axes;
 }
 
-Value transpose(Call& call) {
+Evaluated transpose(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   const int rank = graph.rank(x);
@@ -47,7 +47,7 @@ Value transpose(Call& call) {
   return graph.transpose(x, axes);
 }
 
-Value permute(Call& call) {
+Evaluated permute(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   std::vector<int> axes;
@@ -60,10 +60,10 @@ Value permute(Call& call) {
   return graph.transpose(x, axes);
 }
 
-Value join(Call& call, bool on_new_axis) {
+Evaluated join(BuiltinCall& call, bool on_new_axis) {
   Graph& graph = call.graph;
   std::vector<Term> parts;
-  for (const Value& value : call.values("parts")) {
+  for (const Evaluated& value : call.values("parts")) {
     parts.push_back(value.as_term(graph.source()));
   }
   if (parts.empty()) {
@@ -79,7 +79,7 @@ Value join(Call& call, bool on_new_axis) {
 }
 
 // Each element `count` times in a row, as NumPy's repeat.
-Value repeat(Call& call) {
+Evaluated repeat(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   const int axis = graph.axis(call.integer("axis", -1), graph.rank(x));
@@ -92,22 +92,22 @@ Value repeat(Call& call) {
   return graph.reshape(copies, shape);
 }
 
-Value broadcast(Call& call) {
+Evaluated broadcast(BuiltinCall& call) {
   return call.graph.broadcast(call.term("x"), call.integers("shape"));
 }
 
-Value gather(Call& call) {
+Evaluated gather(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   return graph.gather(x, call.value("index").as_indices(graph.source()),
                       graph.axis(call.integer("axis", -1), graph.rank(x)));
 }
 
-Value take(Call& call) {
+Evaluated take(BuiltinCall& call) {
   return call.graph.take(call.term("table"), call.value("index").as_indices(call.graph.source()));
 }
 
-Value arange(Call& call) {
+Evaluated arange(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Range range = range_of(graph, call.integers("bounds"));
   Term result = graph.add({.op = ir::Op::arange, .shape = {range.count}}, {}, Domain::integer);
@@ -206,8 +206,10 @@ void add_shaping(Builtins& table) {
   table["reshape"] = {{{"x", "shape"}, 2, true}, reshape};
   table["transpose"] = {{{"x", "a", "b"}, 1}, transpose};
   table["permute"] = {{{"x", "axes"}, 2, true}, permute};
-  table["concat"] = {{{"parts", "axis"}, 1, true}, [](Call& call) { return join(call, false); }};
-  table["stack"] = {{{"parts", "axis"}, 1, true}, [](Call& call) { return join(call, true); }};
+  table["concat"] = {{{"parts", "axis"}, 1, true},
+                     [](BuiltinCall& call) { return join(call, false); }};
+  table["stack"] = {{{"parts", "axis"}, 1, true},
+                    [](BuiltinCall& call) { return join(call, true); }};
   table["repeat"] = {{{"x", "count", "axis"}, 2}, repeat};
   table["broadcast"] = {{{"x", "shape"}, 2, true}, broadcast};
   table["gather"] = {{{"x", "index", "axis"}, 2}, gather};

@@ -43,7 +43,7 @@ std::string excerpt(std::string_view line, int column) {
 
 }  // namespace
 
-void Source::raise(ir::Location where, const std::string& message) const {
+void ReferenceText::raise(ir::Location where, const std::string& message) const {
   const std::string pointer = excerpt(line_of(text, where.line), where.column);
   if (file.empty()) {
     throw InputError("{}\n{}", message, pointer);

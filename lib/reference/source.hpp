@@ -22,7 +22,7 @@ inline constexpr int steps = 200'000;  // Of inlining helpers and unrolling loop
 inline constexpr std::size_t nodes = 20'000;
 }  // namespace limits
 
-struct Source {
+struct ReferenceText {
   std::string file;  // Empty for a lone expression.
   std::string text;
 

@@ -68,7 +68,7 @@ struct Syntax {
   Syntax(const Syntax&) = delete;
   Syntax& operator=(const Syntax&) = delete;
 
-  Source source;
+  ReferenceText source;
   std::vector<Statement> statements;
 
   // The rest is filled in by resolve_names.
@@ -82,8 +82,8 @@ struct Syntax {
   std::map<std::string, Names> derived_from;
 };
 
-std::vector<Statement> parse_statements(const Source& source);
-Expression parse_expression(const Source& source);
+std::vector<Statement> parse_statements(const ReferenceText& source);
+Expression parse_expression(const ReferenceText& source);
 
 // Finds what the declarations leave open, and refuses unknown names, functions and arguments, in
 // branches and helpers that never run too.

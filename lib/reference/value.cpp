@@ -5,17 +5,18 @@
 namespace numoracle::reference {
 namespace {
 
-[[noreturn]] void refuse(const Source& source, const Value& value, std::string_view wanted) {
+[[noreturn]] void refuse(const ReferenceText& source, const Evaluated& value,
+                         std::string_view wanted) {
   std::string found = "None";
-  if (value.kind == Value::Kind::term) {
+  if (value.kind == Evaluated::Kind::term) {
     found = value.term.known ? fmt::format("{}", *value.term.known) : "a tensor";
-  } else if (value.kind == Value::Kind::format) {
+  } else if (value.kind == Evaluated::Kind::format) {
     found = fmt::format("the format {}", name_of(value.format));
-  } else if (value.kind == Value::Kind::word) {
+  } else if (value.kind == Evaluated::Kind::word) {
     found = fmt::format("the word '{}'", value.word);
-  } else if (value.kind == Value::Kind::tuple) {
+  } else if (value.kind == Evaluated::Kind::tuple) {
     found = fmt::format("{} values", value.items.size());
-  } else if (value.kind == Value::Kind::packed) {
+  } else if (value.kind == Evaluated::Kind::packed) {
     found = "packed codes, which only an output can take";
   }
   source.fail(value.where, "expected {}, but found {}", wanted, found);
@@ -23,49 +24,49 @@ namespace {
 
 }  // namespace
 
-Value Value::of_word(std::string word) {
-  Value value;
+Evaluated Evaluated::of_word(std::string word) {
+  Evaluated value;
   value.kind = Kind::word;
   value.word = std::move(word);
   return value;
 }
 
-Value Value::of_items(std::vector<Value> items) {
-  Value value;
+Evaluated Evaluated::of_items(std::vector<Evaluated> items) {
+  Evaluated value;
   value.kind = Kind::tuple;
   value.items = std::move(items);
   return value;
 }
 
-Term Value::as_term(const Source& source) const {
+Term Evaluated::as_term(const ReferenceText& source) const {
   if (kind != Kind::term) {
     refuse(source, *this, "a tensor or a number");
   }
   return term;
 }
 
-Term Value::as_indices(const Source& source) const {
+Term Evaluated::as_indices(const ReferenceText& source) const {
   if (as_term(source).domain != Domain::integer) {
     source.fail(where, "indices must be integers; cast(x, i32) makes them");
   }
   return term;
 }
 
-Format Value::as_format(const Source& source) const {
+Format Evaluated::as_format(const ReferenceText& source) const {
   if (kind != Kind::format) {
     refuse(source, *this, "a format");
   }
   return format;
 }
 
-double Value::as_number(const Source& source) const {
+double Evaluated::as_number(const ReferenceText& source) const {
   if (kind != Kind::term || !term.known) {
     refuse(source, *this, "a number made of literals, dimensions and scalar inputs");
   }
   return *term.known;
 }
 
-std::int64_t Value::as_integer(const Source& source) const {
+std::int64_t Evaluated::as_integer(const ReferenceText& source) const {
   const double number = as_number(source);
   if (number != std::floor(number) || std::abs(number) > 0x1p53) {
     refuse(source, *this, "an integer of at most 2 ** 53 (// divides integers)");
@@ -73,7 +74,7 @@ std::int64_t Value::as_integer(const Source& source) const {
   return static_cast<std::int64_t>(number);
 }
 
-Format Value::as_working_format(const Source& source) const {
+Format Evaluated::as_working_format(const ReferenceText& source) const {
   if (!info(as_format(source)).is_float || info(format).bytes < 2) {
     refuse(source, *this, "f64, f32, tf32, bf16 or f16");
   }

@@ -26,7 +26,7 @@ Program program_of(const Reference& reference, const Tensors& inputs) {
 }
 
 Tensors run_text(const std::string& text, const Tensors& inputs,
-                 Arithmetic arithmetic = Arithmetic::planned) {
+                 Roundings arithmetic = Roundings::planned) {
   return run(program_of(Reference::parse(text, "test.ref"), inputs), inputs, arithmetic);
 }
 
@@ -152,16 +152,16 @@ TEST_CASE("each kind of arithmetic rounds where it says") {
   const std::string text =
       "input x: bf16[1]\noutput y: f32[1] = cast(x + 2 ** -9, f16) + 2 ** -30 + 2 ** -12";
   const Tensors inputs{{"x", Tensor::from_values(Format::bf16, {1}, Values{1})}};
-  CHECK(run_text(text, inputs, Arithmetic::exact).at("y").at(0) == 1 + 0x1p-9 + 0x1p-12 + 0x1p-30);
-  CHECK(run_text(text, inputs, Arithmetic::planned).at("y").at(0) == 1 + 0x1p-9 + 0x1p-12);
-  CHECK(run_text(text, inputs, Arithmetic::eager).at("y").at(0) == 1);
+  CHECK(run_text(text, inputs, Roundings::exact).at("y").at(0) == 1 + 0x1p-9 + 0x1p-12 + 0x1p-30);
+  CHECK(run_text(text, inputs, Roundings::planned).at("y").at(0) == 1 + 0x1p-9 + 0x1p-12);
+  CHECK(run_text(text, inputs, Roundings::eager).at("y").at(0) == 1);
 }
 
 TEST_CASE("exact codes use the rounded scale, and saturate without rounding") {
   const std::string text = R"(
     input x: f32[2]
     output q: e2m1[2] = quantize(x, e2m1, scale=e8m0, scale_round=down, limit=4)[0])";
-  const Tensors outputs = run_text(text, {{"x", f32({2}, {15, 2.5})}}, Arithmetic::exact);
+  const Tensors outputs = run_text(text, {{"x", f32({2}, {15, 2.5})}}, Roundings::exact);
   CHECK(outputs.at("q").values() == Values{6, 1.25});
 }
 
@@ -228,10 +228,10 @@ TEST_CASE("4-bit codes pack in pairs or in halves, and unpack again") {
     const std::string packing =
         fmt::format("input x: f32[M, N]\noutput q: u8[M, N // 2] = pack(x, {})", block);
     const Program program = program_of(Reference::parse(packing, "test.ref"), inputs);
-    const Tensors packed = run(program, inputs, Arithmetic::planned);
+    const Tensors packed = run(program, inputs, Roundings::planned);
     CHECK(packed.at("q").values() == bytes);
     CHECK(unpacked(program, program.outputs[0], packed.at("q")).values() == values);
-    CHECK(run(program, inputs, Arithmetic::exact).at("q").values() == values);
+    CHECK(run(program, inputs, Roundings::exact).at("q").values() == values);
     const std::string unpacking =
         fmt::format("input q: u8[M, N // 2]\noutput x: f32[M, N] = unpack(q, e2m1, {})", block);
     CHECK(run_text(unpacking, packed).at("x").values() == values);
@@ -242,7 +242,7 @@ TEST_CASE("a missing or misshapen input is refused") {
   const Program program =
       Reference::parse("input x: f32[2]\noutput y: f32[2] = x", "t.ref").bind({});
   const auto error = [&](const Tensors& inputs) {
-    return testing::error_of<InputError>([&] { run(program, inputs, Arithmetic::exact); });
+    return testing::error_of<InputError>([&] { run(program, inputs, Roundings::exact); });
   };
   CHECK_CONTAINS(error({}), "'x' is missing");
   CHECK_CONTAINS(error({{"x", f32({1}, {1})}}), "has the shape [1]");

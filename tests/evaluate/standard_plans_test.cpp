@@ -57,7 +57,7 @@ Tensors inputs_of(const Program& program) {
 std::vector<double> output_of(const Reference& reference, const std::string& output,
                               const Scalars& scalars) {
   const Program program = bound(reference, scalars);
-  return run(program, inputs_of(program), Arithmetic::planned).at(output).values();
+  return run(program, inputs_of(program), Roundings::planned).at(output).values();
 }
 
 TEST_CASE("every plan runs, gives finite values and is in the manual") {
@@ -66,7 +66,7 @@ TEST_CASE("every plan runs, gives finite values and is in the manual") {
   for (const std::string& name : reference::standard_names()) {
     INFO(name);
     const Program program = bound(Reference::load("std:" + name));
-    for (const auto& [output, tensor] : run(program, inputs_of(program), Arithmetic::planned)) {
+    for (const auto& [output, tensor] : run(program, inputs_of(program), Roundings::planned)) {
       const std::vector<double> values = tensor.values();
       CHECK(std::ranges::all_of(values, [](double x) { return std::isfinite(x); }));
       CHECK(std::ranges::any_of(values, [](double x) { return x != 0; }));

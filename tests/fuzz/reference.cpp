@@ -1,10 +1,10 @@
-// libFuzzer target: any text is a well-formed program or an InputError.
+// This libFuzzer target checks that any text gives an InputError or a program that verifies.
 #include "reference/reference.hpp"
 
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 
+#include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
@@ -34,32 +34,6 @@ Bindings choose_bindings(const Reference& reference, std::uint64_t choice) {
   return bindings;
 }
 
-// The evaluator reads a view's elements with no checks of its own.
-bool stays_inside(const ir::Node& view, const Shape& operand) {
-  std::int64_t lowest = view.offset;
-  std::int64_t highest = view.offset;
-  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-    const std::int64_t reach = (view.shape[axis] - 1) * view.strides.at(axis);
-    (reach < 0 ? lowest : highest) += reach;
-  }
-  return lowest >= 0 && highest < element_count(operand);
-}
-
-void require_well_formed(const ir::Program& program) {
-  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
-    const ir::Node& node = program.nodes[id];
-    for (const ir::NodeId operand : node.operands) {
-      if (static_cast<std::size_t>(operand) >= id) {
-        std::abort();
-      }
-    }
-    if (element_count(node.shape) > 0 && node.op == ir::Op::view &&
-        !stays_inside(node, program.nodes[node.operands.at(0)].shape)) {
-      std::abort();
-    }
-  }
-}
-
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -77,6 +51,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     reference.infer(tensors, {});
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
   }
-  require_well_formed(accuracy_only(program));
+  ir::accuracy_only(program);
   return 0;
 }

@@ -64,7 +64,7 @@ Example::Example(const std::string& text, const Named& values) : program(program
 }
 
 Tensors Example::outputs(const Named& replaced) const {
-  Tensors all = evaluate::run(program, inputs, evaluate::Arithmetic::planned);
+  Tensors all = evaluate::run(program, inputs, evaluate::Roundings::planned);
   for (const auto& [name, values] : replaced) {
     all[name] = Tensor::from_values(all.at(name).format(), all.at(name).shape(), values);
   }
@@ -72,7 +72,7 @@ Tensors Example::outputs(const Named& replaced) const {
 }
 
 Tensors Example::outputs_of(const std::string& text) const {
-  return evaluate::run(program_of(text), inputs, evaluate::Arithmetic::planned);
+  return evaluate::run(program_of(text), inputs, evaluate::Roundings::planned);
 }
 
 Verdict Example::verdict(const Tensors& outputs) const {

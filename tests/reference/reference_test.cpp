@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "testing.hpp"
@@ -81,15 +82,15 @@ output y: T[N] = cast(up, T, round=up))");
   CHECK(sum.name == "up");
   CHECK(sum.shape == Shape{1, 64});
   CHECK(sum.precision == Format::bf16);
-  CHECK(sum.accumulator == Format::f32);
-  CHECK(sum.depth == 8);
-  CHECK(program.nodes[program.outputs[0].node].conversion.rounding == Rounding::up);
+  CHECK(sum.accumulation().format == Format::f32);
+  CHECK(sum.accumulation().depth == 8);
+  CHECK(program.nodes[program.outputs[0].node].conversion().rounding == Rounding::up);
 }
 
 TEST_CASE("codes read the stored scale if an output holds it, and otherwise a shared one") {
   const std::string codes = "q, s = quantize(x, e4m3, block=32)\noutput codes: e4m3[M, N] = q\n";
   const ir::Program both = program_of(codes + "output scales: f32[M, 2] = s");
-  CHECK(find(both, ir::Op::stored).port == 1);
+  CHECK(find(both, ir::Op::stored).as<ir::PortIndex>().index == 1);
   const ir::Program alone = program_of(codes);
   CHECK(alone.nodes[find(alone, ir::Op::shared).operands[0]].op == ir::Op::cast);
 

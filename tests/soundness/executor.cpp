@@ -1,10 +1,12 @@
 #include "executor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <optional>
 
-#include "ir/scalar.hpp"
 #include "reductions.hpp"
 
 namespace numoracle::soundness {
@@ -23,10 +25,6 @@ struct Factor {
   double value;
   bool divides;
 };
-
-bool is_along_axis(Op op) {
-  return op >= Op::sum && op <= Op::top_k;
-}
 
 // The position in an operand of shape `from` that position `index` of `to` is broadcast from.
 std::int64_t source_of(std::int64_t index, const Shape& to, const Shape& from) {
@@ -85,7 +83,7 @@ class Executor {
     if (node.op == Op::shared && machine_.fault != Fault::shared_recomputed) {
       return false;
     }
-    return is_along_axis(node.op) ||
+    return ir::works_on_lines(node.op) ||
            std::ranges::any_of(node.operands, [&](NodeId id) { return values_[id].size() > 1; });
   }
 
@@ -98,7 +96,7 @@ class Executor {
   // A value as an operation in the working format receives it.
   Addend received(NodeId id, Addend value) {
     const Node& source = node_of(id);
-    const Format made = source.op == Op::cast ? source.conversion.format : source.precision;
+    const Format made = source.op == Op::cast ? source.conversion().format : source.precision;
     if (!holds(machine_.format(), made) || is_moved(source.op)) {
       return holds_all_sources(id) ? Addend{value.value} : Addend{machine_.narrow(value.value)};
     }
@@ -106,7 +104,9 @@ class Executor {
     return value;
   }
 
-  static bool is_moved(Op op) { return op >= Op::reshape || op == Op::shared || op == Op::stored; }
+  static bool is_moved(Op op) {
+    return traits_of(op).category == ir::OpClass::movement || op == Op::shared || op == Op::stored;
+  }
 
   // Whether a value was made for the working format, looking through what only moves it.
   bool holds_all_sources(NodeId id) const {
@@ -118,7 +118,8 @@ class Executor {
       return std::ranges::all_of(node.operands,
                                  [&](NodeId from) { return holds_all_sources(from); });
     }
-    return holds(machine_.format(), node.op == Op::cast ? node.conversion.format : node.precision);
+    return holds(machine_.format(),
+                 node.op == Op::cast ? node.conversion().format : node.precision);
   }
 
   // Operand `which` of a node, for that node's element `index`.
@@ -127,89 +128,163 @@ class Executor {
     return received(id, copy_of(id, source_of(index, node.shape, node_of(id).shape), lane_));
   }
 
-  Elements compute(const Node& node) {
-    if (is_along_axis(node.op)) {
-      return along_axis(node);
-    }
+  // The result of an operation whose elements are computed one by one, by a member of this class.
+  template <typename Element>
+  Elements each(const Node& node, Element element) {
     Elements result(element_count(node.shape));
     for (std::int64_t i = 0; i < std::ssize(result); ++i) {
-      if (node.op == Op::multiply || node.op == Op::divide) {
-        result[i] = chain(node, i);
-      } else {
-        result[i].value = node.op >= Op::reshape ? moved(node, i) : element(node, i);
-      }
+      result[i] = Addend{std::invoke(element, this, node, i)};
     }
     return result;
   }
 
-  double element(const Node& node, std::int64_t i) {
+  Elements compute(const Node& node) {
     switch (node.op) {
-      case Op::input: {
-        const ir::Port& port = program_.inputs[node.port];
-        return port.value ? *port.value : inputs_.at(port.name).at(i);
-      }
+      case Op::input:
+        return each(node, &Executor::input);
       case Op::constant:
-        return machine_.literal(node.value);
+        return each(node, &Executor::constant);
       case Op::arange:
-        return static_cast<double>(i);
+        return each(node, &Executor::position);
+      case Op::add:
+      case Op::subtract:
+        return each(node, &Executor::sum_of_two);
+      case Op::multiply:
+      case Op::divide:
+        return each(node, &Executor::chain);
+      case Op::power:
+        return each(node, &Executor::power);
+      case Op::fma:
+        return each(node, &Executor::fused);
+      case Op::function:
+        return each(node, &Executor::function);
+      case Op::where:
+        return each(node, &Executor::chosen);
+      case Op::negate:
+      case Op::abs:
+      case Op::minimum:
+      case Op::maximum:
+      case Op::floor:
+      case Op::ceil:
+      case Op::less:
+      case Op::less_equal:
+      case Op::equal:
+      case Op::not_equal:
+      case Op::logical_and:
+      case Op::logical_or:
+      case Op::logical_not:
+        return each(node, &Executor::exact);
       case Op::cast:
       case Op::allow:
       case Op::approximate:
       case Op::shared:
       case Op::stored:
-        return marked(node, copy_of(node.operands[0], i, lane_).value);
+        return each(node, &Executor::marked);
+      case Op::sum:
+        return along_axis(node, line_sum);
+      case Op::mean:
+        return along_axis(node, has_variance(node) ? line_mean_beside_variance : line_mean);
+      case Op::var:
+        return along_axis(node, line_variance);
+      case Op::amax:
+        return along_axis(node, line_maximum);
+      case Op::amin:
+        return along_axis(node, line_minimum);
+      case Op::logsumexp:
+      case Op::softmax:
+      case Op::log_softmax:
+        return along_axis(node, softmax_family);
+      case Op::cumsum:
+        return along_axis(node, each_prefix<line_sum>);
+      case Op::cummax:
+        return along_axis(node, each_prefix<line_maximum>);
+      case Op::top_k:
+        return along_axis(node, top_indices);
       case Op::matmul:
-        return matmul(node, i);
-      default:
-        return arithmetic(node, i);
+        return each(node, &Executor::matmul);
+      case Op::reshape:
+        return each(node, &Executor::reshaped);
+      case Op::view:
+        return each(node, &Executor::viewed);
+      case Op::concat:
+        return each(node, &Executor::joined);
+      case Op::gather:
+        return each(node, &Executor::gathered);
+      case Op::take:
+        return each(node, &Executor::taken);
     }
+    return {};
   }
 
-  double marked(const Node& node, double value) {
+  double input(const Node& node, std::int64_t i) const {
+    const ir::Port& port = program_.inputs[node.as<ir::PortIndex>().index];
+    return port.value ? *port.value : inputs_.at(port.name).at(i);
+  }
+
+  double constant(const Node& node, std::int64_t /*i*/) {
+    return machine_.literal(node.as<ir::Literal>().value);
+  }
+
+  double position(const Node& /*node*/, std::int64_t i) const { return static_cast<double>(i); }
+
+  double marked(const Node& node, std::int64_t i) {
+    const double value = copy_of(node.operands[0], i, lane_).value;
     if (node.op == Op::cast) {
-      const bool skips = machine_.fault == Fault::cast_skipped && !node.structural;
-      return skips ? value : machine_.convert(value, node.conversion);
+      const bool skips = machine_.fault == Fault::cast_skipped && !node.as<ir::Cast>().structural;
+      return skips ? value : machine_.convert(value, node.conversion());
     }
     if (node.op == Op::approximate && std::isfinite(value)) {
-      const double bound = (node.value * std::abs(value) + node.absolute) * (1 - 0x1p-20);
+      const auto [relative, absolute] = node.as<ir::Approximation>();
+      const double bound = (relative * std::abs(value) + absolute) * (1 - 0x1p-20);
       return value + machine_.direction() * bound;
     }
     if (node.op == Op::allow && random_.chance(0.8)) {
       const double factor = random_.pick({1.0, 1.0, 1 + random_.uniform(), 256.0});
-      const bool fits = std::abs(value * factor) <= info(node.conversion.format).max;
-      return fits ? machine_.convert(value * factor, node.conversion) / factor
-                  : machine_.convert(value, node.conversion);
+      const bool fits = std::abs(value * factor) <= info(node.conversion().format).max;
+      return fits ? machine_.convert(value * factor, node.conversion()) / factor
+                  : machine_.convert(value, node.conversion());
     }
     return value;
   }
 
-  double arithmetic(const Node& node, std::int64_t i) {
-    Addend in[3];
+  std::array<Addend, 3> operands(const Node& node, std::int64_t i) {
+    std::array<Addend, 3> all;
     for (int which = 0; which < std::ssize(node.operands); ++which) {
-      in[which] = operand(node, which, i);
+      all[which] = operand(node, which, i);
     }
-    const auto [a, b, c] = in;
-    switch (node.op) {
-      case Op::add:
-        return machine_.add(a, b);
-      case Op::subtract:
-        return machine_.add(a, {-b.value, b.is_product, -b.left, b.right});
-      case Op::fma:
-        return machine_.fma(a.value, b.value, c.value);
-      case Op::function:
-        return machine_.call(node.function, a.value);
-      case Op::power:
-        return power(node, a.value, b.value);
-      case Op::where:
-        return a.value != 0 ? b.value : c.value;
-      default: {
-        const double first = machine_.read(a.value);
-        return ir::plain_value(node.op, first, machine_.read(b.value), 0);
-      }
-    }
+    return all;
   }
 
-  double power(const Node& node, double base, double exponent) {
+  double sum_of_two(const Node& node, std::int64_t i) {
+    const auto [a, b, none] = operands(node, i);
+    return machine_.add(a,
+                        node.op == Op::add ? b : Addend{-b.value, b.is_product, -b.left, b.right});
+  }
+
+  double fused(const Node& node, std::int64_t i) {
+    const auto [a, b, c] = operands(node, i);
+    return machine_.fma(a.value, b.value, c.value);
+  }
+
+  double function(const Node& node, std::int64_t i) {
+    return machine_.call(node.as<Function>(), operand(node, 0, i).value);
+  }
+
+  double chosen(const Node& node, std::int64_t i) {
+    const auto [condition, a, b] = operands(node, i);
+    return condition.value != 0 ? a.value : b.value;
+  }
+
+  // An operation that does not round may still flush what it reads.
+  double exact(const Node& node, std::int64_t i) {
+    const auto [a, b, none] = operands(node, i);
+    const double first = machine_.read(a.value);
+    return node.traits().value(first, machine_.read(b.value), 0);
+  }
+
+  double power(const Node& node, std::int64_t i) {
+    const double base = operand(node, 0, i).value;
+    const double exponent = operand(node, 1, i).value;
     const bool is_written = node_of(node.operands[1]).op == Op::constant;
     if (is_written && exponent >= 2 && exponent <= 8 && exponent == std::floor(exponent) &&
         random_.chance(0.5)) {
@@ -239,9 +314,9 @@ class Executor {
       const bool is_function = source.op == Op::function && random_.chance(0.3);
       if (open && (source.op == Op::multiply || source.op == Op::divide)) {
         add_factors(source, at, opens, factors);
-      } else if (open && is_function && source.function == Function::rsqrt) {
+      } else if (open && is_function && source.is(Function::rsqrt)) {
         factors.push_back({machine_.call(Function::sqrt, operand(source, 0, at).value), true});
-      } else if (open && is_function && source.function == Function::sigmoid) {
+      } else if (open && is_function && source.is(Function::sigmoid)) {
         const double decayed = machine_.exp_either_way(-operand(source, 0, at).value);
         factors.push_back({machine_.add(1, decayed), true});
       } else {
@@ -281,21 +356,24 @@ class Executor {
     return element_count({shape.begin() + axis + 1, shape.end()});
   }
 
-  Elements along_axis(const Node& node) {
-    const NodeId id = node.operands[0];
-    const std::int64_t length = node_of(id).shape[node.axis];
-    const std::int64_t kept = node.shape[node.axis];
-    const std::int64_t inner = inner_size(node.shape, node.axis);
-    const bool has_variance = std::ranges::any_of(program_.nodes, [&](const Node& other) {
-      return other.op == Op::var && other.operands == node.operands && other.axis == node.axis;
+  bool has_variance(const Node& mean) const {
+    return std::ranges::any_of(program_.nodes, [&](const Node& other) {
+      return other.op == Op::var && other.operands == mean.operands && other.axis() == mean.axis();
     });
+  }
+
+  Elements along_axis(const Node& node, LineOperation* operation) {
+    const NodeId id = node.operands[0];
+    const std::int64_t length = node_of(id).shape[node.axis()];
+    const std::int64_t kept = node.shape[node.axis()];
+    const std::int64_t inner = inner_size(node.shape, node.axis());
     Elements result(element_count(node.shape));
     for (std::int64_t i = 0; i < std::ssize(result) / kept; ++i) {
       Line line;
       for (std::int64_t k = 0; k < length; ++k) {
         line.push_back(received(id, owned(id, (i / inner * length + k) * inner + i % inner)));
       }
-      const std::vector<double> values = along_line(machine_, node, std::move(line), has_variance);
+      const std::vector<double> values = operation(machine_, node, line);
       for (std::int64_t k = 0; k < kept; ++k) {
         result[(i / inner * kept + k) * inner + i % inner].value = values[k];
       }
@@ -308,7 +386,7 @@ class Executor {
     if (is_moved(node.op)) {
       return stored_format(node.operands[0]);
     }
-    return node.op == Op::cast || node.op == Op::allow ? node.conversion.format : node.precision;
+    return node.op == Op::cast || node.op == Op::allow ? node.conversion().format : node.precision;
   }
 
   double matmul(const Node& node, std::int64_t i) {
@@ -337,38 +415,46 @@ class Executor {
     return dot(machine_, node, std::move(products), init, stored_format(left));
   }
 
-  double moved(const Node& node, std::int64_t i) const {
-    const NodeId id = node.operands[0];
-    if (node.op == Op::reshape) {
-      return copy_of(id, i, lane_).value;
-    }
-    if (node.op == Op::view) {
-      const Shape index = unravel(i, node.shape);
-      std::int64_t position = node.offset;
-      for (std::size_t axis = 0; axis < index.size(); ++axis) {
-        position += index[axis] * node.strides[axis];
-      }
-      return owned(id, position).value;
-    }
-    if (node.op == Op::take) {
-      const std::int64_t inner = inner_size(node_of(id).shape, 0);
-      const auto row = static_cast<std::int64_t>(owned(node.operands[1], i / inner).value);
-      return owned(id, row * inner + i % inner).value;
-    }
-    const std::int64_t inner = inner_size(node.shape, node.axis);
-    const auto at = [&](NodeId from, std::int64_t k) {
-      const std::int64_t outer = i / inner / node.shape[node.axis];
-      return owned(from, (outer * node_of(from).shape[node.axis] + k) * inner + i % inner).value;
-    };
-    if (node.op == Op::gather) {
-      return at(id, static_cast<std::int64_t>(owned(node.operands[1], i).value));
-    }
-    std::int64_t k = i / inner % node.shape[node.axis];
+  // Movement.
+
+  double reshaped(const Node& node, std::int64_t i) const {
+    return copy_of(node.operands[0], i, lane_).value;
+  }
+
+  double viewed(const Node& node, std::int64_t i) const {
+    const ir::Strided& view = node.as<ir::Strided>();
+    const Shape index = unravel(i, node.shape);
+    const std::int64_t source =
+        std::inner_product(index.begin(), index.end(), view.strides.begin(), view.offset);
+    return owned(node.operands[0], source).value;
+  }
+
+  double taken(const Node& node, std::int64_t i) const {
+    const NodeId table = node.operands[0];
+    const std::int64_t inner = inner_size(node_of(table).shape, 0);
+    const auto row = static_cast<std::int64_t>(owned(node.operands[1], i / inner).value);
+    return owned(table, row * inner + i % inner).value;
+  }
+
+  // Place `k` of the line of `from` that matches the line of the node's element `i`.
+  double on_same_line(const Node& node, std::int64_t i, NodeId from, std::int64_t k) const {
+    const std::int64_t inner = inner_size(node.shape, node.axis());
+    const std::int64_t outer = i / inner / node.shape[node.axis()];
+    return owned(from, (outer * node_of(from).shape[node.axis()] + k) * inner + i % inner).value;
+  }
+
+  double gathered(const Node& node, std::int64_t i) const {
+    const auto k = static_cast<std::int64_t>(owned(node.operands[1], i).value);
+    return on_same_line(node, i, node.operands[0], k);
+  }
+
+  double joined(const Node& node, std::int64_t i) const {
+    std::int64_t k = i / inner_size(node.shape, node.axis()) % node.shape[node.axis()];
     auto part = node.operands.begin();
-    for (; k >= node_of(*part).shape[node.axis]; ++part) {
-      k -= node_of(*part).shape[node.axis];
+    for (; k >= node_of(*part).shape[node.axis()]; ++part) {
+      k -= node_of(*part).shape[node.axis()];
     }
-    return at(*part, k);
+    return on_same_line(node, i, *part, k);
   }
 
   const Program& program_;

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "ir/scalar.hpp"
-
 namespace numoracle::soundness {
 namespace {
 
@@ -194,8 +192,8 @@ double Machine::call(Function function, double x) {
     }
     return add(std::max(x, 0.0), call(Function::log1p, call(Function::exp, -std::abs(x))));
   }
-  const std::string_view name = ir::name_of({.op = ir::Op::function, .function = function});
-  const double result = at_limit(name, x, ir::plain_value(function, x));
+  const std::string_view name = traits_of(function).name;
+  const double result = at_limit(name, x, traits_of(function).value(x));
   return is_bounded_by_one(function) ? std::clamp(result, -1.0, 1.0) : result;
 }
 

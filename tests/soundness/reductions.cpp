@@ -53,7 +53,9 @@ class Tree {
   Tree(Machine& machine, const Node& node)
       : random_(machine.random),
         form_(random_.pick({Form::chain, Form::chain, Form::balanced, Form::any})),
-        depth_(node.depth && machine.fault != Fault::depth_ignored ? *node.depth : unlimited) {}
+        depth_(node.accumulation().depth && machine.fault != Fault::depth_ignored
+                   ? *node.accumulation().depth
+                   : unlimited) {}
 
   template <typename Item, typename Merge>
   Item fold(const std::vector<Item>& items, Merge merge) {
@@ -89,14 +91,15 @@ class Tree {
 template <typename Work>
 double accumulating(Machine& machine, const Node& node, Work work) {
   const Format working = machine.format();
-  machine.set_format(machine.fault == Fault::narrow_accumulator ? Format::bf16 : node.accumulator);
+  machine.set_format(machine.fault == Fault::narrow_accumulator ? Format::bf16
+                                                                : node.accumulation().format);
   const double result = work();
   machine.set_format(working);
   return result;
 }
 
 double sum_in_order(Machine& machine, const Node& node, Line line) {
-  const bool narrows = !holds(node.accumulator, machine.format());
+  const bool narrows = !holds(node.accumulation().format, machine.format());
   return accumulating(machine, node, [&] {
     for (Addend& term : line) {
       term = narrows ? Addend{machine.narrow(term.value)} : term;
@@ -113,7 +116,7 @@ double sum(Machine& machine, const Node& node, Line line) {
 
 // A total in a wider accumulator may be converted before or after it is divided.
 double average(Machine& machine, const Node& node, double total, std::size_t count) {
-  const bool is_wider = !holds(machine.format(), node.accumulator);
+  const bool is_wider = !holds(machine.format(), node.accumulation().format);
   return machine.divide(is_wider ? machine.narrow(total) : total, machine.literal(count));
 }
 
@@ -191,7 +194,8 @@ class Exponentials {
     for (const Addend& term : line) {
       magnitude = std::max(magnitude, std::isinf(term.value) ? 0 : std::abs(term.value));
     }
-    const double steps = static_cast<double>(node.depth.value_or(std::ssize(line))) + 2;
+    const double steps =
+        static_cast<double>(node.accumulation().depth.value_or(std::ssize(line))) + 2;
     folds_ = unit_roundoff(machine.format()) * magnitude * steps <= 1 && machine.random.chance(0.4);
     whole_ = machine.random.chance(0.5) ? two_pass(node, line) : online(node, line);
   }
@@ -259,44 +263,6 @@ class Exponentials {
   Partial whole_{};
 };
 
-std::vector<double> softmax_family(Machine& machine, const Node& node, const Line& line) {
-  Exponentials exponentials(machine, node, line);
-  const double peak = exponentials.peak();
-  const double log_total = exponentials.log_of_total();
-  const double log_sum = machine.add(peak, log_total);
-  if (node.op == Op::logsumexp) {
-    return {log_sum};
-  }
-  const bool shifts_first = machine.random.chance(0.5);
-  std::vector<double> results;
-  for (const Addend& term : line) {
-    if (node.op == Op::softmax) {
-      results.push_back(
-          machine.divide(exponentials.weight(term.value, peak), exponentials.total()));
-    } else if (shifts_first) {
-      results.push_back(machine.add(machine.add(term.value, -peak), -log_total));
-    } else {
-      results.push_back(machine.add(term.value, -log_sum));
-    }
-  }
-  return results;
-}
-
-std::vector<double> top_indices(Machine& machine, const Node& node, const Line& line) {
-  std::vector<std::pair<double, std::uint64_t>> keys;  // Ties fall at random.
-  for (const Addend& term : line) {
-    keys.emplace_back(-key_of(machine.read(term.value)), machine.random.next());
-  }
-  std::vector<double> indices(line.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  std::ranges::sort(indices, {}, [&](double i) { return keys[static_cast<std::size_t>(i)]; });
-  indices.resize(node.shape.back());
-  if (!node.sorted) {
-    machine.random.shuffle(indices);
-  }
-  return indices;
-}
-
 double truncated(double value, int last_exponent) {
   return std::ldexp(std::trunc(std::ldexp(value, -last_exponent)), last_exponent);
 }
@@ -353,7 +319,8 @@ double on_tensor_cores(Machine& machine, const Node& node, Line products,
   }
   for (std::size_t first = 0; first < products.size(); first += core.block) {
     const std::size_t count = std::min<std::size_t>(core.block, products.size() - first);
-    start = tensor_core_step(core, operands, node.accumulator, {&products[first], count}, start);
+    start = tensor_core_step(core, operands, node.accumulation().format, {&products[first], count},
+                             start);
     if ((first + count) % run == 0 || first + count == products.size()) {
       partials.push_back({std::exchange(start, 0)});
     }
@@ -361,51 +328,89 @@ double on_tensor_cores(Machine& machine, const Node& node, Line products,
   return sum_in_order(machine, node, partials);
 }
 
+// A total in a wider accumulator may be converted to the working format.
+double finished(Machine& machine, const Node& node, double total) {
+  return holds(machine.format(), node.accumulation().format) ? total : machine.narrow(total);
+}
+
 }  // namespace
 
-std::vector<double> along_line(Machine& machine, const Node& node, Line line, bool running_mean) {
-  const auto finished = [&](double total) {
-    return holds(machine.format(), node.accumulator) ? total : machine.narrow(total);
-  };
-  std::vector<double> results;
-  switch (node.op) {
-    case Op::sum:
-      return {finished(sum(machine, node, std::move(line)))};
-    case Op::mean:
-      if (running_mean && machine.random.chance(0.5)) {
-        return {finished(running_moments(machine, node, line).mean)};
-      }
-      return {average(machine, node, sum(machine, node, line), line.size())};
-    case Op::var:
-      return {variance(machine, node, line)};
-    case Op::amax:
-    case Op::amin:
-      return {largest(machine, line, node.op == Op::amax ? 1 : -1)};
-    case Op::cumsum:
-    case Op::cummax:
-      for (auto last = line.begin(); last != line.end(); ++last) {
-        const Line prefix(line.begin(), last + 1);
-        results.push_back(node.op == Op::cummax ? largest(machine, prefix, 1)
-                                                : finished(sum(machine, node, prefix)));
-      }
-      return results;
-    case Op::top_k:
-      return top_indices(machine, node, line);
-    default:
-      return softmax_family(machine, node, line);
+std::vector<double> line_sum(Machine& machine, const Node& node, const Line& line) {
+  return {finished(machine, node, sum(machine, node, line))};
+}
+
+std::vector<double> line_mean(Machine& machine, const Node& node, const Line& line) {
+  return {average(machine, node, sum(machine, node, line), line.size())};
+}
+
+std::vector<double> line_mean_beside_variance(Machine& machine, const Node& node,
+                                              const Line& line) {
+  if (machine.random.chance(0.5)) {
+    return {finished(machine, node, running_moments(machine, node, line).mean)};
   }
+  return line_mean(machine, node, line);
+}
+
+std::vector<double> line_variance(Machine& machine, const Node& node, const Line& line) {
+  return {variance(machine, node, line)};
+}
+
+std::vector<double> line_maximum(Machine& machine, const Node& /*node*/, const Line& line) {
+  return {largest(machine, line, 1)};
+}
+
+std::vector<double> line_minimum(Machine& machine, const Node& /*node*/, const Line& line) {
+  return {largest(machine, line, -1)};
+}
+
+std::vector<double> softmax_family(Machine& machine, const Node& node, const Line& line) {
+  Exponentials exponentials(machine, node, line);
+  const double peak = exponentials.peak();
+  const double log_total = exponentials.log_of_total();
+  const double log_sum = machine.add(peak, log_total);
+  if (node.op == Op::logsumexp) {
+    return {log_sum};
+  }
+  const bool shifts_first = machine.random.chance(0.5);
+  std::vector<double> results;
+  for (const Addend& term : line) {
+    if (node.op == Op::softmax) {
+      results.push_back(
+          machine.divide(exponentials.weight(term.value, peak), exponentials.total()));
+    } else if (shifts_first) {
+      results.push_back(machine.add(machine.add(term.value, -peak), -log_total));
+    } else {
+      results.push_back(machine.add(term.value, -log_sum));
+    }
+  }
+  return results;
+}
+
+std::vector<double> top_indices(Machine& machine, const Node& node, const Line& line) {
+  std::vector<std::pair<double, std::uint64_t>> keys;  // Ties fall at random.
+  for (const Addend& term : line) {
+    keys.emplace_back(-key_of(machine.read(term.value)), machine.random.next());
+  }
+  std::vector<double> indices(line.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::sort(indices, {}, [&](double i) { return keys[static_cast<std::size_t>(i)]; });
+  indices.resize(node.shape.back());
+  if (!node.as<ir::Ranking>().sorted) {
+    machine.random.shuffle(indices);
+  }
+  return indices;
 }
 
 double dot(Machine& machine, const Node& node, Line products, std::optional<double> init,
            Format operands) {
   Random& random = machine.random;
-  if (node.order == ir::Order::any) {
+  if (node.as<ir::Contraction>().order == ir::Order::any) {
     reorder(random, products);
   } else if (!init && random.chance(0.2)) {
     std::ranges::reverse(products);
   }
-  const bool may_truncate =
-      node.unit == ir::Unit::tensor_core || machine.fault == Fault::tensor_core_unasked;
+  const bool may_truncate = node.as<ir::Contraction>().unit == ir::MatmulUnit::tensor_core ||
+                            machine.fault == Fault::tensor_core_unasked;
   double total = 0;
   if (may_truncate && random.chance(0.9)) {
     total = on_tensor_cores(machine, node, std::move(products), init, operands);
@@ -422,7 +427,7 @@ double dot(Machine& machine, const Node& node, Line products, std::optional<doub
     }
     total = sum_in_order(machine, node, std::move(products));
   }
-  return holds(machine.format(), node.accumulator) ? total : machine.narrow(total);
+  return finished(machine, node, total);
 }
 
 }  // namespace numoracle::soundness

@@ -10,9 +10,23 @@ namespace numoracle::soundness {
 
 using Line = std::vector<Addend>;
 
-// The result of an operation along one line. `running_mean` lets `mean` be Welford's.
-std::vector<double> along_line(Machine& machine, const ir::Node& node, Line line,
-                               bool running_mean);
+// Each of these gives the results of an operation on one line.
+using LineOperation = std::vector<double>(Machine& machine, const ir::Node& node, const Line& line);
+
+LineOperation line_sum, line_variance, line_maximum, line_minimum, softmax_family, top_indices;
+LineOperation line_mean;
+// The mean of a line whose variance is wanted too, which may be Welford's running one.
+LineOperation line_mean_beside_variance;
+
+// The scan in which each element is a reduction of the line so far, in an order of its own.
+template <LineOperation reduce>
+std::vector<double> each_prefix(Machine& machine, const ir::Node& node, const Line& line) {
+  std::vector<double> results;
+  for (auto last = line.begin(); last != line.end(); ++last) {
+    results.push_back(reduce(machine, node, Line(line.begin(), last + 1)).front());
+  }
+  return results;
+}
 
 // One element of a matmul. `operands` is the format that tensor cores would take them in.
 double dot(Machine& machine, const ir::Node& node, Line products, std::optional<double> init,

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "generator.hpp"
+#include "ir/rewrite.hpp"
 #include "reference/reference.hpp"
 #include "support/parallel.hpp"
 #include "testing.hpp"
@@ -27,7 +28,7 @@ Trial trial_of(const std::string& text, const Problem& problem, std::uint64_t se
   trial.options.rounding_interval = seed % 16 != 1;
   trial.options.shared_errors = seed % 16 != 2;
   if (seed % 16 == 3) {
-    trial.program = reference::accuracy_only(trial.program);
+    trial.program = ir::accuracy_only(trial.program);
   }
   return trial;
 }

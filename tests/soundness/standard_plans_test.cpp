@@ -104,7 +104,7 @@ TEST_CASE("std:attention_tiled catches a truncating store that std:attention adm
   bindings.scalars["tile"] = 64;
   const Program tiled = Reference::load("std:attention_tiled").bind(bindings);
   Program truncating = tiled;
-  truncating.nodes[tiled.outputs.front().node].conversion.rounding = Rounding::zero;
+  truncating.nodes[tiled.outputs.front().node].conversion().rounding = Rounding::zero;
   const Tensors inputs = normal_inputs(tiled, random);
   CHECK(accepted(truncating, Reference::load("std:attention").bind(bindings), inputs, 10) == 10);
   CHECK(accepted(truncating, tiled, inputs, 10) == 0);

@@ -81,7 +81,7 @@ Value bound_to_tf32(const Call& call) {
 }
 
 Interval non_finite_cast(const Call& call, Interval x, Interval rounded) {
-  const FormatInfo& format = info(call.node().conversion.format);
+  const FormatInfo& format = info(call.node().conversion().format);
   if (is_uncertified(x)) {
     return x;
   }
@@ -100,7 +100,7 @@ Interval non_finite_cast(const Call& call, Interval x, Interval rounded) {
 // always go to the same value, and then every earlier error has vanished.
 Value bound_cast(const Call& call) {
   const Value& x = call.operands[0];
-  const Conversion conversion = call.node().conversion;
+  const Conversion conversion = call.node().conversion();
   Value result;
   if (conversion.format == Format::boolean) {
     const auto is_not_zero = [](Interval y) {
@@ -132,7 +132,7 @@ struct Allowance {
   Interval range{-infinity, infinity};
 
   explicit Allowance(const Call& call) {
-    const Conversion conversion = call.node().conversion;
+    const Conversion conversion = call.node().conversion();
     const FormatInfo& format = info(conversion.format);
     const double steps = rounds_to_nearest(conversion.rounding) ? 0.5 : 1;
     if (!call.step.arithmetic.is_ideal) {
@@ -152,14 +152,14 @@ struct Allowance {
 Value bound_allow(const Call& call) {
   const Value& x = call.operands[0];
   const Allowance allowance(call);
-  const bool saturates = call.node().conversion.saturate;
+  const bool saturates = call.node().conversion().saturate;
   const auto formula = [allowance, saturates](Interval y) {
     const Interval result = allowance.bound(y);
     const bool overflows = both(!saturates, magnitude(y) > allowance.range.hi);
     return Interval{result.lo, overflows ? infinity : result.hi};
   };
   return mended(call, map_intervals(formula, x), [&](std::size_t i) {
-    const bool keeps_infinity = !saturates && info(call.node().conversion.format).has_infinity;
+    const bool keeps_infinity = !saturates && info(call.node().conversion().format).has_infinity;
     return keeps_infinity || is_nan(x[i]) ? non_finite_sum(call, x[i], {})
                                           : call.lost(Loss::non_finite);
   });
@@ -172,7 +172,7 @@ Form linearise_allow(const Call& call, const Value& /*result*/) {
     return may_clamp ? infinity : allowance.relative * magnitude(x) + allowance.absolute;
   };
   const Array errors = map_numbers(error, call.operands[0]);
-  if (rounds_to_nearest(call.node().conversion.rounding)) {
+  if (rounds_to_nearest(call.node().conversion().rounding)) {
     add_rounding(call, form, errors);
   } else {
     form.rest = sum_of(form.rest, errors);
@@ -187,8 +187,8 @@ struct Declared {
 
   explicit Declared(const Call& call) {
     if (!call.step.arithmetic.is_ideal) {
-      relative += call.node().value;
-      absolute = call.node().absolute;
+      relative += call.node().as<ir::Approximation>().relative;
+      absolute = call.node().as<ir::Approximation>().absolute;
     }
   }
 
@@ -227,7 +227,7 @@ Form linearise_shared(const Call& call, const Value& result) {
   form.terms.push_back({call.id, 1, true, form.rest});
   const Step& source = call.operand_step(0);
   const auto last_rounding = [arithmetic = source.arithmetic,
-                              fuses = source.rule == &product](Interval x) {
+                              fuses = source.rule->is_product](Interval x) {
     return fuses ? smaller(arithmetic.error(x), radius(x)) : 0;
   };
   form.rest = map_numbers(last_rounding, result);
@@ -241,9 +241,10 @@ Value bound_stored(const Call& call) {
     return unchanged(call);
   }
   const ir::Program& program = call.steps.program;
-  const Conversion conversion = program.nodes[program.outputs[call.node().port].node].conversion;
+  const int output = call.node().as<ir::PortIndex>().index;
+  const Conversion conversion = program.nodes[program.outputs[output].node].conversion();
   const Array seen(call.size);
-  call.data.outputs[call.node().port].read(call.first, seen.span());
+  call.data.outputs[output].read(call.first, seen.span());
   const bool is_stored_as_is = call.step.never_wider && call.step.held == conversion.format;
   const Value sources = is_stored_as_is ? Value{seen, seen} : preimages(seen, conversion);
   const auto formula = [](Interval x, Interval source) {
@@ -300,7 +301,7 @@ const Rule to_tf32{bound_to_tf32};
 const Rule cast{bound_cast};
 const Rule allow{bound_allow, linearise_allow};
 const Rule approximate{bound_approximate, linearise_approximate};
-const Rule shared{unchanged, linearise_shared};
+const Rule shared{.bound = unchanged, .linearise = linearise_shared, .flow = Flow::shared};
 const Rule stored{bound_stored};
 
 }  // namespace numoracle::oracle::rules

@@ -18,9 +18,9 @@ Interval exact_sum(Interval a, Interval b) {
   return {sum.lo - slack * std::abs(sum.lo), sum.hi + slack * std::abs(sum.hi)};
 }
 
+template <bool subtracts>
 Value bound_addition(const Call& call) {
   const Value& a = call.operands[0];
-  const bool subtracts = call.step.rule == &subtract;
   Value b = call.operands[1];
   if (subtracts) {
     std::swap(b.lo, b.hi);
@@ -43,10 +43,10 @@ Form negated_form(const Value& value) {
   return form;
 }
 
+template <bool subtracts>
 Form linearise_addition(const Call& call, const Value& result) {
   const Form a = form_of(call.operands[0]);
-  const Form b =
-      call.step.rule == &subtract ? negated_form(call.operands[1]) : form_of(call.operands[1]);
+  const Form b = subtracts ? negated_form(call.operands[1]) : form_of(call.operands[1]);
   Form form = joined(a, b);
   form.centre = sum_of(a.centre, b.centre);
   const auto error = [arithmetic = call.step.arithmetic](Interval x) {
@@ -177,8 +177,11 @@ Value bound_where(const Call& call) {
 
 }  // namespace
 
-const Rule add{bound_addition, linearise_addition};
-const Rule subtract{bound_addition, linearise_addition};
+const Rule add{.bound = bound_addition<false>,
+               .linearise = linearise_addition<false>,
+               .is_computed_once = true};
+const Rule subtract{
+    .bound = bound_addition<true>, .linearise = linearise_addition<true>, .is_computed_once = true};
 const Rule negate{bound_negate, linearise_negate};
 const Rule abs{bound_abs};
 const Rule floor{bound_floor};

@@ -167,8 +167,11 @@ constexpr std::array definitions{
                .bound = softplus_bound},
 };
 
+static_assert(std::ranges::equal(definitions, ir::all_functions, {}, &Definition::function),
+              "every function needs a definition, in the order of the enum");
+
 const Definition& definition_of(Function function) {
-  return *std::ranges::find(definitions, function, &Definition::function);
+  return definitions[static_cast<std::size_t>(function)];
 }
 
 double value_at(const Definition& f, double x) {
@@ -226,7 +229,7 @@ Interval beyond_range(const Call& call, const Definition& f, Interval x) {
 
 // The function's range over the operand's interval, widened by the library's error.
 Value bound_function(const Call& call) {
-  const Definition& f = definition_of(call.node().function);
+  const Definition& f = definition_of(call.node().as<Function>());
   const FunctionBound bound = f.bound(f.name, call.step.arithmetic, call.profile());
   const Value x = shifted(call.operands[0], bound);
   // A rising function has each end of its range at that end of the interval. Any other may have it
@@ -268,7 +271,7 @@ Interval slope_range(const Definition& f, Interval x) {
 // By the mean value theorem f(c + e) = f(c) + s·e for some slope s on the way. The middle of those
 // slopes carries the errors on, and their spread is the remainder.
 Form linearise_function(const Call& call, const Value& result) {
-  const Definition& f = definition_of(call.node().function);
+  const Definition& f = definition_of(call.node().as<Function>());
   const FunctionBound bound = f.bound(f.name, call.step.arithmetic, call.profile());
   const Form x = form_of(call.operands[0]);
   const Array reach = total_radius(x);
@@ -294,10 +297,12 @@ Form linearise_function(const Call& call, const Value& result) {
 
 }  // namespace
 
-bool is_quotient(Function name) {
-  return definition_of(name).is_quotient;
+const Rule& function(Function name) {
+  // A kernel may fold a function's last division into each product that uses it.
+  static constexpr Rule quotient{bound_function, linearise_function};
+  static constexpr Rule whole{
+      .bound = bound_function, .linearise = linearise_function, .is_computed_once = true};
+  return definition_of(name).is_quotient ? quotient : whole;
 }
-
-const Rule function{bound_function, linearise_function};
 
 }  // namespace numoracle::oracle::rules

@@ -138,7 +138,7 @@ Value bound_block(const Call& call, const Arithmetic& accumulator, const Block& 
   const Matrix b{block.b, {}};
   const Matrix a_sizes{block.a, magnitudes_of(call, 0)};
   const Matrix b_sizes{block.b, magnitudes_of(call, 1)};
-  const bool is_contiguous = call.node().order == ir::Order::contiguous;
+  const bool is_contiguous = call.node().as<ir::Contraction>().order == ir::Order::contiguous;
   Value prefixes;
   const Array sums =
       is_contiguous ? multiply(a, b, block.extents, prefixes) : multiply(a, b, block.extents);
@@ -255,6 +255,6 @@ Value bound_matmul(const Call& call) {
 
 }  // namespace
 
-const Rule matmul{bound_matmul};
+const Rule matmul{.bound = bound_matmul, .accumulates = true, .wants_large_tiles = true};
 
 }  // namespace numoracle::oracle::rules

@@ -10,7 +10,7 @@ namespace {
 
 Value read_input(const Call& call) {
   const Array numbers(call.size);
-  call.data.inputs[call.node().port].read(call.first, numbers.span());
+  call.data.inputs[call.node().as<ir::PortIndex>().index].read(call.first, numbers.span());
   constexpr double exact_below = 0x1p53;  // An f64 does not hold every integer from here on.
   Value value = Value::exactly(numbers);
   if (call.step.held != Format::i64 || all_within(value, exact_below - 1)) {
@@ -154,10 +154,11 @@ Value bound_take(const Call& call) {
 }  // namespace
 
 const Rule input{read_input};
-const Rule constant{make_constant};
+const Rule constant{.bound = make_constant, .is_constant = true};
 const Rule arange{make_arange};
-const Rule view{bound_view};
-const Rule broadcast{bound_view, linearise_broadcast};
+const Rule view{.bound = bound_view, .is_view = true};
+const Rule broadcast{
+    .bound = bound_view, .linearise = linearise_broadcast, .flow = Flow::repeated, .is_view = true};
 const Rule concat{bound_concat};
 const Rule gather{bound_gather};
 const Rule take{bound_take};

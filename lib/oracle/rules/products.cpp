@@ -138,7 +138,7 @@ Value bound_product(const Call& call) {
 
 // The last step before which every error of a value was made.
 StepId last_error(const Call& call, StepId id) {
-  while (call.steps.steps[id].rule == &broadcast || call.steps.steps[id].rule == &view) {
+  while (call.steps.steps[id].rule->is_view) {
     id = call.steps.steps[id].operands[0];
   }
   return id;
@@ -280,7 +280,7 @@ Value bound_power(const Call& call) {
 
 }  // namespace
 
-const Rule product{bound_product, linearise_product};
+const Rule product{.bound = bound_product, .linearise = linearise_product, .is_product = true};
 const Rule reciprocal{bound_reciprocal, linearise_reciprocal};
 const Rule power{bound_power};
 

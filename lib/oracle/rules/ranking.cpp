@@ -106,7 +106,7 @@ void bound_choices(const Value& row, Value places, bool is_sorted) {
 
 Value bound_top_k(const Call& call) {
   const std::size_t picks = call.step.size / call.step.parts;
-  const bool is_sorted = call.node().sorted;
+  const bool is_sorted = call.node().as<ir::Ranking>().sorted;
   Value result = Value::unset(call.size);
   for (std::size_t start = 0; start < call.size; start += picks) {
     const Value row = call.row(start / picks);

@@ -15,7 +15,7 @@ extern const Rule less, less_equal, equal, logical_not, where;
 // products.cpp
 extern const Rule product, reciprocal, power;
 // functions.cpp
-extern const Rule function;
+const Rule& function(ir::Function name);
 // casts.cpp
 extern const Rule narrow, flush, to_tf32, cast, allow, approximate, shared, stored;
 // sums.cpp
@@ -26,9 +26,6 @@ extern const Rule row_maximum, cummax, top_k;
 extern const Rule softmax, logsumexp;
 // matmul.cpp
 extern const Rule matmul;
-
-// Whether a kernel may fold the function's last division into the product that uses it.
-bool is_quotient(ir::Function name);
 
 // The greatest `lo` and the greatest `hi`. There must be no NaN.
 Interval greatest(const Value& row);

@@ -227,7 +227,7 @@ Value bound_logsumexp(const Call& call) {
 
 }  // namespace
 
-const Rule softmax{bound_softmax};
-const Rule logsumexp{bound_logsumexp};
+const Rule softmax{.bound = bound_softmax, .accumulates = true, .concentrates = true};
+const Rule logsumexp{.bound = bound_logsumexp, .accumulates = true, .concentrates = true};
 
 }  // namespace numoracle::oracle::rules

@@ -392,11 +392,11 @@ Totals totals_of(const Value& terms) {
 Arithmetic accumulator_of(const Call& call) {
   return call.step.arithmetic.is_ideal
              ? call.step.arithmetic
-             : arithmetic_of(call.node().accumulator, call.node().math, call.profile());
+             : arithmetic_of(call.node().accumulation().format, call.node().math, call.profile());
 }
 
 double depth_of(const Call& call, double count) {
-  const std::optional<std::int64_t> depth = call.node().depth;
+  const std::optional<std::int64_t> depth = call.node().accumulation().depth;
   return std::max(0.0, depth ? std::min(count - 1, static_cast<double>(*depth)) : count - 1);
 }
 
@@ -409,8 +409,12 @@ double sum_error(const Call& call, const Arithmetic& accumulator, const Value& t
   return smaller(likely_error(call, accumulator, terms, totals, worst), worst);
 }
 
-const Rule sum{bound_sum, linearise_sum};
-const Rule cumsum{bound_cumsum};
-const Rule variance{bound_variance};
+const Rule sum{.bound = bound_sum,
+               .linearise = linearise_sum,
+               .flow = Flow::summed,
+               .accumulates = true,
+               .concentrates = true};
+const Rule cumsum{.bound = bound_cumsum, .accumulates = true};
+const Rule variance{.bound = bound_variance, .accumulates = true};
 
 }  // namespace numoracle::oracle::rules

@@ -1,4 +1,4 @@
-// The operations that compute, in f64.
+#include "evaluate/operations.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 #include <limits>
 #include <map>
 #include <numeric>
+#include <stdexcept>
+#include <utility>
 
-#include "evaluate/array.hpp"
-#include "ir/scalar.hpp"
 #include "support/vectorised.hpp"
 
 namespace numoracle::evaluate {
@@ -16,61 +16,56 @@ namespace {
 
 using ir::Node;
 using ir::Op;
-using ir::plain_value;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 using Operands = std::array<const double*, 3>;
 
+// Each elementwise operation gets a loop of its own, so that it can be vectorised.
 template <Op op>
-void apply_each(const Operands& in, std::span<double> out) {
-  for (std::size_t i = 0; i < out.size(); ++i) {
-    out[i] = plain_value(op, in[0][i], in[1][i], in[2][i]);
+void apply_each(const Node& node, const Operands& in, std::span<double> out) {
+  if constexpr (op == Op::function) {
+    std::transform(in[0], in[0] + out.size(), out.begin(),
+                   traits_of(node.as<ir::Function>()).value);
+  } else if constexpr (traits_of(op).category == ir::OpClass::elementwise) {
+    constexpr ir::ElementValue value = traits_of(op).value;
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      out[i] = value(in[0][i], in[1][i], in[2][i]);
+    }
   }
 }
 
-// The common operations each get a loop of their own, which vectorises.
-void apply(const Node& node, const Operands& in, std::span<double> out) {
-  switch (node.op) {
-    case Op::add:
-      return apply_each<Op::add>(in, out);
-    case Op::subtract:
-      return apply_each<Op::subtract>(in, out);
-    case Op::multiply:
-      return apply_each<Op::multiply>(in, out);
-    case Op::divide:
-      return apply_each<Op::divide>(in, out);
-    case Op::abs:
-      return apply_each<Op::abs>(in, out);
-    case Op::where:
-      return apply_each<Op::where>(in, out);
-    case Op::function:
-      std::transform(in[0], in[0] + out.size(), out.begin(),
-                     [&](double x) { return plain_value(node.function, x); });
-      return;
-    default:
-      for (std::size_t i = 0; i < out.size(); ++i) {
-        out[i] = plain_value(node.op, in[0][i], in[1][i], in[2][i]);
-      }
-  }
-}
+constexpr auto elementwise_loops = []<std::size_t... index>(std::index_sequence<index...>) {
+  return std::array{apply_each<ir::all_operations[index]>...};
+}(std::make_index_sequence<ir::all_operations.size()>());
+
+// An elementwise operation as the step of a reduction or a scan.
+template <Op op>
+constexpr auto combine = [](double a, double b) {
+  constexpr ir::ElementValue value = traits_of(op).value;
+  return value(a, b, 0);
+};
 
 double total(std::span<const double> line) {
   return std::accumulate(line.begin(), line.end(), 0.0);
 }
 
+double mean(std::span<const double> line) {
+  return total(line) / line.size();
+}
+
 template <Op op>
 double extreme(std::span<const double> line) {
   return std::accumulate(line.begin(), line.end(), op == Op::maximum ? -infinity : infinity,
-                         [](double a, double b) { return plain_value(op, a, b, 0); });
+                         combine<op>);
 }
 
 double variance(std::span<double> line) {
-  const double mean = total(line) / line.size();
+  const double centre = mean(line);
   for (double& x : line) {
-    x = (x - mean) * (x - mean);
+    x = (x - centre) * (x - centre);
   }
-  return total(line) / line.size();
+  return mean(line);
 }
 
 // Subtracts the largest element from each, and returns it. An infinite one is left in place.
@@ -98,55 +93,40 @@ void rank(std::span<double> line) {
   std::ranges::transform(order, line.begin(), [](const auto& entry) { return entry.second; });
 }
 
-// The result of a reduction, which may overwrite the line.
-double reduce(Op op, std::span<double> line) {
-  switch (op) {
-    case Op::sum:
-      return total(line);
-    case Op::mean:
-      return total(line) / line.size();
-    case Op::var:
-      return variance(line);
-    case Op::amax:
-      return extreme<Op::maximum>(line);
-    case Op::amin:
-      return extreme<Op::minimum>(line);
-    default: {
-      const double by = shift(line);
-      return by + log_of_total_exp(line);
-    }
-  }
+double logsumexp(std::span<double> line) {
+  const double by = shift(line);
+  return by + log_of_total_exp(line);
 }
 
-// Replaces a line with its result, which for a reduction is the first element.
-void transform_line(Op op, std::vector<double>& line) {
-  switch (op) {
-    case Op::log_softmax: {
-      shift(line);
-      const double log_total = log_of_total_exp(line);
-      std::ranges::for_each(line, [&](double& x) { x -= log_total; });
-      break;
-    }
-    case Op::softmax: {
-      shift(line);
-      std::ranges::for_each(line, [](double& x) { x = std::exp(x); });
-      const double sum = total(line);
-      std::ranges::for_each(line, [&](double& x) { x /= sum; });
-      break;
-    }
-    case Op::cumsum:
-      std::partial_sum(line.begin(), line.end(), line.begin());
-      break;
-    case Op::cummax:
-      std::partial_sum(line.begin(), line.end(), line.begin(),
-                       [](double a, double b) { return plain_value(Op::maximum, a, b, 0); });
-      break;
-    case Op::top_k:
-      rank(line);
-      break;
-    default:
-      line.assign(1, reduce(op, line));
-  }
+void log_softmax(std::span<double> line) {
+  shift(line);
+  const double log_total = log_of_total_exp(line);
+  std::ranges::for_each(line, [&](double& x) { x -= log_total; });
+}
+
+void softmax(std::span<double> line) {
+  shift(line);
+  std::ranges::for_each(line, [](double& x) { x = std::exp(x); });
+  const double sum = total(line);
+  std::ranges::for_each(line, [&](double& x) { x /= sum; });
+}
+
+template <Op op>
+void scan(std::span<double> line) {
+  std::partial_sum(line.begin(), line.end(), line.begin(), combine<op>);
+}
+
+// Leaves the results of one line at the front of that line.
+using LineOperation = void (*)(std::vector<double>&);
+
+template <auto reduce>
+void reducing(std::vector<double>& line) {
+  line.assign(1, reduce(line));
+}
+
+template <auto transform>
+void in_place(std::vector<double>& line) {
+  transform(line);
 }
 
 // Adds a[rows, depth] times b[depth, columns] to c, a panel of b at a time so that it stays cached.
@@ -182,7 +162,11 @@ std::vector<std::int64_t> batch_offsets(const Shape& operand, const Shape& batch
   return offsets;
 }
 
-}  // namespace
+Array counted_from(double first, const Shape& shape) {
+  const Array result(shape);
+  std::iota(result.data(), result.data() + result.size(), first);
+  return result;
+}
 
 Array elementwise(const Node& node, const Arrays& operands) {
   const Array result(node.shape);
@@ -207,16 +191,16 @@ Array elementwise(const Node& node, const Arrays& operands) {
           in[i] = copies[i].data();
         }
       }
-      apply(node, in, out);
+      elementwise_loops[static_cast<std::size_t>(node.op)](node, in, out);
     }
   });
   return result;
 }
 
-Array along_axis(const Node& node, const Array& operand) {
+Array along_axis(const Node& node, const Array& operand, LineOperation operation) {
   const Array result(node.shape);
-  const Lines lines(operand.shape(), node.axis);
-  const std::int64_t kept = node.shape[node.axis];
+  const Lines lines(operand.shape(), node.axis());
+  const std::int64_t kept = node.shape[node.axis()];
   in_parts(lines.outer * lines.inner, lines.length, [&](std::int64_t first, std::int64_t last) {
     std::vector<double> line;
     for (std::int64_t i = first; i < last; ++i) {
@@ -227,7 +211,7 @@ Array along_axis(const Node& node, const Array& operand) {
       for (std::int64_t k = 0; k < lines.length; ++k) {
         line[k] = operand.data()[place(lines.length, k)];
       }
-      transform_line(node.op, line);
+      operation(line);
       for (std::int64_t k = 0; k < kept; ++k) {
         result.data()[place(kept, k)] = line[k];
       }
@@ -267,6 +251,90 @@ Array matmul(const Node& node, const Arrays& operands) {
     }
   });
   return result;
+}
+
+}  // namespace
+
+Array rounded(const Array& values, Conversion conversion) {
+  const Array result(values.shape());
+  in_parts(values.size(), 1, [&](std::int64_t first, std::int64_t last) {
+    round_to(values.part(first, last), result.part(first, last), conversion);
+  });
+  return result;
+}
+
+Array value_of(const Node& node, const Arrays& operands) {
+  switch (node.op) {
+    case Op::input:
+      break;
+    case Op::constant:
+      return counted_from(node.as<ir::Literal>().value, node.shape);
+    case Op::arange:
+      return counted_from(0, node.shape);
+    case Op::add:
+    case Op::subtract:
+    case Op::multiply:
+    case Op::divide:
+    case Op::power:
+    case Op::fma:
+    case Op::negate:
+    case Op::abs:
+    case Op::minimum:
+    case Op::maximum:
+    case Op::floor:
+    case Op::ceil:
+    case Op::function:
+    case Op::less:
+    case Op::less_equal:
+    case Op::equal:
+    case Op::not_equal:
+    case Op::logical_and:
+    case Op::logical_or:
+    case Op::logical_not:
+    case Op::where:
+      return elementwise(node, operands);
+    case Op::cast:
+      return rounded(operands[0], node.conversion());
+    case Op::allow:
+    case Op::shared:
+    case Op::stored:
+    case Op::approximate:
+    case Op::reshape:
+      return operands[0].reshaped(node.shape);
+    case Op::sum:
+      return along_axis(node, operands[0], reducing<total>);
+    case Op::mean:
+      return along_axis(node, operands[0], reducing<mean>);
+    case Op::var:
+      return along_axis(node, operands[0], reducing<variance>);
+    case Op::amax:
+      return along_axis(node, operands[0], reducing<extreme<Op::maximum>>);
+    case Op::amin:
+      return along_axis(node, operands[0], reducing<extreme<Op::minimum>>);
+    case Op::logsumexp:
+      return along_axis(node, operands[0], reducing<logsumexp>);
+    case Op::softmax:
+      return along_axis(node, operands[0], in_place<softmax>);
+    case Op::log_softmax:
+      return along_axis(node, operands[0], in_place<log_softmax>);
+    case Op::cumsum:
+      return along_axis(node, operands[0], in_place<scan<Op::add>>);
+    case Op::cummax:
+      return along_axis(node, operands[0], in_place<scan<Op::maximum>>);
+    case Op::top_k:
+      return along_axis(node, operands[0], in_place<rank>);
+    case Op::matmul:
+      return matmul(node, operands);
+    case Op::view:
+      return view(node, operands[0]);
+    case Op::concat:
+      return concat(node, operands);
+    case Op::gather:
+      return gather(node, operands[0], operands[1]);
+    case Op::take:
+      return take(node, operands[0], operands[1]);
+  }
+  throw std::logic_error("an input's value comes from its tensor");
 }
 
 }  // namespace numoracle::evaluate
