@@ -52,6 +52,11 @@ struct Along {
 struct Fold {
   int axis = 0;
   Accumulation accumulation;
+  // In `mean` and `var`, merges may update the smaller group's mean any number of times.
+  bool lopsided = false;
+  // In the operations that take logits, a rescale may fold log2(e) into an FMA even where the
+  // maximum stays.
+  bool contracted = false;
 };
 
 struct Ranking {

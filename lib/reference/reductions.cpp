@@ -86,10 +86,13 @@ ir::Accumulation written_accumulation(const BuiltinCall& call) {
 Term along_axis(BuiltinCall& call, ir::Op op) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
-  const ir::Accumulation accumulation = written_accumulation(call);
+  ir::Fold fold{.accumulation = written_accumulation(call),
+                .lopsided = call.number("lopsided", 0) != 0,
+                .contracted = call.number("contracted", 0) != 0};
   const std::vector<int> axes = axes_of(call, graph.rank(x));
   if (axes.size() == 1) {
-    return graph.along_axis(op, {axes.front(), accumulation}, x);
+    fold.axis = axes.front();
+ return graph.along_axis(op, fold, x);
   }
   std::vector<int> order(graph.rank(x));
   std::iota(order.begin(), order.end(), 0);
@@ -99,7 +102,7 @@ Term along_axis(BuiltinCall& call, ir::Op op) {
   Shape shape = graph.shape(moved);
   const auto named = shape.end() - std::ssize(axes);
   Shape rows(shape.begin(), named);
-  const ir::Fold fold{static_cast<int>(rows.size()), accumulation};
+  fold.axis = static_cast<int>(rows.size());
   rows.push_back(graph.size(Shape(named, shape.end())));
   if (traits_of(op).shape == ir::ShapeRule::reduced) {
     std::fill(named, shape.end(), 1);
@@ -110,6 +113,24 @@ Term along_axis(BuiltinCall& call, ir::Op op) {
     back[order[place]] = place;
   }
   return graph.transpose(result, back);
+}
+
+Builtin fold_builtin(ir::Op op) {
+  const bool reduces = traits_of(op).shape == ir::ShapeRule::reduced;
+  Parameters parameters{{"x", "axis", "acc", "depth"}, 1};
+  if (reduces) {
+    parameters.names.emplace_back("keepdims");
+  }
+  if (op == ir::Op::mean || op == ir::Op::var) {
+    parameters.names.emplace_back("lopsided");
+  }
+  if (traits_of(op).takes_logits) {
+    parameters.names.emplace_back("contracted");
+  }
+  return {parameters, [=](BuiltinCall& call) {
+            const Term result = along_axis(call, op);
+            return reduces ? with_kept_axes(call, result) : result;
+          }};
 }
 
 Evaluated matmul(BuiltinCall& call) {
@@ -128,14 +149,8 @@ Evaluated matmul(BuiltinCall& call) {
 
 void add_reductions(Builtins& table) {
   for (const ir::Op op : ir::all_operations) {
-    const ir::OpTraits traits = traits_of(op);
-    if (traits.category == ir::OpClass::reduction) {
-      table[std::string(traits.name)] = {
-          {{"x", "axis", "acc", "depth", "keepdims"}, 1},
-          [=](BuiltinCall& call) { return with_kept_axes(call, along_axis(call, op)); }};
-    } else if (traits.carries(ir::Fold{})) {
-      table[std::string(traits.name)] = {{{"x", "axis", "acc", "depth"}, 1},
-                                         [=](BuiltinCall& call) { return along_axis(call, op); }};
+    if (traits_of(op).carries(ir::Fold{})) {
+      table[std::string(traits_of(op).name)] = fold_builtin(op);
     }
   }
   table["topk"] = {{{"x", "k", "axis", "sorted"}, 2}, topk};
