@@ -39,12 +39,6 @@ std::string percent(std::int64_t part, std::int64_t whole) {
   return fmt::format("{:g}%", whole == 0 ? 100 : std::floor(1000.0 * part / whole) / 10);
 }
 
-std::string counted(double count, std::string_view noun) {
-  const std::string digits =
-      count < 1e15 ? with_commas(static_cast<std::int64_t>(count)) : fmt::format("{:.3g}", count);
-  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
-}
-
 std::string describe_places(const std::vector<bool>& marks, std::string_view noun) {
   const auto count = std::count(marks.begin(), marks.end(), true);
   const auto first = std::find(marks.begin(), marks.end(), true) - marks.begin();
@@ -405,13 +399,8 @@ class Report {
                fmt::format("{}{} of regions hold one value; {}; {}",
                            outputs() > 1 ? name(output) + ": " : "",
                            percent(power.single_valued, power.elements), median, zeros));
-      if (widths.are_wide(format(output))) {
-        warnings.push_back(fmt::format("the regions of {} are too wide to show much ({}; {})",
-                                       name(output), median, zeros));
-      } else if (const std::int64_t blind = widths.count_blind(); blind > 0) {
-        warnings.push_back(fmt::format(
-            "{} of the {} regions of {} are too wide to show much (over 1/16 of its largest value)",
-            with_commas(blind), with_commas(power.elements), name(output)));
+      if (const auto weakness = widths.weakness(name(output), format(output))) {
+        warnings.push_back(weakness->text);
       }
     }
     for (const std::string& warning : warnings) {

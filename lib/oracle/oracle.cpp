@@ -10,6 +10,21 @@
 namespace numoracle::oracle {
 namespace {
 
+Power power_of(const ir::Program& program, const std::vector<Widths>& outputs) {
+  Widths all;
+  std::vector<Weakness> weaknesses;
+  for (int output = 0; output < std::ssize(outputs); ++output) {
+    all.merge(outputs[output]);
+    if (auto weakness = outputs[output].weakness(program.outputs[output].name,
+                                                 store_of(program, output).format)) {
+      weaknesses.push_back(std::move(*weakness));
+    }
+  }
+  Power power = all.power();
+  power.weaknesses = std::move(weaknesses);
+  return power;
+}
+
 // Everything about one input that does not depend on the outputs.
 class PreparedInput {
  public:
@@ -17,15 +32,17 @@ class PreparedInput {
       : steps_(lower(program, options)) {
     const Data data{ordered_inputs(program, inputs)};
     std::mutex mutex;
-    Widths widths;
+    std::vector<Widths> widths(program.outputs.size());
     Evaluation(steps_, data).for_each_tile([&](const Tile& tile, int /*thread*/) {
       JointCheck joint(steps_, tile);
-      Widths own_widths;
+      std::vector<Widths> own_widths(widths.size());
       for (const Regions& regions : tile) {
-        own_widths.add(regions.allowed, store_of(program, regions.output).format);
+        own_widths[regions.output].add(regions.allowed, store_of(program, regions.output).format);
       }
       const std::scoped_lock lock(mutex);
-      widths.merge(own_widths);
+      for (std::size_t output = 0; output < widths.size(); ++output) {
+        widths[output].merge(own_widths[output]);
+      }
       for (const Regions& regions : tile) {
         regions_.push_back({regions.output, {}, regions.allowed});
       }
@@ -34,7 +51,7 @@ class PreparedInput {
       }
       return true;
     });
-    power_ = widths.power();
+    power_ = power_of(program, widths);
     if (steps_.reads_outputs) {
       inputs_ = data.inputs;
     }

@@ -23,6 +23,19 @@ struct Options {
   bool shared_errors = true;      // Off: errors never cancel, and there is no joint check.
 };
 
+// A reason why a pass says little about one output.
+struct Weakness {
+  enum class Kind {
+    wide,      // All of its regions, or some of them, admit errors that matter.
+    all_nan,   // It must be NaN or infinite, or a mixture of those and zeros.
+    all_zero,  // It must be zero everywhere.
+  };
+
+  Kind kind = Kind::wide;
+  std::string output;
+  std::string text;  // This is the warning, which names the output.
+};
+
 // How much the regions of one input can tell.
 struct Power {
   std::int64_t elements = 0;
@@ -30,6 +43,7 @@ struct Power {
   std::int64_t single_valued = 0;
   double median_width = 0;  // In steps of the output format.
   bool zeros_pass = false;
+  std::vector<Weakness> weaknesses;  // There is at most one for each output.
 };
 
 struct Prepared {

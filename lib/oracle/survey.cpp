@@ -1,10 +1,13 @@
 #include "oracle/survey.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <tuple>
 
 #include "support/parallel.hpp"
+#include "support/text.hpp"
 
 namespace numoracle::oracle {
 namespace {
@@ -39,10 +42,11 @@ Counts count_regions(const double* lo, const double* hi, std::size_t size) {
   for (std::size_t i = 0; i < size; ++i) {
     const double least = larger(lo[i], -hi[i]);
     const bool has_interval = lo[i] <= hi[i];
-    scale = larger(both(has_interval, least < infinity) ? least : 0, scale);
+    const bool has_finite = both(has_interval, least < infinity);
+    scale = larger(has_finite ? least : 0, scale);
     single_valued += lo[i] == hi[i] ? 1 : 0;
     without_zero += both(has_interval, either(lo[i] > 0, hi[i] < 0)) ? 1 : 0;
-    beyond_zero += both(has_interval, either(lo[i] < 0, hi[i] > 0)) ? 1 : 0;
+    beyond_zero += both(has_finite, either(lo[i] < 0, hi[i] > 0)) ? 1 : 0;
   }
   return {single_valued, without_zero, beyond_zero, scale};
 }
@@ -291,6 +295,45 @@ std::int64_t Widths::count_blind() const {
     count += by_exponent_[bin];
   }
   return count;
+}
+
+std::optional<Weakness> Widths::weakness(const std::string& output, Format format) const {
+  const Power found = power();
+  const auto warning = [&](Weakness::Kind kind, std::string text) {
+    return Weakness{kind, output, std::move(text)};
+  };
+  if (only_zeros_ && found.uncertified < found.elements) {
+    return found.zeros_pass
+               ? warning(
+                     Weakness::Kind::all_zero,
+                     fmt::format("{} must be all zeros for these inputs, so a pass shows nothing",
+                                 output))
+               : warning(Weakness::Kind::all_nan,
+                         fmt::format("{} must be all NaN, infinite or zero for these inputs, so a "
+                                     "pass shows nothing",
+                                     output));
+  }
+  if (are_wide(format)) {
+    return warning(
+        Weakness::Kind::wide,
+        fmt::format("the regions of {} are too wide to show much (median width {}; zeros would {})",
+                    output, counted(found.median_width, "step"),
+                    found.zeros_pass ? "pass" : "fail"));
+  }
+  if (const std::int64_t blind = count_blind(); blind > 0) {
+    return warning(
+        Weakness::Kind::wide,
+        fmt::format(
+            "{} of the {} regions of {} are too wide to show much (over 1/16 of its largest value)",
+            with_commas(blind), with_commas(found.elements), output));
+  }
+  return std::nullopt;
+}
+
+std::string counted(double count, std::string_view noun) {
+  const std::string digits =
+      count < 1e15 ? with_commas(static_cast<std::int64_t>(count)) : fmt::format("{:.3g}", count);
+  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
 }
 
 Power Survey::power() const {

@@ -3,6 +3,8 @@
 
 #include <map>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "oracle/evaluation.hpp"
@@ -29,13 +31,19 @@ class Widths {
   // median misses them where most elements are exact, as in a padded batch.
   std::int64_t count_blind() const;
 
+  // Why passing these regions, which are those of the named output, says little.
+  std::optional<Weakness> weakness(const std::string& output, Format format) const;
+
  private:
   Power power_{.zeros_pass = true};
-  bool only_zeros_ = true;                  // No region holds anything else.
+  bool only_zeros_ = true;                  // No region holds any other finite value.
   std::vector<std::int64_t> histogram_{0};  // Of the widths of one step or more.
   std::vector<std::int64_t> by_exponent_;   // Of those of two or more, as differences.
   double scale_ = 0;                        // The largest magnitude that some element surely has.
 };
+
+// Gives text such as "1 step" or "1,024 steps".
+std::string counted(double count, std::string_view noun);
 
 struct Miss {
   std::int64_t position = -1;

@@ -92,7 +92,7 @@ Term along_axis(BuiltinCall& call, ir::Op op) {
   const std::vector<int> axes = axes_of(call, graph.rank(x));
   if (axes.size() == 1) {
     fold.axis = axes.front();
- return graph.along_axis(op, fold, x);
+    return graph.along_axis(op, fold, x);
   }
   std::vector<int> order(graph.rank(x));
   std::iota(order.begin(), order.end(), 0);

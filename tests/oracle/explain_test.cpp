@@ -99,8 +99,28 @@ TEST_CASE("regions too wide to mean anything pass with a warning") {
   CHECK(report.verdict == Verdict::accepted);
   CHECK_CONTAINS(report.details.at("warnings").array().at(0).string(), "zeros would pass");
 
-  const Example zeros("input x: bf16[4]\noutput y: bf16[4] = x * 3", {{"x", Numbers(4, 0)}});
-  CHECK(zeros.report(zeros.outputs()).details.at("warnings").array().empty());
+  CHECK(wide.power().weaknesses.at(0).kind == Weakness::Kind::wide);
+}
+
+TEST_CASE("an output with nothing but zeros, NaN or infinities to match passes with a warning") {
+  const auto weaknesses = [](const Numbers& x) {
+    const Example example(
+        "input x: f32[2]\ninput w: f32[2]\noutput good: f32[2] = w + 1\noutput y: f32[2] = x * 3",
+        {{"x", x}});
+    const Explanation report = example.report(example.outputs());
+    CHECK(report.verdict == Verdict::accepted);
+    std::vector<Weakness::Kind> kinds;
+    for (const Weakness& weakness : example.power().weaknesses) {
+      CHECK(weakness.output == "y");
+      CHECK_CONTAINS(report.text, "warning  " + weakness.text);
+      kinds.push_back(weakness.kind);
+    }
+    return kinds;
+  };
+  CHECK(weaknesses({0, 0}) == std::vector{Weakness::Kind::all_zero});
+  CHECK(weaknesses({not_a_number, not_a_number}) == std::vector{Weakness::Kind::all_nan});
+  CHECK(weaknesses({infinity, 0}) == std::vector{Weakness::Kind::all_nan});
+  CHECK(weaknesses({not_a_number, 1}).empty());
 }
 
 TEST_CASE("exact rows do not hide the wide ones beside them") {
