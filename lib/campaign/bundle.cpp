@@ -151,16 +151,23 @@ void write_bundle(const Bundle& bundle, const std::string& path) {
 }
 
 void keep_changed_mutants(Bundle& bundle, const std::string& revision) {
-  std::map<std::string, std::optional<std::set<int>>> changes;
+  const auto file_of = [&](const edit::Edit& edit) {
+    return path_beside(bundle.config.root, edit.file);
+  };
+  std::set<std::string> files;
+  for (const std::vector<worker::Analysed>& analyses : bundle.analyses) {
+    for (const edit::Edit& edit : analyses.front().edits) {
+      if (edit.role == edit::Role::mutant) {
+        files.insert(file_of(edit));
+      }
+    }
+  }
+  const std::string project =
+      path_beside(real_path(bundle.files.absolute(bundle.campaign_path)), ".");
+  const std::map<std::string, ChangedLines> changes = changed_lines(files, project, revision);
   const auto is_unchanged = [&](const edit::Edit& edit) {
-    if (edit.role != edit::Role::mutant) {
-      return false;
-    }
-    if (!changes.contains(edit.file)) {
-      changes[edit.file] = changed_lines(path_beside(bundle.config.root, edit.file), revision);
-    }
-    const std::optional<std::set<int>>& lines = changes.at(edit.file);
-    return lines && lines->lower_bound(edit.begin.line) == lines->upper_bound(edit.end.line);
+    return edit.role == edit::Role::mutant &&
+           !changes.at(file_of(edit)).touches(edit.begin.line, edit.end.line);
   };
   for (std::vector<worker::Analysed>& analyses : bundle.analyses) {
     std::erase_if(analyses.front().edits, is_unchanged);

@@ -29,10 +29,38 @@ bool write_all(int file, std::string_view contents) {
   return true;
 }
 
-// A device or a pipe, such as /dev/stdout, must be written to, not replaced.
+// A device or a pipe must be written to, not replaced. So must /dev/stdout, even when the shell has
+// made it lead to a plain file.
 bool is_stream(const std::string& path) {
   struct stat status{};
-  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+  if (::stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) {
+    return false;
+  }
+  const std::string folder = real_path(fs::path(path).parent_path());
+  return !S_ISREG(status.st_mode) || folder == "/dev" || folder.starts_with("/proc/");
+}
+
+constexpr std::string_view draft_suffix = ".part";
+
+// Linux gives up on a path after this many links.
+constexpr int most_links = 40;
+
+// Unlike weakly_canonical(), this also follows a link whose target does not exist yet.
+fs::path resolve_links(const fs::path& absolute, int& links) {
+  fs::path resolved;
+  for (const fs::path& part : absolute) {
+    if (part == "..") {
+      resolved = resolved.parent_path();
+    } else if (!part.empty() && part != ".") {
+      resolved /= part;
+      std::error_code no_link;
+      const fs::path target = fs::read_symlink(resolved, no_link);
+      if (!no_link && ++links <= most_links) {
+        resolved = resolve_links(resolved.parent_path() / target, links);
+      }
+    }
+  }
+  return resolved;
 }
 
 }  // namespace
@@ -67,7 +95,7 @@ void write_file(const std::string& path, std::string_view contents) {
   std::error_code ignored;  // If the folder cannot be made, opening the file says why.
   fs::create_directories(fs::path(path).parent_path(), ignored);
   const bool direct = is_stream(path);
-  const std::string draft = direct ? path : fmt::format("{}.{}.part", path, ::gettid());
+  const std::string draft = direct ? path : fmt::format("{}.{}{}", path, ::gettid(), draft_suffix);
   const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (file && write_all(file.get(), contents) &&
       (direct || ::rename(draft.c_str(), path.c_str()) == 0)) {
@@ -80,6 +108,18 @@ void write_file(const std::string& path, std::string_view contents) {
   throw EnvironmentError("{}: cannot write it: {}", path, std::strerror(cause));
 }
 
+void remove_drafts(const std::string& path) {
+  const fs::path file = absolute_path(path);
+  std::error_code error;
+  for (fs::directory_iterator entry(file.parent_path(), error), end; !error && entry != end;
+       entry.increment(error)) {
+    const fs::path& draft = entry->path();
+    if (draft.extension() == draft_suffix && draft.stem().stem() == file.filename()) {
+      ::unlink(draft.c_str());
+    }
+  }
+}
+
 bool file_exists(const std::string& path) {
   return ::access(path.c_str(), F_OK) == 0;
 }
@@ -89,11 +129,31 @@ std::string path_beside(const std::string& file, const std::string& path) {
 }
 
 std::string absolute_path(const std::string& path) {
-  return fs::absolute(path.empty() ? "." : path).lexically_normal().string();
+  fs::path absolute;
+  for (const fs::path& part : fs::absolute(path.empty() ? "." : path)) {
+    std::error_code ignored;
+    if (part == ".." &&
+        fs::is_symlink(absolute.has_filename() ? absolute : absolute.parent_path(), ignored)) {
+      absolute = real_path(absolute);
+    }
+    absolute = (absolute / part).lexically_normal();
+  }
+  return absolute.string();
 }
 
 std::string relative_path(const std::string& path, const std::string& folder) {
   return fs::path(absolute_path(path)).lexically_relative(absolute_path(folder)).string();
+}
+
+std::string real_path(const std::string& path) {
+  int links = 0;
+  return resolve_links(fs::absolute(path.empty() ? "." : path), links).string();
+}
+
+// Hard links and bind mounts give one file two real paths.
+bool same_file(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  return fs::equivalent(first, second, ignored) || real_path(first) == real_path(second);
 }
 
 std::string cache_folder() {
@@ -103,23 +163,11 @@ std::string cache_folder() {
   if (const char* home = std::getenv("HOME"); home != nullptr && home[0] == '/') {
     return std::string(home) + "/.cache/numoracle";
   }
-  return fmt::format("{}/numoracle-cache-{}", fs::temp_directory_path().string(), ::getuid());
+  return fmt::format("{}/numoracle-cache-{}", temporary_root(), ::getuid());
 }
 
 std::string executable_path() {
   return fs::read_symlink("/proc/self/exe").string();
-}
-
-TemporaryFolder::TemporaryFolder()
-    : path_((fs::temp_directory_path() / "numoracle-XXXXXX").string()) {
-  if (::mkdtemp(path_.data()) == nullptr) {
-    throw EnvironmentError("{}: cannot make a temporary folder: {}", path_, std::strerror(errno));
-  }
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
 }
 
 }  // namespace numoracle

@@ -97,14 +97,9 @@ worker::Analysed analyse_or_recall(const AnalysisRequest& request, const std::st
 
 worker::Analysed analyse_revision(AnalysisRequest request, const json::Value& revision,
                                   const Mutators& mutators) {
-  const TemporaryFolder folder;
   try {
-    const std::string top = unpack_revision(request.source, revision.string(), folder.path());
-    const auto move_inside = [&](std::string& path) {
-      if ((path + "/").starts_with(top)) {
-        path = folder / (path + "/").substr(top.size(), path.size() - top.size());
-      }
-    };
+    const UnpackedRevision earlier(request.source, revision.string());
+    const auto move_inside = [&](std::string& path) { path = earlier.copy_of(path); };
     move_inside(request.source);
     move_inside(request.root);
     std::ranges::for_each(request.include_folders, move_inside);
