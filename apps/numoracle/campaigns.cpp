@@ -1,13 +1,8 @@
 #include "campaigns.hpp"
 
-#include <algorithm>
-#include <cstdio>
-
 #include "mutators/analyse.hpp"
-#include "report/report.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
-#include "support/log.hpp"
 #include "support/parallel.hpp"
 
 namespace numoracle::app {
@@ -70,28 +65,6 @@ campaign::Machine find_machine(const Arguments& arguments, const config::Config&
   const std::map<std::string, Backend> backends{
       {"auto", Backend::automatic}, {"gpu", Backend::gpu}, {"cpu", Backend::cpu}};
   return campaign::find_machine(config, backends.at(arguments.text("--backend", "auto")), options);
-}
-
-Exit conclude(const store::Store& store, const std::string& folder) {
-  const store::Manifest manifest = store.load();
-  score::Score score = score::score(manifest.facts);
-  const bool is_whole = manifest.shard.count == 1;
-  if (is_whole) {
-    score.gates = score::check_gates(manifest.gates, score);
-  }
-  report::write_all(score, folder);
-  std::fputs(report::terminal(score).c_str(), stdout);
-  log::info(fmt::format("wrote {0}/report.json and {0}/report.html", folder));
-
-  if (score.false_alarms() > 0 || !score.gates_pass() ||
-      !score.correct_builds_with(score::Status::crashed).empty()) {
-    return Exit::rejected;
-  }
-  const auto has_not_run = [](const score::SubjectScore& subject) {
-    return subject.correct_runs == 0;
-  };
-  const bool lacks_runs = is_whole && std::ranges::any_of(score.subjects, has_not_run);
-  return score.uncertified_subjects().empty() && !lacks_runs ? Exit::success : Exit::inconclusive;
 }
 
 }  // namespace numoracle::app

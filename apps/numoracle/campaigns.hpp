@@ -16,7 +16,4 @@ store::Cache open_cache(const Arguments& arguments);
 campaign::Bundle open_campaign(const Arguments& arguments);
 campaign::Machine find_machine(const Arguments& arguments, const config::Config& config);
 
-// Scores the store, checks the gates, writes the reports and prints the result.
-Exit conclude(const store::Store& store, const std::string& folder);
-
 }  // namespace numoracle::app

@@ -16,12 +16,14 @@ std::size_t byte_size(const ir::Port& port) {
   return element_count(port.shape) * info(port.format).bytes;
 }
 
-// In the order of oracle_names(), after the first.
-std::vector<oracle::Options> ablations(const oracle::Options& full) {
-  std::vector<oracle::Options> options(3, full);
-  options[0].mode = oracle::Mode::statistical;
-  options[1].rounding_interval = false;
-  options[2].shared_errors = false;
+// These are numoracle's other modes, by their names as oracles.
+std::map<std::string, oracle::Options> other_modes(const oracle::Options& full) {
+  std::map<std::string, oracle::Options> options{{score::statistical_oracle, full},
+                                                 {score::symmetric_oracle, full},
+                                                 {score::unshared_oracle, full}};
+  options[score::statistical_oracle].mode = oracle::Mode::statistical;
+  options[score::symmetric_oracle].rounding_interval = false;
+  options[score::unshared_oracle].shared_errors = false;
   return options;
 }
 
@@ -48,13 +50,13 @@ void Case::prepare() {
                          subject_.groups[which_.group], subject_.recipes, seed);
   oracle::Prepared prepared = oracle::prepare(program(), inputs_, options_);
   facts_.power = prepared.power;
-  judges_.push_back(std::move(prepared.judge));
-  for (const oracle::Options& options : ablations(options_)) {
-    judges_.push_back(oracle::prepare(program(), inputs_, options).judge);
+  judges_[score::main_oracle] = std::move(prepared.judge);
+  for (const auto& [name, options] : other_modes(options_)) {
+    judges_[name] = oracle::prepare(program(), inputs_, options).judge;
   }
   expected_.emplace(program(), inputs_);
   for (const std::string& name : config_.baselines) {
-    judges_.push_back(expected_->judge(name, subject_.baselines));
+    judges_[name] = expected_->judge(name, subject_.baselines);
   }
 }
 
@@ -84,8 +86,8 @@ score::RunFacts Case::judge(const Outputs& outputs) const {
     }
   }
   score::RunFacts run{.distance = expected_->distance(outputs.tensors)};
-  for (const Judge& judge : judges_) {
-    run.verdicts.push_back(judge(outputs.tensors));
+  for (const auto& [name, judge] : judges_) {
+    run.verdicts.set(name, judge(outputs.tensors));
   }
   const std::scoped_lock lock(mutex_);
   return judged_[outputs.hash] = run;

@@ -1,6 +1,7 @@
 // A subject's inputs, each with every oracle prepared for it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -58,7 +59,7 @@ class Case {
 
   score::CaseFacts facts_;
   Tensors inputs_;
-  std::vector<Judge> judges_;
+  std::map<std::string, Judge> judges_;  // By the name of the oracle.
   std::optional<baseline::Expected> expected_;
 
   mutable std::mutex mutex_;

@@ -24,10 +24,10 @@ std::string group_table(const Trial& trial, const score::Execution& execution,
       }
       ++runs;
       differing += execution.runs[i].differs ? 1 : 0;
-      for (std::size_t oracle = 0; oracle < oracles.size(); ++oracle) {
-        if (execution.runs[i].verdicts[oracle] == Verdict::rejected &&
-            std::ranges::count(rejecting, oracles[oracle]) == 0) {
-          rejecting.push_back(oracles[oracle]);
+      for (const std::string& oracle : oracles) {
+        if (execution.runs[i].verdicts.rejects(oracle) &&
+            std::ranges::count(rejecting, oracle) == 0) {
+          rejecting.push_back(oracle);
         }
       }
     }
@@ -43,7 +43,7 @@ std::string group_table(const Trial& trial, const score::Execution& execution,
 // The first run that numoracle rejects, or else the first that differs.
 std::size_t most_telling_case(const score::Execution& execution) {
   const auto rank = [](const score::RunFacts& run) {
-    return std::pair(run.verdicts.front() == Verdict::rejected, run.differs);
+    return std::pair(run.verdicts.rejects(score::main_oracle), run.differs);
   };
   return std::ranges::max_element(execution.runs, {}, rank) - execution.runs.begin();
 }

@@ -36,7 +36,8 @@ score::SubjectFacts describe_subject(const Bundle& bundle, std::size_t index) {
       .kernel = config.kernel,
       .sources = original.sources,
       .liger_stands_in = baseline::liger_stands_in(config.baselines, format),
-      .change = config.change};
+      .change = config.change,
+      .wants_mutants = config.mutants.enabled && !bundle.gates.may_be_empty};
   for (const worker::Analysed& analysed : bundle.analyses[index]) {
     for (const std::string& warning : analysed.warnings) {
       if (std::ranges::count(subject.warnings, warning) == 0) {

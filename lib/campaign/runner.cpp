@@ -16,10 +16,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::string cache_key(const std::string& subject_key) {
-  return "results-" + subject_key;
-}
-
 class Runner {
  public:
   Runner(const Bundle& bundle, const Machine& machine, const RunOptions& options,
@@ -93,11 +89,9 @@ class Runner {
     };
     subject.results = store_.results(subject.key);
     std::erase_if(entries, is_in(subject.results));
-    if (const auto bytes = entries.empty() ? std::nullopt : cache_.get(cache_key(subject.key))) {
-      store::Results cached = store::decode_results(*bytes, cache_key(subject.key));
-      if (std::erase_if(entries, is_in(cached)) > 0) {
-        record(subject, std::move(cached));
-      }
+    if (auto cached = entries.empty() ? std::nullopt : cached_results(cache_, subject.key);
+        cached && std::erase_if(entries, is_in(*cached)) > 0) {
+      record(subject, std::move(*cached));
     }
     if (entries.empty()) {
       subject.results = {};
@@ -134,7 +128,7 @@ class Runner {
       }
       record(state, perform(*task, *subject));
       if (schedule.finish(*task, state.trial->original_runs())) {
-        cache_.put(cache_key(state.key), store::encode(state.results));
+        cache_results(cache_, state.key, state.results);
         state.trial.reset();
         state.results = {};
       }

@@ -33,7 +33,7 @@ constexpr int first_samples = 4;
 constexpr int most_samples = 32;
 
 bool is_rejected(const score::RunFacts& run) {
-  return run.verdicts.front() == Verdict::rejected;
+  return run.verdicts.rejects(score::main_oracle);
 }
 
 bool touches(const std::map<std::string, std::set<int>>& lines, const edit::Edit& edit) {
@@ -114,7 +114,7 @@ store::Results Trial::start(Subject& subject, const edit::Edit& original) {
   sample_original(subject);
   execution = judge(subject, edit::Role::original);
   for (const score::RunFacts& run : execution.runs) {
-    original_verdicts_.push_back(run.verdicts.front());
+    original_verdicts_.push_back(run.verdicts.of(score::main_oracle));
   }
   return results;
 }
@@ -237,10 +237,8 @@ score::Execution Trial::judge(const Subject& subject, edit::Role role) const {
   if (first == execution.runs.end()) {
     return execution;
   }
-  const std::vector<std::string> oracles = config::oracle_names(campaign_);
-  const std::size_t torch = std::ranges::find(oracles, "torch") - oracles.begin();
-  if (role != edit::Role::mutant ||
-      (torch < oracles.size() && first->verdicts[torch] != Verdict::rejected)) {
+  const bool has_torch = std::ranges::count(campaign_.baselines, "torch") > 0;
+  if (role != edit::Role::mutant || (has_torch && !first->verdicts.rejects("torch"))) {
     const Stopwatch stopwatch(subject.timings().explaining);
     const std::size_t index = first - execution.runs.begin();
     oracle::Explanation explanation = cases_[index]->explain(subject.outputs(index));

@@ -25,7 +25,7 @@ using score::Tally;
 std::vector<std::string> shown_oracles(const Score& score) {
   std::vector<std::string> names;
   for (const OracleTally& oracle : score.total.oracles) {
-    if (oracle.name != score::symmetric_oracle && oracle.name != score::unshared_oracle) {
+    if (std::ranges::count(score::ablations(), oracle.name, &score::Ablation::oracle) == 0) {
       names.push_back(oracle.name);
     }
   }
@@ -63,7 +63,7 @@ std::string fault_text(const CorrectBuild& build) {
 }
 
 std::string baselines_among(std::vector<std::string> oracles) {
-  std::erase_if(oracles, [](const std::string& name) { return name.starts_with(main_oracle); });
+  std::erase_if(oracles, score::is_numoracle);
   return oracles.empty() ? "none" : join(oracles, ", ");
 }
 

@@ -105,7 +105,7 @@ Table baseline_win_table(const Score& score) {
   const auto add = [&](const char* kind, const Tally& part, const Tally& runs) {
     const std::int64_t ours = part.of(main_oracle).killed;
     for (const OracleTally& rival : part.oracles) {
-      if (!rival.name.starts_with(main_oracle) && rival.killed > ours) {
+      if (!score::is_numoracle(rival.name) && rival.killed > ours) {
         table.rows.push_back({kind + part.name, rival.name,
                               ratio(rival.killed, part.effective_mutants),
                               ratio(ours, part.effective_mutants),

@@ -44,6 +44,16 @@ std::string render(const score::Score& score, std::string_view name) {
   throw InputError("unknown report format '{}'{}", name, suggestion(name, format_names()));
 }
 
+std::vector<std::string> file_names() {
+  std::vector<std::string> names;
+  for (const auto& format : formats) {
+    if (!format.file.empty()) {
+      names.emplace_back(format.file);
+    }
+  }
+  return names;
+}
+
 void write_all(const score::Score& score, const std::string& folder) {
   for (const Format& format : formats) {
     if (!format.file.empty()) {

@@ -24,7 +24,8 @@ std::string agreement(const score::Score& first, const score::Score& second);
 std::vector<std::string> format_names();
 std::string render(const score::Score& score, std::string_view name);
 
-// Writes report.json and the other views that have a file.
+// write_all() writes report.json and the other views that have a file, under these names.
+std::vector<std::string> file_names();
 void write_all(const score::Score& score, const std::string& folder);
 
 }  // namespace numoracle::report

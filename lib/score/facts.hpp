@@ -10,6 +10,7 @@
 #include "baseline/baseline.hpp"
 #include "edit/edit.hpp"
 #include "oracle/oracle.hpp"
+#include "score/oracles.hpp"
 
 namespace numoracle::score {
 
@@ -18,15 +19,15 @@ struct CaseFacts {
   std::string group;
   std::string shape;  // "M=4 N=1000"
   int repeat = 0;
-  oracle::Power power;  // Of the fixed-input oracle.
+  oracle::Power power;  // It describes the regions of the main oracle.
 };
 
 // One build on one input.
 struct RunFacts {
-  // Whether its outputs differ from the original's; for a kernel that does not repeat itself, by
-  // more than the original differs from itself.
+  // True if the outputs differ from the original's. If the original does not repeat itself, they
+  // must differ by more than it differs from itself.
   bool differs = false;
-  std::vector<Verdict> verdicts;  // In the order of Facts::oracles.
+  Verdicts verdicts;
   baseline::Distance distance;
 };
 
@@ -41,10 +42,11 @@ struct Rejection {
 struct Execution {
   std::optional<std::string> crash;
   bool screened = false;       // It crashed in the emulator, and so never reached the GPU.
-  std::vector<RunFacts> runs;  // One for each case, unless it crashed.
-  // The first rejection by `numoracle`, for a correct build or a mutant that `torch` misses.
+  std::vector<RunFacts> runs;  // There is one for each case, unless the program crashed.
+  // The first rejection by numoracle is kept for a correct build, and for a mutant that `torch`
+  // misses.
   std::optional<Rejection> rejection;
-  // Of a change's earlier side only: numoracle's verdict on each case with every `cast` optional.
+  // The kernel before a change is also judged with every `cast` optional, once for each case.
   std::vector<Verdict> accuracy_verdicts;
 };
 
@@ -54,25 +56,32 @@ struct BuildFacts {
   edit::Edit edit;
   std::string diff;
   State state = State::pending;
-  std::string log;              // Why it did not compile.
-  std::string fingerprint;      // A key of SubjectFacts::executions, once compiled.
-  std::optional<bool> reached;  // Whether the original ran the edit's line; absent if unknown.
+  std::string log;          // It says why the build did not compile.
+  std::string fingerprint;  // Once compiled, the build has this key in SubjectFacts::executions.
+  std::optional<bool> reached;  // True if the original ran the edit's line; absent if unknown.
 };
 
 enum class ChangeResult { fault_exposed, parity_only, no_difference, fix_rejected };
 
-// As configs and reports spell them, in the order of the enum.
+// Configs and reports use these words, which follow the order of the enum.
 inline const std::vector<std::string> change_result_names{"fault_exposed", "parity_only",
                                                           "no_difference", "fix_rejected"};
 
 // A kernel before a change. The subject's original is the kernel after it.
 struct ChangeFacts {
-  std::string label;  // What the change is, in the user's words.
+  std::string label;  // It says what the change is, in the user's words.
   std::optional<ChangeResult> expected;
   std::optional<Execution> before;  // Absent while pending.
 };
 
-// One instantiation of one kernel.
+// How the original of a subject was compiled.
+struct Compilation {
+  std::string target;  // It is spelt like "sm_90a", and is empty if unknown.
+  // If a CUDA original could not be held against nvcc's build of the untouched file, this says why.
+  std::string unchecked;
+};
+
+// A subject is one kernel with one choice of types.
 struct SubjectFacts {
   std::string name;    // "rms_norm.bf16"
   std::string kernel;  // "rms_norm"
@@ -80,9 +89,12 @@ struct SubjectFacts {
   bool liger_stands_in = false;
   std::vector<std::string> warnings;
   std::vector<CaseFacts> cases;
-  std::vector<BuildFacts> builds;  // The original first.
+  std::vector<BuildFacts> builds;  // The original is the first.
   std::map<std::string, Execution> executions;
   std::optional<ChangeFacts> change;
+  // False if having no mutant is no surprise, as under `"mutate": false` or --since.
+  bool wants_mutants = false;
+  Compilation compilation;
 };
 
 struct Facts {
@@ -91,7 +103,7 @@ struct Facts {
   std::string device;
   std::string compiler;
   std::uint64_t seed = 0;
-  // numoracle, numoracle-statistical, numoracle-symmetric, numoracle-unshared, then the baselines.
+  // Every run has a verdict of each of these. The reports list them in this order.
   std::vector<std::string> oracles;
   std::vector<SubjectFacts> subjects;
 };

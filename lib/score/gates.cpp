@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -22,6 +24,18 @@ std::optional<double> read_rate(const json::Value& gates, const char* key) {
     rate->fail(fmt::format("{} is a fraction from 0 to 1, such as 0.95", key));
   }
   return rate->number();
+}
+
+std::string read_report_path(const json::Value& value) {
+  std::string path = value.string();
+  if (path.empty() || path.find('\0') != std::string::npos) {
+    value.fail("compare_with is the path of an earlier report.json, or of its folder");
+  }
+  // A config that was written on Windows has backslashes.
+  if (!file_exists(path_beside(value.file(), path))) {
+    std::ranges::replace(path, '\\', '/');
+  }
+  return absolute_path(std::filesystem::path(value.file()).parent_path() / path);
 }
 
 GateResult rate_gate(double minimum, std::int64_t killed, std::int64_t mutants, const Gates& gates,
@@ -135,10 +149,7 @@ Gates read_gates(const json::Value& value) {
     gates.may_be_empty = may_be_empty->boolean();
   }
   if (const json::Value* path = value.find("compare_with")) {
-    if (path->string().empty()) {
-      path->fail("compare_with is the path of an earlier report.json");
-    }
-    gates.compare_with = absolute_path(path_beside(path->file(), path->string()));
+    gates.compare_with = read_report_path(*path);
   }
   return gates;
 }

@@ -28,8 +28,9 @@ std::vector<Contribution> contributions_of(const Score& score) {
       contributions.push_back({name, without->killed, without->subtle_killed});
     }
   };
-  add("rounding-interval check", score.total.find(symmetric_oracle));
-  add("shared errors", score.total.find(unshared_oracle));
+  for (const Ablation& ablation : ablations()) {
+    add(ablation.part, score.total.find(ablation.oracle));
+  }
   for (const Tally& group : score.groups) {
     if (group.name == normal_group) {
       add("input shift", group.find(main_oracle));
@@ -147,7 +148,7 @@ Score score(const Facts& facts) {
   const std::vector<std::string> builtin = baseline::builtin_names();
   for (const std::string& oracle : facts.oracles) {
     result.total.oracles.push_back({.name = oracle});
-    if (!oracle.starts_with(main_oracle) && std::ranges::count(builtin, oracle) == 0) {
+    if (!is_numoracle(oracle) && std::ranges::count(builtin, oracle) == 0) {
       result.own_tolerances.push_back(oracle);
     }
   }

@@ -13,11 +13,6 @@
 
 namespace numoracle::score {
 
-inline constexpr const char* main_oracle = "numoracle";
-inline constexpr const char* statistical_oracle = "numoracle-statistical";
-inline constexpr const char* symmetric_oracle = "numoracle-symmetric";
-inline constexpr const char* unshared_oracle = "numoracle-unshared";
-inline constexpr const char* tuned_oracle = "tuned";
 inline constexpr const char* normal_group = "normal";
 
 // What became of a build. It never depends on an oracle.
@@ -203,7 +198,10 @@ struct Score {
   Sweep sweep;
   std::vector<Contribution> contributions;
   std::vector<std::string> warnings;
-  std::vector<GateResult> gates;  // Left empty by score(); see gates.hpp.
+
+  // score() leaves these two to whoever checks the gates; see gates.hpp.
+  std::vector<GateResult> gates;
+  bool may_be_empty = false;
 
   std::vector<ScoredChange> changes;
   std::vector<CorrectBuild> correct_builds;

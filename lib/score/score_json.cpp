@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <concepts>
+#include <filesystem>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -425,8 +426,15 @@ Score score_from_json(const json::Value& report) {
   return score;
 }
 
+std::string report_path(const std::string& path) {
+  std::error_code ignored;
+  const bool is_folder = std::filesystem::is_directory(path, ignored);
+  return is_folder ? (std::filesystem::path(path) / "report.json").string() : path;
+}
+
 Score read_report(const std::string& path) {
-  return score_from_json(json::parse(read_file(path, max_report_bytes), path));
+  const std::string file = report_path(path);
+  return score_from_json(json::parse(decode_text(read_file(file, max_report_bytes), file), file));
 }
 
 }  // namespace numoracle::score

@@ -168,7 +168,7 @@ std::optional<ChangeResult> result_of(const SubjectFacts& subject, const Settled
       (!before->crash && before->runs.size() != subject.cases.size())) {
     return std::nullopt;
   }
-  const auto rejected = [](const RunFacts& run) { return run.verdicts.at(0) == Verdict::rejected; };
+  const auto rejected = [](const RunFacts& run) { return run.verdicts.rejects(main_oracle); };
   if (after->crash || std::any_of(after->runs.begin(), after->runs.end(), rejected)) {
     return ChangeResult::fix_rejected;
   }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "score/status.hpp"
 #include "support/text.hpp"
@@ -11,20 +10,20 @@
 namespace numoracle::score {
 namespace {
 
-// For each oracle of a tally, whether it rejects a run or kills a mutant.
-using Votes = std::vector<char>;
+// These are the names of oracles or of input groups, each at most once.
+using Names = std::vector<std::string>;
 
-void add_votes(Votes& votes, const Votes& more) {
-  std::transform(votes.begin(), votes.end(), more.begin(), votes.begin(), std::bit_or<>());
+bool has_name(const Names& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
 }
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::count(names, name) == 0) {
+void add_once(Names& names, const std::string& name) {
+  if (!has_name(names, name)) {
     names.push_back(name);
   }
 }
 
-// A tally of nothing, for the same oracles as `model`.
+// Makes a tally of nothing, for the same oracles as `model`.
 Tally empty_tally(const std::string& name, const Tally& model) {
   Tally tally{.name = name};
   for (const OracleTally& oracle : model.oracles) {
@@ -33,7 +32,7 @@ Tally empty_tally(const std::string& name, const Tally& model) {
   return tally;
 }
 
-// The tally of that name, added if it is new. The reference lasts until the next call.
+// Finds the tally of that name, or adds one. The result lasts until the next call.
 Tally& tally_named(std::vector<Tally>& tallies, const std::string& name, const Tally& model) {
   for (Tally& tally : tallies) {
     if (tally.name == name) {
@@ -43,24 +42,26 @@ Tally& tally_named(std::vector<Tally>& tallies, const std::string& name, const T
   return tallies.emplace_back(empty_tally(name, model));
 }
 
-void count_run(Tally& tally, bool certified, const Votes& rejections) {
+void count_run(Tally& tally, bool certified, const Names& rejected_by) {
   ++tally.correct_runs;
   tally.uncertified_runs += certified ? 0 : 1;
-  for (std::size_t oracle = 0; oracle < rejections.size(); ++oracle) {
-    tally.oracles[oracle].false_alarms += rejections[oracle];
+  for (OracleTally& oracle : tally.oracles) {
+    oracle.false_alarms += has_name(rejected_by, oracle.name) ? 1 : 0;
   }
 }
 
-void count_mutant(Tally& tally, Effect effect, const Votes& kills) {
+void count_mutant(Tally& tally, Effect effect, const Names& killed_by) {
   const int subtle = effect == Effect::subtle ? 1 : 0;
   const int latent = effect == Effect::latent ? 1 : 0;
   ++tally.effective_mutants;
   tally.subtle_mutants += subtle;
   tally.latent_mutants += latent;
-  for (std::size_t oracle = 0; oracle < kills.size(); ++oracle) {
-    tally.oracles[oracle].killed += kills[oracle];
-    tally.oracles[oracle].subtle_killed += kills[oracle] * subtle;
-    tally.oracles[oracle].latent_killed += kills[oracle] * latent;
+  for (OracleTally& oracle : tally.oracles) {
+    if (has_name(killed_by, oracle.name)) {
+      ++oracle.killed;
+      oracle.subtle_killed += subtle;
+      oracle.latent_killed += latent;
+    }
   }
 }
 
@@ -87,7 +88,7 @@ std::size_t offset_of(const std::string& source, edit::Position position) {
                   start + static_cast<std::size_t>(std::max(position.column - 1, 0)));
 }
 
-// What the edit's range holds afterwards; absent if the edit also changes something outside it.
+// Returns the new text of the edit's range, or nothing if the edit also changes text outside it.
 std::optional<std::string> replacement_of(const edit::Edit& edit, const edit::Sources& sources) {
   const auto source = sources.find(edit.file);
   if (source == sources.end() || edit.replacements.empty()) {
@@ -146,9 +147,6 @@ class SubjectScorer {
   }
 
  private:
-  // The fixed-input oracle is the first of the facts' oracles.
-  static constexpr std::size_t main_index = 0;
-
   SweepCounts sweep_and_tune() {
     SweepCounts counts;
     for (const SettledBuild& build : settled_.correct) {
@@ -169,13 +167,44 @@ class SubjectScorer {
     return counts;
   }
 
-  Votes rejections(const RunFacts& run) const {
-    Votes votes(score_.total.oracles.size());
-    for (std::size_t oracle = 0; oracle + 1 < votes.size(); ++oracle) {
-      votes[oracle] = run.verdicts.at(oracle) == Verdict::rejected ? 1 : 0;
+  bool rejects(const std::string& oracle, const RunFacts& run) const {
+    return oracle == tuned_oracle ? pair_rejects(tuned_pair_, run.distance)
+                                  : run.verdicts.of(oracle) == Verdict::rejected;
+  }
+
+  // Lists the oracles that meet a condition, in the order of the reports.
+  Names oracles_where(const auto& condition) const {
+    Names names;
+    for (const OracleTally& oracle : own_.oracles) {
+      if (condition(oracle.name)) {
+        names.push_back(oracle.name);
+      }
     }
-    votes.back() = pair_rejects(tuned_pair_, run.distance) ? 1 : 0;
-    return votes;
+    return names;
+  }
+
+  // Lists the oracles that reject a build on some input where they do not reject the original. With
+  // a group, only that group's inputs count.
+  Names killers(const Execution& build, std::optional<std::string_view> group = {}) const {
+    return oracles_where([&](const std::string& oracle) {
+      for (std::size_t index = 0; index < subject_.cases.size(); ++index) {
+        if ((!group || subject_.cases[index].group == *group) &&
+            rejects(oracle, build.runs[index]) &&
+            !rejects(oracle, settled_.original()->runs[index])) {
+          return true;
+        }
+      }
+      return false;
+    });
+  }
+
+  bool differs_on(std::string_view group, const Execution& build) const {
+    for (std::size_t index = 0; index < subject_.cases.size(); ++index) {
+      if (subject_.cases[index].group == group && build.runs[index].differs) {
+        return true;
+      }
+    }
+    return false;
   }
 
   // Two subjects may show different files under one name; the later one then gets a prefix.
@@ -221,17 +250,18 @@ class SubjectScorer {
     for (std::size_t index = 0; index < subject_.cases.size(); ++index) {
       const std::string& group = subject_.cases[index].group;
       const RunFacts& run = build.execution->runs[index];
-      const Votes votes = rejections(run);
-      const bool certified = run.verdicts.at(main_index) != Verdict::inconclusive;
-      count_run(score_.total, certified, votes);
-      count_run(own_, certified, votes);
-      count_run(tally_named(score_.kernels, subject_.kernel, score_.total), certified, votes);
-      count_run(tally_named(score_.groups, group, score_.total), certified, votes);
+      const Names rejected_by =
+          oracles_where([&](const std::string& oracle) { return rejects(oracle, run); });
+      const bool certified = run.verdicts.of(main_oracle) != Verdict::inconclusive;
+      count_run(score_.total, certified, rejected_by);
+      count_run(own_, certified, rejected_by);
+      count_run(tally_named(score_.kernels, subject_.kernel, score_.total), certified, rejected_by);
+      count_run(tally_named(score_.groups, group, score_.total), certified, rejected_by);
       ++scored.runs;
-      for (const std::string& oracle : names_of(votes)) {
+      for (const std::string& oracle : rejected_by) {
         ++scored.false_alarms[oracle];
       }
-      if (votes[main_index] != 0) {
+      if (has_name(rejected_by, main_oracle)) {
         add_once(scored.exposed_by, group);
       }
       if (!certified) {
@@ -239,27 +269,6 @@ class SubjectScorer {
       }
     }
     return scored;
-  }
-
-  // Absent if the mutant is like the original on every input of the group.
-  std::optional<Votes> kills_in(const std::string& group, const Execution& mutant) const {
-    Votes kills(own_.oracles.size());
-    bool shows = false;
-    for (std::size_t index = 0; index < subject_.cases.size(); ++index) {
-      if (subject_.cases[index].group != group) {
-        continue;
-      }
-      const Votes of_mutant = rejections(mutant.runs[index]);
-      const Votes of_original = rejections(settled_.original()->runs[index]);
-      shows = shows || mutant.runs[index].differs;
-      for (std::size_t oracle = 0; oracle < kills.size(); ++oracle) {
-        if (of_mutant[oracle] != 0 && of_original[oracle] == 0) {
-          kills[oracle] = 1;
-          shows = true;
-        }
-      }
-    }
-    return shows ? std::optional(kills) : std::nullopt;
   }
 
   ScoredMutant score_mutant(const SettledBuild& mutant) {
@@ -272,34 +281,21 @@ class SubjectScorer {
     if (!mutant.effect) {
       return scored;
     }
-    Votes kills(own_.oracles.size());
     for (Tally& group : score_.groups) {
-      const std::optional<Votes> here = kills_in(group.name, *mutant.execution);
-      if (!here) {
-        continue;
+      const Names killed_here = killers(*mutant.execution, group.name);
+      if (!killed_here.empty() || differs_on(group.name, *mutant.execution)) {
+        count_mutant(group, *mutant.effect, killed_here);
       }
-      count_mutant(group, *mutant.effect, *here);
-      if ((*here)[main_index] != 0) {
+      if (has_name(killed_here, main_oracle)) {
         scored.exposed_by.push_back(group.name);
       }
-      add_votes(kills, *here);
     }
-    count_mutant(score_.total, *mutant.effect, kills);
-    count_mutant(own_, *mutant.effect, kills);
-    count_mutant(family, *mutant.effect, kills);
-    count_mutant(tally_named(score_.kernels, subject_.kernel, score_.total), *mutant.effect, kills);
-    scored.killed_by = names_of(kills);
+    scored.killed_by = killers(*mutant.execution);
+    Tally& kernel = tally_named(score_.kernels, subject_.kernel, score_.total);
+    for (Tally* tally : std::initializer_list<Tally*>{&score_.total, &own_, &family, &kernel}) {
+      count_mutant(*tally, *mutant.effect, scored.killed_by);
+    }
     return scored;
-  }
-
-  std::vector<std::string> names_of(const Votes& votes) const {
-    std::vector<std::string> names;
-    for (std::size_t oracle = 0; oracle < votes.size(); ++oracle) {
-      if (votes[oracle] != 0) {
-        names.push_back(own_.oracles[oracle].name);
-      }
-    }
-    return names;
   }
 
   ScoredChange score_change(const ChangeFacts& change) const {
@@ -314,25 +310,24 @@ class SubjectScorer {
     if (blamed.rejection) {
       scored.rejection = evidence_of(*blamed.rejection, subject_);
     }
-    Votes noticed(own_.oracles.size());
-    Votes noticed_on_normal = noticed;
-    Votes against_fix = noticed;
-    for (std::size_t index = 0; index < subject_.cases.size() && !after.crash; ++index) {
-      const std::string& group = subject_.cases[index].group;
-      add_votes(against_fix, rejections(after.runs[index]));
-      if (!blamed.crash && blamed.runs[index].verdicts.at(main_index) == Verdict::rejected) {
-        add_once(scored.exposed_by, group);
-      }
-      const auto kills = change.before->crash ? std::nullopt : kills_in(group, *change.before);
-      if (kills) {
-        add_votes(noticed, *kills);
-        noticed_on_normal = group == normal_group ? *kills : noticed_on_normal;
-      }
-      scored.differs = scored.differs || kills.has_value();
+    // A run that crashed left no outputs for any oracle to judge.
+    if (after.crash) {
+      return scored;
     }
-    scored.noticed_by = names_of(noticed);
-    scored.noticed_on_normal = names_of(noticed_on_normal);
-    scored.fix_rejected_by = names_of(against_fix);
+    scored.fix_rejected_by = oracles_where([&](const std::string& oracle) {
+      return std::ranges::any_of(after.runs, [&](const auto& run) { return rejects(oracle, run); });
+    });
+    for (std::size_t index = 0; index < subject_.cases.size() && !blamed.crash; ++index) {
+      if (rejects(main_oracle, blamed.runs[index])) {
+        add_once(scored.exposed_by, subject_.cases[index].group);
+      }
+    }
+    if (const Execution& before = *change.before; !before.crash) {
+      scored.noticed_by = killers(before);
+      scored.noticed_on_normal = killers(before, normal_group);
+      scored.differs =
+          !scored.noticed_by.empty() || std::ranges::any_of(before.runs, &RunFacts::differs);
+    }
     return scored;
   }
 

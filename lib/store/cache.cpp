@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "store/record.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -17,6 +18,8 @@ namespace fs = std::filesystem;
 
 // An entry starts with the digest of its value.
 constexpr std::size_t digest_length = 32;
+
+constexpr const char* results_prefix = "results-";
 
 }  // namespace
 
@@ -74,6 +77,15 @@ void Cache::trim() const {
       fs::remove(entry.path, error);
     }
   }
+}
+
+std::optional<Results> cached_results(const Cache& cache, const std::string& subject_key) {
+  const std::optional<std::string> bytes = cache.get(results_prefix + subject_key);
+  return bytes ? decode_results(*bytes) : std::nullopt;
+}
+
+void cache_results(const Cache& cache, const std::string& subject_key, const Results& results) {
+  cache.put(results_prefix + subject_key, encode_results(results));
 }
 
 const std::string& program_digest() {

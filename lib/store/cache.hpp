@@ -6,13 +6,15 @@
 #include <optional>
 #include <string>
 
+#include "store/results.hpp"
+
 namespace numoracle::store {
 
 inline constexpr std::uintmax_t default_cache_bytes = std::uintmax_t{1} << 30;
 
 class Cache {
  public:
-  // With a limit of 0 it holds nothing, and leaves the folder alone.
+  // With a limit of 0 the cache holds nothing, and leaves the folder alone.
   Cache(std::string folder, std::uintmax_t limit_bytes)
       : folder_(std::move(folder)), limit_bytes_(limit_bytes) {}
 
@@ -27,7 +29,11 @@ class Cache {
   std::uintmax_t limit_bytes_;
 };
 
-// A digest of this very program, so that no key outlives a change to it.
+// These keep the results of a subject under its key in the manifest.
+std::optional<Results> cached_results(const Cache& cache, const std::string& subject_key);
+void cache_results(const Cache& cache, const std::string& subject_key, const Results& results);
+
+// Every key includes this digest of the running program, so that no entry outlives a change to it.
 const std::string& program_digest();
 
 }  // namespace numoracle::store

@@ -16,6 +16,7 @@ json::Value subject_to_json(const score::SubjectFacts& subject, const std::strin
                                    {"kernel", subject.kernel},
                                    {"key", key},
                                    {"liger_stands_in", subject.liger_stands_in},
+                                   {"wants_mutants", subject.wants_mutants},
                                    {"warnings", subject.warnings}};
   value.set("sources", json::Object(subject.sources.begin(), subject.sources.end()));
   value.set("builds", std::move(builds));
@@ -32,6 +33,9 @@ score::SubjectFacts subject_from_json(const json::Value& value) {
                               .kernel = value.at("kernel").string(),
                               .liger_stands_in = value.at("liger_stands_in").boolean(),
                               .warnings = value.at("warnings").strings()};
+  if (const json::Value* wants_mutants = value.find("wants_mutants")) {
+    subject.wants_mutants = wants_mutants->boolean();
+  }
   for (const auto& [file, text] : value.at("sources").object()) {
     subject.sources[file] = text.string();
   }
@@ -95,6 +99,7 @@ Manifest manifest_from_json(const json::Value& value) {
 
 void add_results(score::SubjectFacts& subject, Results results) {
   subject.cases = std::move(results.cases);
+  subject.compilation = std::move(results.compilation);
   std::ranges::move(results.warnings, std::back_inserter(subject.warnings));
   for (score::BuildFacts& build : subject.builds) {
     const auto found = results.builds.find(build.edit.id);

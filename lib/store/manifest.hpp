@@ -10,6 +10,7 @@
 
 namespace numoracle::store {
 
+// A shard is one of the parts into which a campaign is split, to run on several machines.
 struct Shard {
   int index = 0;
   int count = 1;
@@ -17,11 +18,11 @@ struct Shard {
 
 struct Manifest {
   score::Facts facts;  // Every build is pending or suppressed.
-  // For each subject, a digest of all that its results depend on.
+  // Each subject has a key, which is a digest of all that its results depend on.
   std::vector<std::string> keys;
   score::Gates gates;
   Shard shard;
-  json::Value profile;  // Null for the default.
+  json::Value profile;  // It is null for the default profile.
 };
 
 json::Value to_json(const Manifest& manifest);

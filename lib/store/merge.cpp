@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "store/record.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/hash.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::store {
 namespace {
 
-// What tells two shards' campaigns apart; nothing if they are the same.
+// Says what tells two shards' manifests apart, if anything does.
 std::optional<std::string> difference(const json::Value& first, const json::Value& other) {
   for (const char* key : {"shards", "backend", "device", "compiler", "seed", "oracles", "gates"}) {
     if (first.at(key).dump() != other.at(key).dump()) {
@@ -30,9 +32,36 @@ std::optional<std::string> difference(const json::Value& first, const json::Valu
   return std::nullopt;
 }
 
+std::string digest_of_file(const std::string& path) {
+  return digest(read_file(path, SIZE_MAX));
+}
+
+// A shard that failed before it began, or was never started, leaves its folder as it was. The
+// shards of an earlier night agree with each other, so comparing them does not show this.
+void require_fresh_results(const std::vector<std::string>& folders,
+                           const std::optional<std::string>& bundle) {
+  const std::string wanted = bundle ? digest_of_file(*bundle) : "";
+  std::vector<std::string> stale;
+  for (const std::string& folder : folders) {
+    const std::string kept = kept_bundle_path(folder);
+    if (!file_exists(store_path(folder))) {
+      stale.push_back(folder + " (there are no results here)");
+    } else if (is_superseded(folder)) {
+      stale.push_back(folder + " (its latest run failed, or never started)");
+    } else if (bundle && (!file_exists(kept) || digest_of_file(kept) != wanted)) {
+      stale.push_back(fmt::format("{} (it ran another bundle than {})", folder, *bundle));
+    }
+  }
+  if (!stale.empty()) {
+    throw InputError("shards that did not run: {}; run them, and merge again", join(stale, ", "));
+  }
+}
+
 }  // namespace
 
-void check_shards(const std::vector<std::string>& folders) {
+void check_shards(const std::vector<std::string>& folders,
+                  const std::optional<std::string>& bundle) {
+  require_fresh_results(folders, bundle);
   std::map<int, std::string> seen;
   std::vector<std::string> unfinished;
   json::Value first;
@@ -72,16 +101,19 @@ void check_shards(const std::vector<std::string>& folders) {
 }
 
 void merge_shards(const std::vector<std::string>& folders, const std::string& out, Store& merged) {
+  std::map<std::string, Results> all;
+  for (const std::string& folder : folders) {
+    for (auto& [key, results] : Store(folder, Store::Access::read).all_results()) {
+      all[key].merge(std::move(results));
+    }
+  }
   Manifest manifest = Store(folders.front(), Store::Access::read).manifest();
   manifest.shard = {};
   merged.set_manifest(manifest);
-  for (const std::string& key : manifest.keys) {
-    Results all;
-    for (const std::string& folder : folders) {
-      all.merge(Store(folder, Store::Access::read).results(key));
-    }
-    if (!all.builds.empty() && encode(all) != encode(merged.results(key))) {
-      merged.add(key, all);
+  for (const auto& [key, results] : all) {
+    // Merging the same shards again must not grow the store.
+    if (encode_results(results) != encode_results(merged.results(key))) {
+      merged.add(key, results);
     }
   }
   merged.mark_ended();

@@ -1,6 +1,7 @@
-// The shards of one campaign, put together.
+// Puts the shards of one campaign together.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,8 +9,10 @@
 
 namespace numoracle::store {
 
-// Throws InputError unless the folders hold every shard of one campaign, each once and ended.
-void check_shards(const std::vector<std::string>& folders);
+// Throws InputError unless the folders hold every shard of one campaign, each once and ended. If
+// `bundle` names a file, every shard must have run that very bundle.
+void check_shards(const std::vector<std::string>& folders,
+                  const std::optional<std::string>& bundle);
 
 // Writes the shards' results to `merged`, which is the store of the folder `out`.
 void merge_shards(const std::vector<std::string>& folders, const std::string& out, Store& merged);

@@ -1,11 +1,10 @@
-// What has been observed of one subject so far. The store, the cache and shards all hold parts of
-// this, and put them together with merge().
+// What has been observed of one subject so far. The store, the cache and the shards each hold parts
+// of this, and put them together with merge().
 #pragma once
 
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "score/facts.hpp"
@@ -13,26 +12,25 @@
 namespace numoracle::store {
 
 struct BuildResult {
-  std::string fingerprint;  // Empty if it did not compile.
+  std::string fingerprint;  // Empty if the build did not compile.
   std::string log;
   std::optional<bool> reached;
 };
 
 struct Results {
+  // Whoever runs the original finds these three.
   std::vector<score::CaseFacts> cases;
   std::vector<std::string> warnings;
+  score::Compilation compilation;
+
   std::map<std::string, BuildResult> builds;           // By id.
   std::map<std::string, score::Execution> executions;  // By fingerprint.
 
+  // Where both know something, what is here already stays.
   void merge(Results other);
 };
 
-// The id, and the fingerprint, of the kernel before a change.
+// The kernel before a change has this as its id and as its fingerprint.
 inline constexpr const char* before_id = "before";
-
-std::string encode(const Results& results);
-
-// Throws InputError, naming `source`, if the bytes are damaged.
-Results decode_results(std::string_view bytes, std::string_view source);
 
 }  // namespace numoracle::store

@@ -1,218 +1,220 @@
 #include "store/store.hpp"
 
-#include <fcntl.h>
-#include <sqlite3.h>
-#include <sys/file.h>
+#include <algorithm>
+#include <map>
+#include <set>
 
-#include <cerrno>
-#include <cstring>
-#include <filesystem>
-
+#include "store/record.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/hash.hpp"
 #include "support/log.hpp"
 
 namespace numoracle::store {
 namespace {
 
-constexpr int application_id = 0x6E756D6F;  // "numo"
-constexpr int busy_milliseconds = 30000;
+constexpr int application_id = 0x6E756D6F;  // These four bytes spell "numo".
 
-Descriptor lock_folder(const std::string& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) {
-    throw InputError("{}: cannot make the output folder: {}", folder, error.message());
+// The columns of the two tables. Format 1 has all but the checksums.
+enum ManifestColumn { json_column, ended_column, manifest_checksum_column };
+enum ResultColumn { key_column, record_column, checksum_column };
+
+// The checksum covers the key too, so that a record cannot pass for another subject's.
+std::string checksum_of(std::string_view key, std::string_view record) {
+  return digest(std::string(key) + digest(record));
+}
+
+bool is_intact(const Query& row) {
+  return row.bytes(checksum_column) == checksum_of(row.bytes(key_column), row.bytes(record_column));
+}
+
+std::string path_to_open(const std::string& folder, Store::Access access) {
+  if (access == Store::Access::read && !file_exists(store_path(folder))) {
+    throw InputError("{}: there are no results here; name the --out folder of a run", folder);
   }
-  const std::string path = folder + "/lock";
-  Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
-    return lock;
-  }
-  if (errno == EWOULDBLOCK) {
-    throw InputError(
-        "{}: another run is using this output folder; wait for it, or choose another "
-        "with --out",
-        folder);
-  }
-  throw EnvironmentError("{}: cannot lock it: {}", path, std::strerror(errno));
+  return store_path(folder);
 }
 
 }  // namespace
 
-class Store::Statement {
- public:
-  Statement(const Store& store, const char* sql) : store_(store) {
-    if (sqlite3_prepare_v2(store.database_.get(), sql, -1, &handle_, nullptr) != SQLITE_OK) {
-      store.fail();
-    }
-  }
-  ~Statement() { sqlite3_finalize(handle_); }
-  Statement(const Statement&) = delete;
-  Statement& operator=(const Statement&) = delete;
-
-  // Each binds the next parameter, to bytes that must outlive the statement.
-  Statement& text(std::string_view value) {
-    return checked(sqlite3_bind_text64(handle_, ++bound_, value.data(), value.size(), SQLITE_STATIC,
-                                       SQLITE_UTF8));
-  }
-  Statement& blob(std::string_view value) {
-    return checked(
-        sqlite3_bind_blob64(handle_, ++bound_, value.data(), value.size(), SQLITE_STATIC));
-  }
-
-  // Whether there is another row.
-  bool step() {
-    const int status = sqlite3_step(handle_);
-    if (status != SQLITE_ROW && status != SQLITE_DONE) {
-      store_.fail();
-    }
-    return status == SQLITE_ROW;
-  }
-
-  // The row's first column.
-  int integer() const { return sqlite3_column_int(handle_, 0); }
-  std::string_view bytes() const {
-    const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_, 0));
-    return {data, static_cast<std::size_t>(sqlite3_column_bytes(handle_, 0))};
-  }
-
- private:
-  Statement& checked(int status) {
-    if (status != SQLITE_OK) {
-      store_.fail();
-    }
-    return *this;
-  }
-
-  const Store& store_;
-  sqlite3_stmt* handle_ = nullptr;
-  int bound_ = 0;
-};
-
 Store::Store(const std::string& folder, Access access)
-    : path_(folder + "/results.sqlite"), database_(nullptr, sqlite3_close) {
-  if (access == Access::write) {
-    lock_ = lock_folder(folder);
-  } else if (!file_exists(path_)) {
-    throw InputError("{}: there are no results here; name the --out folder of a run", folder);
+    : folder_(folder), database_(path_to_open(folder, access), access == Access::write) {
+  if (access == Access::write && database_.number("SELECT count(*) FROM sqlite_master") == 0) {
+    database_.execute("BEGIN");
+    create_tables();
+    database_.execute("COMMIT");
   }
-  // A reader may have to roll back what a killed writer left, so it asks to write too; SQLite falls
-  // back to reading where it cannot. An absolute path is never taken for a URI.
-  sqlite3* handle = nullptr;
-  const int flags = SQLITE_OPEN_READWRITE | (access == Access::write ? SQLITE_OPEN_CREATE : 0);
-  const int status = sqlite3_open_v2(absolute_path(path_).c_str(), &handle, flags, nullptr);
-  database_.reset(handle);
-  if (status != SQLITE_OK) {
-    fail();
+  format_ = database_.number("PRAGMA user_version");
+  if (database_.number("PRAGMA application_id") != application_id || format_ < 1) {
+    throw InputError("{}: this is not a result store of numoracle", database_.path());
   }
-  sqlite3_busy_timeout(handle, busy_milliseconds);
-  prepare_schema(access);
-}
-
-// The journal is SQLite's default one: a write-ahead log does not work on a network file system.
-void Store::prepare_schema(Access access) const {
-  const auto number = [&](const char* sql) {
-    Statement statement(*this, sql);
-    statement.step();
-    return statement.integer();
-  };
-  if (access == Access::write && number("SELECT count(*) FROM sqlite_master") == 0) {
-    execute(fmt::format(R"(BEGIN;
-        PRAGMA application_id = {}; PRAGMA user_version = {};
-        CREATE TABLE manifest (json TEXT NOT NULL, ended INTEGER NOT NULL);
-        CREATE TABLE results (subject_key TEXT NOT NULL, record BLOB NOT NULL);
-        CREATE INDEX results_by_subject ON results (subject_key);
-        COMMIT)",
-                        application_id, store_format));
-  }
-  if (number("PRAGMA application_id") != application_id) {
-    throw InputError("{}: this is not a result store of numoracle", path_);
-  }
-  if (const int format = number("PRAGMA user_version"); format > store_format) {
+  if (format_ > store_format) {
     throw InputError(
         "{}: the store has format {}, which is newer than this numoracle's {}; upgrade "
         "numoracle, or choose another folder",
-        path_, format, store_format);
+        database_.path(), format_, store_format);
+  }
+  if (format_ == 1 && database_.number("SELECT count(*) FROM manifest") > 0) {
+    format_1_oracles_ = manifest().facts.oracles;
+  }
+  if (format_ == 1 && access == Access::write) {
+    upgrade();
   }
 }
 
-void Store::execute(const std::string& sql) const {
-  if (sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
-    fail();
-  }
+void Store::create_tables() {
+  database_.execute(fmt::format(R"(
+      PRAGMA application_id = {}; PRAGMA user_version = {};
+      CREATE TABLE manifest (json TEXT NOT NULL, ended INTEGER NOT NULL, checksum TEXT NOT NULL);
+      CREATE TABLE results (subject_key TEXT NOT NULL, record BLOB NOT NULL, checksum TEXT NOT NULL);
+      CREATE INDEX results_by_subject ON results (subject_key))",
+                                application_id, store_format));
 }
 
-void Store::fail() const {
-  const int code = sqlite3_errcode(database_.get());
-  const char* cause = sqlite3_errmsg(database_.get());
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
-    throw InputError("{}: {}; delete the file and run again", path_, cause);
+// It is one transaction, so a run that is killed here leaves the store of format 1 whole.
+void Store::upgrade() {
+  database_.execute(R"(BEGIN IMMEDIATE; DROP INDEX results_by_subject;
+      ALTER TABLE manifest RENAME TO old_manifest; ALTER TABLE results RENAME TO old_results)");
+  create_tables();
+  for (Query row(database_, "SELECT * FROM old_manifest"); row.step();) {
+    const std::string checksum = digest(row.bytes(json_column));
+    Query(database_, "INSERT INTO manifest SELECT json, ended, ? FROM old_manifest")
+        .text(checksum)
+        .step();
   }
-  throw EnvironmentError("{}: {}; what was stored is safe, and the same command resumes", path_,
-                         cause);
+  for (Query row(database_, "SELECT * FROM old_results ORDER BY rowid"); row.step();) {
+    add(std::string(row.bytes(key_column)), read_record(row));
+  }
+  database_.execute("DROP TABLE old_manifest; DROP TABLE old_results; COMMIT");
+  format_ = store_format;
 }
 
 void Store::set_manifest(const Manifest& manifest) {
+  database_.execute("BEGIN IMMEDIATE");
+  write_manifest(manifest);
+  drop_other_results(manifest);
+  database_.execute("COMMIT");
+  set_superseded(folder_, false);
+}
+
+void Store::write_manifest(const Manifest& manifest) {
   const std::string text = to_json(manifest).dump();
-  if (Statement(*this, "SELECT 1 FROM manifest WHERE json = ?").text(text).step()) {
-    return;
-  }
-  if (Statement earlier(*this, "SELECT json FROM manifest"); earlier.step()) {
-    const std::string name = json::parse(earlier.bytes(), path_).at("campaign").string();
-    if (name != manifest.facts.campaign) {
-      log::warn(fmt::format("{}: the results of the campaign '{}' are replaced", path_, name));
+  if (Query earlier(database_, "SELECT * FROM manifest"); earlier.step()) {
+    const std::string_view earlier_text = earlier.bytes(json_column);
+    if (earlier.bytes(manifest_checksum_column) != digest(earlier_text)) {
+      log::warn(fmt::format("{}: the manifest is damaged, and is written again", database_.path()));
+    } else if (earlier_text != text) {
+      const std::string name = json::parse(earlier_text, database_.path()).at("campaign").string();
+      if (name != manifest.facts.campaign) {
+        log::warn(fmt::format("{}: the results of the campaign '{}' are replaced", database_.path(),
+                              name));
+      }
     }
   }
-  execute("BEGIN IMMEDIATE; DELETE FROM manifest");
-  Statement(*this, "INSERT INTO manifest VALUES (?, 0)").text(text).step();
-  const std::string keys = json::Value(manifest.keys).dump();
-  Statement(*this, "DELETE FROM results WHERE instr(?, subject_key) = 0").text(keys).step();
-  execute("COMMIT");
+  database_.execute("DELETE FROM manifest");
+  const std::string checksum = digest(text);
+  Query(database_, "INSERT INTO manifest VALUES (?, 0, ?)").text(text).text(checksum).step();
 }
 
-void Store::mark_ended() {
-  execute("UPDATE manifest SET ended = 1 WHERE NOT ended");
-}
-
-bool Store::has_ended() const {
-  return Statement(*this, "SELECT 1 FROM manifest WHERE ended").step();
+// A record may rely on the runs in an earlier one, so a subject's records go or stay together. If
+// the damage is in the key, there is no telling whose record it was, and all of them go.
+void Store::drop_other_results(const Manifest& manifest) {
+  std::set<std::string> dropped;
+  bool lost_owner = false;
+  bool damaged = false;
+  for (Query row(database_, "SELECT * FROM results"); row.step();) {
+    const std::string key(row.bytes(key_column));
+    const bool wanted = std::ranges::count(manifest.keys, key) > 0;
+    const bool intact = is_intact(row);
+    damaged = damaged || !intact;
+    lost_owner = lost_owner || (!intact && !wanted);
+    if (!wanted || !intact) {
+      dropped.insert(key);
+    }
+  }
+  if (damaged) {
+    log::warn(fmt::format("{}: a record is damaged, so its work is done again", database_.path()));
+  }
+  if (lost_owner) {
+    database_.execute("DELETE FROM results");
+  }
+  for (const std::string& key : dropped) {
+    Query(database_, "DELETE FROM results WHERE subject_key = ?").text(key).step();
+  }
 }
 
 Manifest Store::manifest() const {
-  Statement row(*this, "SELECT json FROM manifest");
+  Query row(database_, "SELECT * FROM manifest");
   if (!row.step()) {
-    throw InputError("{}: the run stopped before it had stored anything", path_);
+    throw InputError("{}: the run stopped before it had stored anything", database_.path());
   }
-  return manifest_from_json(json::parse(row.bytes(), path_));
+  if (format_ > 1 && row.bytes(manifest_checksum_column) != digest(row.bytes(json_column))) {
+    throw InputError("{}: the manifest is damaged; run the campaign into this folder again",
+                     database_.path());
+  }
+  return manifest_from_json(json::parse(row.bytes(json_column), database_.path()));
+}
+
+void Store::mark_ended() {
+  database_.execute("UPDATE manifest SET ended = 1");
+}
+
+bool Store::has_ended() const {
+  Query row(database_, "SELECT * FROM manifest");
+  return row.step() && row.integer(ended_column) != 0;
 }
 
 void Store::add(const std::string& key, const Results& results) {
-  const std::string record = encode(results);
+  const std::string record = encode_results(results);
+  const std::string checksum = checksum_of(key, record);
   const std::scoped_lock lock(mutex_);
-  Statement(*this, "INSERT INTO results VALUES (?, ?)").text(key).blob(record).step();
+  Query(database_, "INSERT INTO results VALUES (?, ?, ?)")
+      .text(key)
+      .blob(record)
+      .text(checksum)
+      .step();
+}
+
+Results Store::read_record(const Query& row) const {
+  std::optional<Results> results;
+  if (format_ == 1) {
+    results = decode_format_1(row.bytes(record_column), format_1_oracles_);
+  } else if (is_intact(row)) {
+    results = decode_results(row.bytes(record_column));
+  }
+  if (!results) {
+    throw InputError(
+        "{}: a record is damaged; {}", database_.path(),
+        format_ == 1 ? "delete the file and run again" : "run the campaign into this folder again");
+  }
+  return std::move(*results);
 }
 
 Results Store::results(const std::string& key) const {
-  Statement rows(*this, "SELECT record FROM results WHERE subject_key = ? ORDER BY rowid");
-  rows.text(key);
+  Query row(database_, "SELECT * FROM results WHERE subject_key = ? ORDER BY rowid");
+  row.text(key);
   Results all;
-  while (rows.step()) {
-    all.merge(decode_results(rows.bytes(), path_));
+  while (row.step()) {
+    all.merge(read_record(row));
+  }
+  return all;
+}
+
+std::map<std::string, Results> Store::all_results() const {
+  std::map<std::string, Results> all;
+  for (Query row(database_, "SELECT * FROM results ORDER BY rowid"); row.step();) {
+    all[std::string(row.bytes(key_column))].merge(read_record(row));
   }
   return all;
 }
 
 Manifest Store::load() const {
   Manifest loaded = manifest();
+  std::map<std::string, Results> all = all_results();
   for (std::size_t i = 0; i < loaded.keys.size(); ++i) {
-    add_results(loaded.facts.subjects[i], results(loaded.keys[i]));
+    add_results(loaded.facts.subjects[i], std::move(all[loaded.keys[i]]));
   }
   return loaded;
-}
-
-std::string kept_bundle_path(const std::string& folder) {
-  return folder + "/campaign.bundle";
 }
 
 }  // namespace numoracle::store

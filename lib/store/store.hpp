@@ -1,56 +1,57 @@
 // The results of a run, in one SQLite file of its output folder, written as they come.
 #pragma once
 
-#include <memory>
+#include <map>
 #include <mutex>
 #include <string>
+#include <vector>
 
+#include "store/database.hpp"
+#include "store/folder.hpp"
 #include "store/manifest.hpp"
-#include "support/descriptor.hpp"
-
-struct sqlite3;
 
 namespace numoracle::store {
 
-inline constexpr int store_format = 1;
+inline constexpr int store_format = 2;
 
+// The manifest and every record have a checksum. Reading a damaged one throws InputError.
 class Store {
  public:
   enum class Access { read, write };
 
-  // A writer makes the folder and the file if need be, and has the folder to itself until it is
-  // destroyed. Throws InputError if another has it, or if the file's format is newer.
+  // A writer must hold lock_folder(). It makes the file if need be, and brings one of an older
+  // format up to date; a reader changes nothing. Throws InputError if the file's format is newer.
   Store(const std::string& folder, Access access);
 
-  // Drops the results of subjects that the new manifest does not have.
+  // Begins a run. The results of subjects that the new manifest lacks are dropped, and so, with a
+  // warning, are those of a subject with a damaged record.
   void set_manifest(const Manifest& manifest);
   Manifest manifest() const;
 
-  // Whether a run of this manifest came to its end, or to its time limit, without being cut off.
+  // A run has ended if it did all its work or reached its time limit, and was not cut off.
   void mark_ended();
   bool has_ended() const;
 
-  // All or nothing. Safe to call from several threads at once.
+  // Stores all of the results or none. Several threads may call it at once.
   void add(const std::string& key, const Results& results);
   Results results(const std::string& key) const;
+  std::map<std::string, Results> all_results() const;  // By key.
 
-  // The manifest, with every result filled into its facts.
+  // Returns the manifest, with every result filled into its facts.
   Manifest load() const;
 
  private:
-  class Statement;
+  void create_tables();
+  void upgrade();
+  void write_manifest(const Manifest& manifest);
+  void drop_other_results(const Manifest& manifest);
+  Results read_record(const Query& row) const;
 
-  void execute(const std::string& sql) const;
-  void prepare_schema(Access access) const;
-  [[noreturn]] void fail() const;
-
-  std::string path_;
-  Descriptor lock_;
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
+  std::string folder_;
+  Database database_;
+  int format_ = store_format;
+  std::vector<std::string> format_1_oracles_;  // They name the verdicts in records of that format.
   std::mutex mutex_;
 };
-
-// The copy of the campaign that an output folder keeps, for `replay`.
-std::string kept_bundle_path(const std::string& folder);
 
 }  // namespace numoracle::store

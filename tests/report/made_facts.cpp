@@ -15,10 +15,12 @@ score::Execution execution_of(std::string_view runs) {
       return has(letter) ? Verdict::rejected : Verdict::accepted;
     };
     execution.accuracy_verdicts.push_back(verdict('a'));
-    execution.runs.push_back(
-        {.differs = has('d'),
-         .verdicts = {has('u') ? Verdict::inconclusive : verdict('n'), verdict('s'), verdict('t')},
-         .distance = {.squared_error = {1.0}}});
+    score::RunFacts run{.differs = has('d'), .distance = {.squared_error = {1.0}}};
+    // The order is not that of Facts::oracles, since nothing may depend on it.
+    run.verdicts.set("torch", verdict('t'));
+    run.verdicts.set(score::main_oracle, has('u') ? Verdict::inconclusive : verdict('n'));
+    run.verdicts.set(score::symmetric_oracle, verdict('s'));
+    execution.runs.push_back(run);
   }
   return execution;
 }

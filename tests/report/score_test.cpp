@@ -60,6 +60,21 @@ TEST_CASE("the order of the builds changes no byte of the report") {
   CHECK(report_json(made.score()) == before);
 }
 
+TEST_CASE("oracles may come in any order, and an ablation may be left out") {
+  MadeFacts made;
+  made.mutant("a", "dn d");
+  made.mutant("b", "dt d");
+  made.variant("v", "n u");
+  made.facts.oracles = {"torch", "numoracle"};
+  const Score score = made.score();
+  CHECK(mutant_of(score, "a").killed_by == Names{"numoracle"});
+  CHECK(mutant_of(score, "b").killed_by == Names{"torch"});
+  CHECK(mutant_of(score, "b").exposed_by.empty());
+  CHECK(score.false_alarms() == 1);
+  CHECK(score.total.uncertified_runs == 1);
+  CHECK(score.contributions.size() == 1);
+}
+
 TEST_CASE("no mutant is effective if the original crashed") {
   MadeFacts made;
   made.mutant("a", "dn dn");
@@ -272,8 +287,8 @@ TEST_CASE("against an earlier report, only new survivors and new false alarms fa
   CHECK(check_gates(gates, made.score()).at(0).passed);
   CHECK(check_gates(gates, made.score()).at(1).passed);
 
-  made.execution("lost").runs[0].verdicts[0] = Verdict::accepted;
-  made.execution("v").runs[1].verdicts[0] = Verdict::rejected;
+  made.execution("lost").runs[0].verdicts.set(main_oracle, Verdict::accepted);
+  made.execution("v").runs[1].verdicts.set(main_oracle, Verdict::rejected);
   made.mutant("new", "d .");
   const std::vector<GateResult> results = check_gates(gates, made.score());
   CHECK_FALSE(results[0].passed);

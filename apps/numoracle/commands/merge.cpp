@@ -1,6 +1,6 @@
 // numoracle merge: the shards of a campaign as one result.
 #include "store/merge.hpp"
-#include "campaigns.hpp"
+#include "output_folder.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -11,14 +11,15 @@ Exit merge(const Arguments& arguments) {
   const std::string out = arguments.text("--out");
   const std::vector<std::string>& shards = arguments.all("DIR");
   for (const std::string& shard : shards) {
-    if (absolute_path(shard + "/") == absolute_path(out + "/")) {
+    if (same_file(shard, out)) {
       throw InputError("--out {} is one of the shards; choose another folder", out);
     }
   }
-  store::check_shards(shards);
-  store::Store store(out, store::Store::Access::write);
-  store::merge_shards(shards, out, store);
-  return conclude(store, out);
+  OutputFolder output(out);
+  store::check_shards(
+      shards, arguments.has("--bundle") ? std::optional(arguments.text("--bundle")) : std::nullopt);
+  store::merge_shards(shards, out, output.store());
+  return output.conclude();
 }
 
 const Registration merge_command({
@@ -27,6 +28,7 @@ const Registration merge_command({
     {
         {"DIR", "The output folder of each shard", Option::Count::at_least_one},
         {"--out", "The folder for the whole result", Option::Count::required},
+        {"--bundle", "Refuse a shard that did not run this bundle"},
     },
     merge,
 });

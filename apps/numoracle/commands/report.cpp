@@ -3,12 +3,10 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "command.hpp"
+#include "output_folder.hpp"
 #include "score/gates.hpp"
 #include "score/score_json.hpp"
-#include "store/store.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/log.hpp"
@@ -16,40 +14,17 @@
 namespace numoracle::app {
 namespace {
 
-std::string report_file(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored) ? path + "/report.json" : path;
-}
-
-// A run that is going on, or was stopped, has results that no report.json holds yet.
-bool store_is_ahead(const std::string& folder) {
-  std::error_code no_store;
-  std::error_code no_report;
-  const auto stored = std::filesystem::last_write_time(folder + "/results.sqlite", no_store);
-  const auto reported = std::filesystem::last_write_time(report_file(folder), no_report);
-  return !no_store && (no_report || stored > reported);
-}
-
-score::Score load(const std::string& path) {
-  if (!store_is_ahead(path)) {
-    return score::read_report(report_file(path));
-  }
-  const store::Manifest manifest = store::Store(path, store::Store::Access::read).load();
-  score::Score score = score::score(manifest.facts);
-  if (manifest.shard.count == 1) {
-    score.gates = score::check_gates(manifest.gates, score);
-  }
-  return score;
-}
-
-// Absent unless the command line sets a gate.
+// Returns nothing unless the command line sets a gate.
 std::optional<score::Gates> gates_of(const Arguments& arguments) {
   score::Gates gates{.oracle = arguments.text("--oracle", score::main_oracle),
                      .min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
                      .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
   if (arguments.has("--compare-with")) {
-    gates.compare_with = report_file(arguments.text("--compare-with"));
+    gates.compare_with = score::report_path(arguments.text("--compare-with"));
     score::read_report(*gates.compare_with);  // A bad file is bad input, not a failed gate.
+    if (same_file(*gates.compare_with, score::report_path(arguments.text("RESULT")))) {
+      log::warn("--compare-with names the result itself, so the comparison shows nothing");
+    }
   }
   if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.compare_with) {
     return gates;
@@ -65,12 +40,12 @@ Exit run_report(const Arguments& arguments) {
     throw InputError("--against prints a comparison in Markdown, and takes no --format");
   }
   const std::optional<score::Gates> gates = gates_of(arguments);
-  score::Score score = load(arguments.text("RESULT"));
+  score::Score score = read_result(arguments.text("RESULT"));
   if (gates) {
     score.gates = score::check_gates(*gates, score);
   }
   const std::string text = arguments.has("--against")
-                               ? report::agreement(score, load(arguments.text("--against")))
+                               ? report::agreement(score, read_result(arguments.text("--against")))
                                : report::render(score, arguments.text("--format", "terminal"));
   fmt::print("{}", text);
   if (gates && !score.gates_pass()) {

@@ -1,12 +1,12 @@
 // numoracle run: a whole campaign, or one shard of it.
-#include <unistd.h>
-
 #include <charconv>
 #include <csignal>
 
 #include "campaign/runner.hpp"
 #include "campaigns.hpp"
+#include "interrupt.hpp"
 #include "oracle/profile.hpp"
+#include "output_folder.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -27,7 +27,7 @@ store::Shard read_shard(const std::string& text) {
   return shard;
 }
 
-// Seconds, or a number with s, m or h.
+// Reads a number of seconds, or a number with the unit s, m or h.
 Clock::duration read_duration(const std::string& text) {
   const std::map<std::string, double> units{{"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}};
   double number = -1;
@@ -39,15 +39,23 @@ Clock::duration read_duration(const std::string& text) {
       std::chrono::duration<double>(number * units.at(unit)));
 }
 
-// Every result is in the store as soon as it is known, so there is nothing to save on the way out.
-void say_how_to_resume(int signal) {
-  constexpr std::string_view message = "\ninterrupted; the same command resumes\n";
-  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, message.data(), message.size());
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
+std::string folder_of_run(const Arguments& arguments) {
+  if (arguments.has("--out")) {
+    return arguments.text("--out");
+  }
+  const store::Shard shard = read_shard(arguments.text("--shard", "0/1"));
+  return shard.count == 1 ? "numoracle-out"
+                          : fmt::format("numoracle-out/shard-{}-of-{}", shard.index, shard.count);
 }
 
 Exit run_and_report(const Arguments& arguments) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A quota is then a failed write, like a full disk.
+  const std::string folder = folder_of_run(arguments);
+  refuse_to_overwrite_input(arguments.text("CAMPAIGN"), folder);
+  refuse_to_overwrite_input(arguments.text("--profile"), folder);
+  OutputFolder output(folder);
+  const InterruptGuard guard;
+
   campaign::RunOptions options{.shard = read_shard(arguments.text("--shard", "0/1"))};
   if (arguments.has("--max-time")) {
     options.deadline = Clock::now() + read_duration(arguments.text("--max-time"));
@@ -55,24 +63,15 @@ Exit run_and_report(const Arguments& arguments) {
   if (arguments.has("--profile")) {
     options.profile = oracle::to_json(*oracle::load_profile(arguments.text("--profile")));
   }
-  std::string folder = "numoracle-out";
-  if (options.shard.count > 1) {
-    folder += fmt::format("/shard-{}-of-{}", options.shard.index, options.shard.count);
-  }
-  folder = arguments.text("--out", folder);
-  std::signal(SIGINT, say_how_to_resume);
-  std::signal(SIGTERM, say_how_to_resume);
-  std::signal(SIGXFSZ, SIG_IGN);  // A quota is then a failed write, like a full disk.
-
   const campaign::Bundle bundle = open_campaign(arguments);
   const campaign::Machine machine = find_machine(arguments, bundle.config);
-  store::Store store(folder, store::Store::Access::write);
+  store::Store& store = output.store();
   campaign::write_bundle(bundle, store::kept_bundle_path(folder));
   const store::Cache cache = open_cache(arguments);
   const json::Value timings = campaign::run_campaign(bundle, machine, options, cache, store);
   write_file(folder + "/timings.json", timings.dump(2) + "\n");
   cache.trim();
-  return conclude(store, folder);
+  return output.conclude();
 }
 
 const Registration run_command({

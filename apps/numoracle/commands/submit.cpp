@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <filesystem>
 
 #include "command.hpp"
+#include "output_folder.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/log.hpp"
@@ -18,43 +20,48 @@ using Words = std::vector<std::string>;
 constexpr int most_shards = 10000;
 constexpr const char* bundle_file = "campaign.bundle";
 constexpr const char* merge_log = "slurm/merge.log";
+constexpr const char* merge_status = "slurm/merge.status";
 
 struct Submission {
-  std::string folder;  // Absolute. The jobs run in it, and every other path is relative to it.
+  std::string folder;  // The jobs run in this absolute path, and the others are relative to it.
   int shards = 1;
   std::string backend;
-  Words options;        // For both jobs.
-  Words shard_options;  // For the array alone.
+  Words options;        // Both jobs get these.
+  Words shard_options;  // Only the array gets these.
   bool wait = false;
 };
 
-// One word of a POSIX shell command, whatever it holds.
+// Makes one word of a POSIX shell command, whatever the text holds.
 std::string quoted(const std::string& word) {
   return "'" + join(split(word, '\''), R"('\'')") + "'";
 }
 
 // Slurm falls back to /tmp if it cannot enter --chdir, so the script enters the folder itself.
-// With exec, Slurm's SIGTERM reaches numoracle, which stops cleanly.
-std::string script(const Submission& submission, const std::string& arguments) {
-  return fmt::format("#!/bin/sh\ncd {} || exit 4\nexec {} {}\n", quoted(submission.folder),
-                     quoted(executable_path()), arguments);
+std::string job_script(const Submission& submission, const std::string& commands) {
+  return fmt::format("#!/bin/sh\ncd {} || exit 4\n{}\n", quoted(submission.folder), commands);
 }
 
-// A shard that is requeued finds its folder again, and resumes.
+// With exec, Slurm's SIGTERM reaches numoracle, which stops cleanly. A shard that is requeued finds
+// its folder again, and resumes.
 std::string shard_script(const Submission& submission) {
-  return script(submission,
-                fmt::format("run {0} --backend {1} --jobs \"$SLURM_CPUS_ON_NODE\" \\\n"
-                            "  --shard \"$SLURM_ARRAY_TASK_ID/{2}\" "
-                            "--out \"shard-$SLURM_ARRAY_TASK_ID-of-{2}\"",
-                            bundle_file, quoted(submission.backend), submission.shards));
+  return job_script(submission,
+                    fmt::format("exec {0} run {1} --backend {2} --jobs \"$SLURM_CPUS_ON_NODE\" \\\n"
+                                "  --shard \"$SLURM_ARRAY_TASK_ID/{3}\" "
+                                "--out \"shard-$SLURM_ARRAY_TASK_ID-of-{3}\"",
+                                quoted(executable_path()), bundle_file, quoted(submission.backend),
+                                submission.shards));
 }
 
+// `sbatch --wait` exits with 1 for a job that was killed, which is also the code of a rejection. So
+// the script writes down the merge's own exit code, and a job that is killed leaves none.
 std::string merge_script(const Submission& submission) {
-  std::string arguments = "merge --out .";
+  std::string command =
+      fmt::format("{} merge --bundle {} --out .", quoted(executable_path()), bundle_file);
   for (int shard = 0; shard < submission.shards; ++shard) {
-    arguments += fmt::format(" \\\n  shard-{}-of-{}", shard, submission.shards);
+    command += fmt::format(" \\\n  shard-{}-of-{}", shard, submission.shards);
   }
-  return script(submission, arguments);
+  return job_script(submission, fmt::format("{}\nstatus=$?\necho $status >{}\nexit $status",
+                                            command, merge_status));
 }
 
 // Slurm reads the whole path as a pattern, even the part from --chdir. A backslash turns patterns
@@ -83,53 +90,95 @@ Words shard_command(const Submission& submission) {
                          output_option(submission, "slurm/shard-%a.log"), "--open-mode=append"});
 }
 
-// `afterany`, since a shard with a false alarm exits 1, and the merge names any that is missing.
-Words merge_words(const Submission& submission, const std::string& array) {
-  Words ours = {"--dependency=afterany:" + array, output_option(submission, merge_log),
-                "--open-mode=truncate"};
+// A job's id means something only on its own cluster.
+struct SlurmJob {
+  std::string id;       // Empty if sbatch refused the job.
+  std::string cluster;  // Empty for the default cluster.
+
+  // Adds the option that sends a Slurm command to this job's cluster.
+  Words on_its_cluster(Words words) const {
+    if (!cluster.empty()) {
+      words.push_back("--clusters=" + cluster);
+    }
+    return words;
+  }
+};
+
+// `sbatch --parsable` prints "ID" or "ID;CLUSTER", and nothing if it refused the job.
+SlurmJob submitted_job(const ProcessResult& result) {
+  const Words fields = split(split(trim(result.output), '\n').back(), ';');
+  if (fields.front().find_first_not_of("0123456789") != std::string::npos) {
+    return {};
+  }
+  return {fields.front(), fields.size() > 1 ? fields[1] : ""};
+}
+
+// The merge runs however the shards end, since a shard with a false alarm exits with 1, and the
+// merge names any shard that is missing.
+Words merge_words(const Submission& submission, const SlurmJob& array) {
+  Words ours = array.on_its_cluster({"--dependency=afterany:" + array.id,
+                                     output_option(submission, merge_log), "--open-mode=truncate"});
   if (submission.wait) {
     ours.emplace_back("--wait");
   }
   return sbatch_command(submission, "merge", {}, ours);
 }
 
-// `sbatch --parsable` prints "ID" or "ID;CLUSTER", and nothing if it refused the job.
-std::string job_id(const ProcessResult& result) {
-  const std::string last_line = split(trim(result.output), '\n').back();
-  const std::string id = split(last_line, ';').front();
-  return id.find_first_not_of("0123456789") == std::string::npos ? id : "";
-}
-
 Exit exit_of(int status) {
   return status <= static_cast<int>(Exit::failure) ? static_cast<Exit>(status) : Exit::failure;
 }
 
+// Prints what the merge printed, and returns its exit code.
+Exit result_of_merge(const Submission& submission, const SlurmJob& merge) {
+  const auto text_of = [&](const char* file) {
+    const std::string path = submission.folder + "/" + file;
+    return file_exists(path) ? read_file(path) : "";
+  };
+  fmt::print("{}", text_of(merge_log));
+  const std::string status(trim(text_of(merge_status)));
+  if (status.size() != 1 || status < "0" || status > "4") {
+    throw EnvironmentError("merge job {} was killed, or never ran; see `{}`", merge.id,
+                           join(merge.on_its_cluster({"sacct", "-j", merge.id}), " "));
+  }
+  return exit_of(std::stoi(status));
+}
+
 Exit submit(const Submission& submission) {
   const ProcessResult shards = run_process(shard_command(submission));
-  const std::string array = job_id(shards);
-  if (array.empty()) {
+  const SlurmJob array = submitted_job(shards);
+  if (array.id.empty()) {
     throw EnvironmentError("sbatch refused the shards: {}", trim(shards.errors));
   }
-  log::info(fmt::format("job array {} runs {} shards; their logs are in {}/slurm", array,
+  log::info(fmt::format("job array {} runs {} shards; their logs are in {}/slurm", array.id,
                         submission.shards, submission.folder));
-  const ProcessResult merge = run_process(merge_words(submission, array));
-  if (job_id(merge).empty()) {
-    run_process({"scancel", array});
-    throw EnvironmentError("sbatch refused the merge, so job array {} is cancelled: {}", array,
-                           trim(merge.errors));
+  const ProcessResult merging = run_process(merge_words(submission, array));
+  const SlurmJob merge = submitted_job(merging);
+  if (merge.id.empty()) {
+    Words cancel = array.on_its_cluster({"scancel"});
+    cancel.push_back(array.id);
+    const bool cancelled = run_process(cancel).status == 0;
+    throw EnvironmentError("sbatch refused the merge: {}\njob array {} {}", trim(merging.errors),
+                           array.id, cancelled ? "is cancelled" : "could not be cancelled");
   }
-  if (!submission.wait) {
-    fmt::print("shards {}\nmerge {}\n", array, job_id(merge));
-    return Exit::success;
+  if (submission.wait) {
+    return result_of_merge(submission, merge);
   }
-  const std::string log_file = submission.folder + "/" + merge_log;
-  const std::string output = file_exists(log_file) ? read_file(log_file) : "";
-  if (output.empty()) {
-    throw EnvironmentError("merge job {} ended without running; see `sacct -j {}`", job_id(merge),
-                           job_id(merge));
+  fmt::print("shards {}\nmerge {}\n{}", array.id, merge.id,
+             array.cluster.empty() ? "" : "cluster " + array.cluster + "\n");
+  return Exit::success;
+}
+
+// Nothing that an earlier submission left may pass for this one's: not its reports, and not the
+// results of a shard that fails to start this time.
+void supersede_earlier_submission(const std::string& folder) {
+  const OutputFolder merged(folder);
+  std::error_code no_folder;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, no_folder)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("shard-") && name.find("-of-") != std::string::npos) {
+      const OutputFolder shard(entry.path());
+    }
   }
-  fmt::print("{}", output);
-  return exit_of(merge.status);
 }
 
 void print_command(const Words& command) {
@@ -157,6 +206,10 @@ Exit run_submit(const Arguments& arguments) {
                               .options = sbatch_options(arguments, "--sbatch"),
                               .shard_options = sbatch_options(arguments, "--shard-sbatch"),
                               .wait = arguments.has("--wait")};
+  refuse_to_overwrite_input(arguments.text("CAMPAIGN"), submission.folder);
+  if (!arguments.has("--dry-run")) {
+    supersede_earlier_submission(submission.folder);
+  }
   // The jobs get a bundle of their own, so that later edits cannot reach those still queued.
   const ProcessResult bundled =
       run_process({executable_path(), "bundle", "--out", submission.folder + "/" + bundle_file,
@@ -169,11 +222,11 @@ Exit run_submit(const Arguments& arguments) {
   write_file(submission.folder + "/slurm/merge.sh", merge_script(submission));
   if (arguments.has("--dry-run")) {
     print_command(shard_command(submission));
-    print_command(merge_words(submission, "ARRAY_ID"));
+    print_command(merge_words(submission, {.id = "ARRAY_ID"}));
     return Exit::success;
   }
-  // An earlier submission's log must not pass for this one's.
   write_file(submission.folder + "/" + merge_log, "");
+  write_file(submission.folder + "/" + merge_status, "");
   return submit(submission);
 }
 

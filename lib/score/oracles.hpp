@@ -1,0 +1,52 @@
+// The names of numoracle's own oracles, and the verdicts of a campaign's oracles on one run.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "evaluate/judge.hpp"
+
+namespace numoracle::score {
+
+inline constexpr const char* main_oracle = "numoracle";
+inline constexpr const char* statistical_oracle = "numoracle-statistical";
+inline constexpr const char* symmetric_oracle = "numoracle-symmetric";
+inline constexpr const char* unshared_oracle = "numoracle-unshared";
+// score() fits this tolerance after the runs, so no run holds a verdict of it.
+inline constexpr const char* tuned_oracle = "tuned";
+
+// True for numoracle in any mode, and false for a baseline or a tolerance of the user's.
+bool is_numoracle(std::string_view oracle);
+
+// numoracle with one of its parts turned off. A campaign need not run any of these.
+struct Ablation {
+  const char* oracle;
+  const char* part;  // This is its name in the reports.
+};
+
+const std::vector<Ablation>& ablations();
+
+// What each oracle said of one run, by the oracle's name.
+class Verdicts {
+ public:
+  struct Vote {
+    std::string_view oracle;  // The text lasts as long as the process.
+    Verdict verdict;
+  };
+
+  void set(std::string_view oracle, Verdict verdict);
+
+  // Throws std::out_of_range if that oracle did not judge the run.
+  Verdict of(std::string_view oracle) const;
+
+  // False if that oracle did not judge the run.
+  bool rejects(std::string_view oracle) const;
+
+  const std::vector<Vote>& votes() const { return votes_; }
+
+ private:
+  std::vector<Vote> votes_;
+};
+
+}  // namespace numoracle::score

@@ -1,0 +1,1 @@
+numoracle_test(store numoracle::store)
