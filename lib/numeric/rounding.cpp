@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <cstdint>
 #include <limits>
 
 #include "support/vectorised.hpp"
@@ -17,90 +15,19 @@ constexpr std::array<std::string_view, 7> rounding_names{
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-constexpr int fraction_bits = 52;
-constexpr std::int64_t exponent_bias = 1023;
-
-// A format's values as multiples of a step that follows the exponent, within limits. An integer
-// format is the case where the limits coincide.
-struct Grid {
-  std::int64_t least_exponent;  // Both biased, as in an f64.
-  std::int64_t most_exponent;
-  std::int64_t step_shift;  // From a value's exponent down to that of its step.
-  double lowest;
-  double max;
-  double below;  // What a finite value beyond each end becomes.
-  double above;
-  double negative_infinity;
-  double positive_infinity;
-  double zero;  // Added last: +0 turns -0 into +0, and -0 changes nothing.
-};
-
-Grid grid_of(Conversion conversion) {
-  const FormatInfo& format = info(conversion.format);
-  const Rounding mode = conversion.rounding;
-  const double beyond = format.has_infinity ? infinity : not_a_number;
-  const bool clamps_below = conversion.saturate || conversion.format == Format::e8m0;
-  // IEEE 754: a finite value that is rounded toward zero never overflows.
-  const bool stops_below = format.is_float && (mode == Rounding::zero || mode == Rounding::up);
-  const bool stops_above = format.is_float && (mode == Rounding::zero || mode == Rounding::down);
-  constexpr std::int64_t beyond_every_range = 200;
-  return {
-      .least_exponent = exponent_bias + format.min_exponent,
-      .most_exponent = exponent_bias + (format.is_float ? beyond_every_range : 0),
-      .step_shift = format.is_float ? format.precision - 1 : 0,
-      .lowest = format.lowest,
-      .max = format.max,
-      .below = clamps_below || stops_below ? format.lowest : -beyond,
-      .above = conversion.saturate || stops_above ? format.max : beyond,
-      .negative_infinity = clamps_below ? format.lowest : -beyond,
-      .positive_infinity = conversion.saturate ? format.max : beyond,
-      .zero = format.is_float ? -0.0 : 0.0,
-  };
-}
-
-template <Rounding mode>
-[[gnu::always_inline]] inline double to_integer(double value) {
-  if constexpr (mode == Rounding::zero) {
-    return std::trunc(value);
-  } else if constexpr (mode == Rounding::up) {
-    return std::ceil(value);
-  } else if constexpr (mode == Rounding::down) {
-    return std::floor(value);
-  } else if constexpr (mode == Rounding::away) {
-    // The largest f64 below one half: with a half itself, that very value would round up.
-    return std::trunc(value + std::copysign(0x1.fffffffffffffp-2, value));
-  } else if constexpr (mode == Rounding::nearest_zero) {
-    const double whole = std::trunc(value);
-    return std::abs(value - whole) > 0.5 ? whole + std::copysign(1.0, value) : whole;
-  } else {
-    return std::rint(value);
-  }
-}
 
 template <Rounding mode>
 [[gnu::always_inline]] inline void round_each(const double* values, double* rounded,
-                                              std::size_t count, const Grid grid) {
+                                              std::size_t count, const RoundingGrid grid) {
   for (std::size_t i = 0; i < count; ++i) {
-    const double value = values[i];
-    const auto exponent =
-        static_cast<std::int64_t>(std::bit_cast<std::uint64_t>(value) << 1 >> (fraction_bits + 1));
-    const std::int64_t step_exponent =
-        std::min(std::max(exponent, grid.least_exponent), grid.most_exponent) - grid.step_shift;
-    const auto step = std::bit_cast<double>(step_exponent << fraction_bits);
-    const auto inverse =
-        std::bit_cast<double>((2 * exponent_bias - step_exponent) << fraction_bits);
-    const double on_grid = to_integer<mode>(value * inverse) * step + grid.zero;
-    double result = on_grid > grid.max ? grid.above : on_grid;
-    result = on_grid < grid.lowest ? grid.below : result;
-    result = value == infinity ? grid.positive_infinity : result;
-    rounded[i] = value == -infinity ? grid.negative_infinity : result;
+    rounded[i] = grid.with_infinities(values[i], grid.on_steps(values[i], mode));
   }
 }
 
-NUMORACLE_VECTORISED
-void round_on_grid(const double* values, double* rounded, std::size_t count, const Grid& grid,
-                   Rounding mode) {
-  switch (mode) {
+NUMORACLE_VECTORISED [[gnu::flatten]] void round_on_steps(const double* values, double* rounded,
+                                                          std::size_t count,
+                                                          const RoundingGrid& grid) {
+  switch (grid.mode) {
     case Rounding::zero:
       return round_each<Rounding::zero>(values, rounded, count, grid);
     case Rounding::away:
@@ -135,9 +62,33 @@ Conversion default_conversion(Format format) {
   return {format, Rounding::nearest, info(format).saturates};
 }
 
+RoundingGrid grid_of(Conversion conversion) {
+  const FormatInfo& format = info(conversion.format);
+  const Rounding mode = conversion.rounding;
+  const double beyond = format.has_infinity ? infinity : not_a_number;
+  const bool clamps_below = conversion.saturate || conversion.format == Format::e8m0;
+  // In IEEE 754, a finite value that is rounded toward zero never overflows.
+  const bool stops_below = format.is_float && (mode == Rounding::zero || mode == Rounding::up);
+  const bool stops_above = format.is_float && (mode == Rounding::zero || mode == Rounding::down);
+  constexpr int beyond_every_range = 200;
+  return {
+      .mode = mode,
+      .holds_every_f64 = conversion.format == Format::f64,
+      .least_exponent = RoundingGrid::exponent_bias + format.min_exponent,
+      .most_exponent = RoundingGrid::exponent_bias + (format.is_float ? beyond_every_range : 0),
+      .step_shift = format.is_float ? format.precision - 1 : 0,
+      .lowest = format.lowest,
+      .max = format.max,
+      .below = clamps_below || stops_below ? format.lowest : -beyond,
+      .above = conversion.saturate || stops_above ? format.max : beyond,
+      .negative_infinity = clamps_below ? format.lowest : -beyond,
+      .positive_infinity = conversion.saturate ? format.max : beyond,
+      .zero = format.is_float ? -0.0 : 0.0,
+  };
+}
+
 double round_to(double value, Conversion conversion) {
-  round_to({&value, 1}, {&value, 1}, conversion);
-  return value;
+  return conversion.format == Format::boolean ? value != 0 : grid_of(conversion)(value);
 }
 
 double round_to(double value, Format format) {
@@ -145,15 +96,18 @@ double round_to(double value, Format format) {
 }
 
 void round_to(std::span<const double> values, std::span<double> rounded, Conversion conversion) {
-  if (conversion.format == Format::f64) {
-    const double limit = conversion.saturate ? info(Format::f64).max : infinity;
-    std::ranges::transform(values, rounded.begin(),
-                           [=](double value) { return std::clamp(value, -limit, limit); });
-  } else if (conversion.format == Format::boolean) {
+  if (conversion.format == Format::boolean) {
     std::ranges::transform(values, rounded.begin(), [](double value) { return value != 0; });
   } else {
-    round_on_grid(values.data(), rounded.data(), values.size(), grid_of(conversion),
-                  conversion.rounding);
+    round_to(values, rounded, grid_of(conversion));
+  }
+}
+
+void round_to(std::span<const double> values, std::span<double> rounded, const RoundingGrid& grid) {
+  if (grid.holds_every_f64) {
+    std::ranges::transform(values, rounded.begin(), grid);
+  } else {
+    round_on_steps(values.data(), rounded.data(), values.size(), grid);
   }
 }
 

@@ -1,4 +1,4 @@
-numoracle_library(oracle HOT PUBLIC numoracle::evaluate)
+numoracle_library(oracle HOT PUBLIC numoracle::calculus numoracle::evaluate)
 numoracle_embed(numoracle_oracle embedded_profiles profiles)
 target_compile_options(numoracle_oracle PRIVATE -fopenmp-simd)
 

@@ -85,7 +85,7 @@ Shape broadcast_strides(const Shape& from, const Shape& to) {
   return strides;
 }
 
-void Builder::begin(ir::NodeId node, const Arithmetic& arithmetic) {
+void Builder::begin(ir::NodeId node, const DeclaredArithmetic& arithmetic) {
   node_ = node;
   arithmetic_ = arithmetic;
 }
@@ -147,11 +147,11 @@ Shaped Builder::constant(double value) {
 }
 
 Shaped Builder::derived(Derivation kind, const Rule& rule, const Shaped& x,
-                        const Arithmetic& arithmetic) {
+                        const DeclaredArithmetic& arithmetic) {
   const auto key = std::tuple(kind, x.id, arithmetic.format, arithmetic.math, arithmetic.is_ideal);
   const auto [entry, is_new] = derived_.try_emplace(key, static_cast<StepId>(steps_.size()));
   if (is_new) {
-    const Arithmetic own = std::exchange(arithmetic_, arithmetic);
+    const DeclaredArithmetic own = std::exchange(arithmetic_, arithmetic);
     kind == Derivation::flushed ? pick(rule, {x}, x.shape) : compute(rule, {x}, x.shape);
     steps_.back().is_flushed = arithmetic.flush_below > 0;
     arithmetic_ = own;
@@ -159,7 +159,7 @@ Shaped Builder::derived(Derivation kind, const Rule& rule, const Shaped& x,
   return {entry->second, x.shape};
 }
 
-Shaped Builder::narrowed(const Shaped& x, const Arithmetic& arithmetic) {
+Shaped Builder::narrowed(const Shaped& x, const DeclaredArithmetic& arithmetic) {
   const bool is_kept =
       !info(arithmetic.format).is_float || holds(arithmetic.format, steps_[x.id].held);
   return is_kept ? x : derived(Derivation::narrowed, rules::narrow, x, arithmetic);

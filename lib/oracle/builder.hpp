@@ -28,10 +28,10 @@ class Builder {
   explicit Builder(std::vector<Step>& steps) : steps_(steps) {}
 
   // Later steps belong to this node, and work in this arithmetic.
-  void begin(ir::NodeId node, const Arithmetic& arithmetic);
+  void begin(ir::NodeId node, const DeclaredArithmetic& arithmetic);
 
   Step& operator[](StepId id) { return steps_[id]; }
-  const Arithmetic& arithmetic() const { return arithmetic_; }
+  const DeclaredArithmetic& arithmetic() const { return arithmetic_; }
 
   // A step whose result is rounded to the working format.
   Shaped compute(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape);
@@ -48,7 +48,7 @@ class Builder {
 
   // `x` as an operation reads it: perhaps converted to the working format, perhaps flushed.
   Shaped operand(const Shaped& x);
-  Shaped narrowed(const Shaped& x, const Arithmetic& arithmetic);
+  Shaped narrowed(const Shaped& x, const DeclaredArithmetic& arithmetic);
   Shaped flushed(const Shaped& x);
   Shaped reciprocal(const Shaped& x);
 
@@ -60,11 +60,11 @@ class Builder {
   enum class Derivation { narrowed, flushed, reciprocal };
 
   // One step of each kind is made of an operand, so that its readers know it for the same value.
-  Shaped derived(Derivation kind, const Rule& rule, const Shaped& x, const Arithmetic& arithmetic);
+  Shaped derived(Derivation kind, const Rule& rule, const Shaped& x, const DeclaredArithmetic& arithmetic);
 
   std::vector<Step>& steps_;
   ir::NodeId node_ = 0;
-  Arithmetic arithmetic_;
+  DeclaredArithmetic arithmetic_;
   std::map<std::tuple<Derivation, StepId, Format, ir::Math, bool>, StepId> derived_;
   std::map<std::tuple<StepId, std::int64_t, std::vector<Axis>>, StepId> views_;
 };

@@ -37,8 +37,8 @@ Value symmetric(const Value& unrounded, const Value& rounded, Format format) {
         return Interval{x.lo - error, x.hi + error};
       },
       unrounded);
-  const Value within{rules::converted(reach.lo, {format, Rounding::up, true}),
-                     rules::converted(reach.hi, {format, Rounding::down, true})};
+  const Value within{rules::converted(reach.lo, grid_of({format, Rounding::up, true})),
+                     rules::converted(reach.hi, grid_of({format, Rounding::down, true}))};
   Value result =
       map_intervals([](Interval x, Interval more) { return hull(more, x); }, rounded, within);
   for (std::size_t i = 0; !rounded.finite && i < result.size(); ++i) {

@@ -76,7 +76,7 @@ class Lowering {
   Shaped operand(std::size_t i) { return build_.operand(result_of(i)); }
   Shaped spread_operand(std::size_t i) { return build_.broadcast(operand(i), node().shape); }
 
-  Arithmetic arithmetic_for(Format format) const {
+  DeclaredArithmetic arithmetic_for(Format format) const {
     return arithmetic_of(format, node().math, *steps_.options.profile);
   }
 
@@ -132,8 +132,8 @@ class Lowering {
   Product factors_of(std::size_t i) {
     const NodeId source = node().operands[i];
     const Product& product = products_[source];
-    const Arithmetic& own = build_.arithmetic();
-    const Arithmetic& other = build_[results_[source].id].arithmetic;
+    const DeclaredArithmetic& own = build_.arithmetic();
+    const DeclaredArithmetic& other = build_[results_[source].id].arithmetic;
     const bool may_split = !product.factors.empty() && product.factors.size() <= most_factors &&
                            own.format == other.format && own.math == other.math;
     return may_split ? product : one_factor(operand(i));
@@ -154,7 +154,7 @@ class Lowering {
     step.roundings = std::max(static_cast<int>(factors.size()) - product.exact_factors - 1, 0);
     step.number = product.power_error;
     // Any of them may be a division, whose error is so many ulp even where the result is subnormal.
-    Arithmetic& arithmetic = step.arithmetic;
+    DeclaredArithmetic& arithmetic = step.arithmetic;
     arithmetic.floor =
         std::max(arithmetic.floor,
                  reciprocal_error(arithmetic, *steps_.options.profile) * arithmetic.normal);
@@ -181,7 +181,7 @@ class Lowering {
     for (std::size_t i = 1; i < count; ++i) {
       product.factors.insert(product.factors.end(), factor.factors.begin(), factor.factors.end());
     }
-    Arithmetic precise = build_.arithmetic();
+    DeclaredArithmetic precise = build_.arithmetic();
     precise.math = ir::Math::precise;
     const double error = library_bound("power", precise, *steps_.options.profile).relative;
     // Whichever is used replaces the count - 1 roundings of multiplying out.
@@ -192,7 +192,7 @@ class Lowering {
 
   Shaped fused_multiply_add() {
     const std::vector<Shaped> operands = spread_operands();
-    const Arithmetic arithmetic = build_.arithmetic();
+    const DeclaredArithmetic arithmetic = build_.arithmetic();
     build_.begin(id_, ideal_arithmetic());
     const Shaped product = multiply({{operands[0]}}, {{operands[1]}}, node().shape);
     build_.begin(id_, arithmetic);

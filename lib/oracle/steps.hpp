@@ -67,7 +67,7 @@ struct Step {
   const Rule* rule = nullptr;
   std::vector<StepId> operands;  // Always earlier steps.
   ir::NodeId node = 0;           // Where it comes from, and its settings.
-  Arithmetic arithmetic;
+  DeclaredArithmetic arithmetic;
 
   std::int64_t size = 0;
   // The step and its operands can be cut into this many equal parts that ignore each other.
@@ -132,7 +132,7 @@ struct Call {
   const ir::Node& node() const { return steps.program.nodes[step.node]; }
   const Profile& profile() const { return *steps.options.profile; }
   const Step& operand_step(std::size_t i) const { return steps.steps[step.operands[i]]; }
-  Interval lost(Loss loss) const { return uncertified(step.node, loss); }
+  Origin origin() const { return {step.node}; }
 
   // Row `index` of the first operand.
   Value row(std::size_t index) const { return operands[0].slice(index * step.row, step.row); }

@@ -7,10 +7,13 @@
 #include <span>
 #include <utility>
 
-#include "oracle/interval.hpp"
+#include "calculus/interval.hpp"
 #include "support/vectorised.hpp"
 
 namespace numoracle::oracle {
+
+// The oracle applies the calculus to whole tensors, and so speaks its language throughout.
+using namespace calculus;
 
 // A run of f64 values. Copies share their storage, which is written only by whoever made it.
 class Array {
@@ -115,6 +118,16 @@ Array map_numbers(Formula formula, const First& first, const Others&... others) 
   Array result(first.size());
   loops::numbers(first.size(), result.data(), formula, loops::source(first),
                  loops::source(others)...);
+  return result;
+}
+
+// Calls bound(i) for each element in order. This is for rules that branch or read whole rows.
+template <typename Bound>
+Value each_element(std::size_t size, Bound bound) {
+  Value result = Value::unset(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    result.set(i, bound(i));
+  }
   return result;
 }
 

@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 #include <mpfr.h>
 
+#include "calculus/exponential.hpp"
 #include "example.hpp"
 #include "oracle/evaluation.hpp"
 #include "oracle/form.hpp"
-#include "oracle/rules/exponential.hpp"
 #include "testing.hpp"
 
 namespace numoracle::oracle::test {

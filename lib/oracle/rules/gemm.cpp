@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "calculus/matmul.hpp"
+
 namespace numoracle::oracle::rules {
 namespace {
 
@@ -22,17 +24,17 @@ NUMORACLE_VECTORISED [[gnu::flatten]] void read_run(const double* lo, const doub
                                                     double* __restrict numbers) {
   for (std::size_t i = 0; i < count; ++i) {
     const Interval x{lo[i], hi[i]};
-    const double size = magnitude(x) > 0 ? larger(magnitude(x), reading.least) : 0;
+    const double size = aligned_magnitude(x, reading.least);
     double number = reading.kind == Reading::Kind::middle ? middle(x) : size;
     number = reading.kind == Reading::Kind::radius ? radius(x) : number;
     numbers[i] = is_finite(x) ? number : 0;
   }
 }
 
-NUMORACLE_VECTORISED void read_magnitudes(const double* values, std::size_t count, double least,
+NUMORACLE_VECTORISED [[gnu::flatten]] void read_magnitudes(const double* values, std::size_t count, double least,
                                           double* __restrict numbers) {
   for (std::size_t i = 0; i < count; ++i) {
-    numbers[i] = values[i] != 0 ? larger(std::abs(values[i]), least) : 0;
+    numbers[i] = aligned_magnitude({values[i], values[i]}, least);
   }
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "calculus/elementwise.hpp"
 #include "oracle/form.hpp"
 #include "oracle/rules/rules.hpp"
 
@@ -20,7 +21,7 @@ Value read_input(const Call& call) {
   for (std::size_t i = 0; i < call.size; ++i) {
     const double number = numbers[i];
     value.set(i,
-              std::abs(number) < exact_below ? Interval{number, number} : call.lost(Loss::range));
+              std::abs(number) < exact_below ? Interval{number, number} : call.origin().lost(Loss::range));
   }
   return value;
 }
@@ -108,34 +109,12 @@ Value bound_concat(const Call& call) {
   return result;
 }
 
-// Any of the `count` entries of `table`, `stride` apart, that the index may name.
-Interval looked_up(const Call& call, const Value& table, std::size_t start, std::size_t stride,
-                   std::size_t count, Interval index) {
-  if (is_uncertified(index)) {
-    return index;
-  }
-  if (!(index.lo > -1 && index.hi < static_cast<double>(count))) {
-    return call.lost(Loss::index);
-  }
-  const auto first = static_cast<std::size_t>(std::ceil(index.lo));
-  Interval result = table[start + std::min(first, count - 1) * stride];
-  for (std::size_t i = first + 1; static_cast<double>(i) <= index.hi; ++i) {
-    const Interval entry = table[start + i * stride];
-    if (std::isnan(result.lo) || std::isnan(entry.lo)) {
-      return call.lost(Loss::non_finite);
-    }
-    result = hull(result, entry);
-  }
-  return result;
-}
-
 Value bound_gather(const Call& call) {
-  const std::size_t length = call.step.row;
   const std::size_t picks = call.step.size / call.step.parts;
   Value result = Value::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
-    result.set(
-        i, looked_up(call, call.operands[0], i / picks * length, 1, length, call.operands[1][i]));
+    const auto entry = [&](std::size_t k) { return call.operands[0][i / picks * call.step.row + k]; };
+    result.set(i, looked_up(call.origin(), entry, call.step.row, call.operands[1][i]));
   }
   return result;
 }
@@ -145,8 +124,8 @@ Value bound_take(const Call& call) {
   const std::size_t width = call.step.row;
   Value result = Value::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
-    result.set(i, looked_up(call, table, i % width, width, table.size() / width,
-                            call.operands[1][i / width]));
+    const auto entry = [&](std::size_t k) { return table[k * width + i % width]; };
+    result.set(i, looked_up(call.origin(), entry, table.size() / width, call.operands[1][i / width]));
   }
   return result;
 }

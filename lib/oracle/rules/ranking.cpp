@@ -2,26 +2,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "calculus/elementwise.hpp"
+#include "oracle/rules/rows.hpp"
 #include "oracle/rules/rules.hpp"
 
 namespace numoracle::oracle::rules {
 namespace {
 
-NUMORACLE_VECTORISED [[gnu::flatten]] Interval find_greatest(const double* lo, const double* hi,
-                                                             std::size_t size) {
-  double low = -infinity;
-  double high = -infinity;
-#pragma omp simd reduction(max : low, high)
-  for (std::size_t i = 0; i < size; ++i) {
-    low = larger(low, lo[i]);
-    high = larger(high, hi[i]);
-  }
-  return {low, high};
-}
-
-// fmaxf drops a NaN and PyTorch keeps it, so a maximum over one may be either.
+// Where some element has no ends, the maximum is what the rule makes of that element.
 Interval without_order(const Call& call, Interval missing) {
-  return is_uncertified(missing) ? missing : call.lost(Loss::non_finite);
+  return bound_of(MaximumRule{}, call.origin(), missing, missing);
 }
 
 Value bound_row_maximum(const Call& call) {
@@ -39,11 +29,7 @@ Value bound_cummax(const Call& call) {
   for (std::size_t i = 0; i < call.size; ++i) {
     const Interval x = call.operands[0][i];
     const Interval before = i % call.step.row == 0 ? x : result[i - 1];
-    if (std::isnan(before.lo) || std::isnan(x.lo)) {
-      result.set(i, without_order(call, std::isnan(before.lo) ? before : x));
-    } else {
-      result.set(i, {larger(before.lo, x.lo), larger(before.hi, x.hi)});
-    }
+    result.set(i, bound_of(MaximumRule{}, call.origin(), before, x));
   }
   return result;
 }
@@ -128,18 +114,6 @@ Value bound_top_k(const Call& call) {
 }
 
 }  // namespace
-
-Interval greatest(const Value& row) {
-  return find_greatest(row.lo.data(), row.hi.data(), row.size());
-}
-
-Interval missing_interval(const Value& row) {
-  Interval missing;
-  for (std::size_t i = 0; !row.finite && i < row.size() && !is_uncertified(missing); ++i) {
-    missing = std::isnan(row.lo[i]) ? row[i] : missing;
-  }
-  return missing;
-}
 
 const Rule row_maximum{bound_row_maximum};
 const Rule cummax{bound_cummax};

@@ -1,24 +1,21 @@
 // An f64 exponential that vectorises, which the C library's does not.
 #pragma once
 
-#include <bit>
-#include <cstdint>
-#include <numbers>
+#include "calculus/interval.hpp"
 
-#include "oracle/interval.hpp"
+namespace numoracle::calculus {
 
-namespace numoracle::oracle {
-
-// e^x within own_error/2 of itself, for x in [-708, 709]. Zero below that, and infinity above.
+// Returns e^x to within own_error/2 of itself for x in [-708, 709], zero below that range, and
+// infinity above it.
 //
 // With x = k·ln 2 + r and |r| <= 0.347, the Taylor series of e^r to degree 13 is off by less than
 // 2^-57. ln 2 comes in two parts, the first short enough for its product with k to be exact.
 inline double exponential(double x) {
   constexpr double ln2_high = 0x1.62e42feep-1;
   constexpr double ln2_low = 0x1.a39ef35793c76p-33;
-  constexpr double to_integer = 0x1.8p52;
-  const double shifted = x * std::numbers::log2e + to_integer;
-  const double k = shifted - to_integer;
+  constexpr double integer_shift = 0x1.8p52;
+  const double shifted = x * log2e + integer_shift;
+  const double k = shifted - integer_shift;
   const double r = (x - k * ln2_high) - k * ln2_low;
 
   // The even and the odd powers are two short chains, which run side by side.
@@ -37,12 +34,10 @@ inline double exponential(double x) {
   odd = odd * s + 1.0 / 6;
   const double series = 1 + (r + s * (even + r * odd));
 
-  constexpr int fraction_bits = 52;
-  const auto result =
-      std::bit_cast<double>(std::bit_cast<std::uint64_t>(series) +
-                            (std::bit_cast<std::uint64_t>(shifted) << fraction_bits));
+  const double result =
+      double_of_bits(bits_of_double(series) + (bits_of_double(shifted) << double_fraction_bits));
   const double low_end = x >= -708 ? result : 0;
   return x <= 709 ? low_end : x + infinity;  // NaN stays NaN.
 }
 
-}  // namespace numoracle::oracle
+}  // namespace numoracle::calculus

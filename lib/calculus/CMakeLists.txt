@@ -1,0 +1,1 @@
+numoracle_library(calculus PUBLIC numoracle::numeric)

@@ -1,0 +1,131 @@
+// OpenMP vectorises a reduction only over plain variables, so these loops merge field by field.
+#include "oracle/rules/rows.hpp"
+
+#include <algorithm>
+
+#include "oracle/form.hpp"
+
+namespace numoracle::oracle::rules {
+namespace {
+
+NUMORACLE_VECTORISED [[gnu::flatten]] RowTotals add_up(const double* lo, const double* hi,
+                                                       std::size_t size) {
+  double low = 0;
+  double high = 0;
+  double positive = 0;
+  double negative = 0;
+  double magnitudes = 0;
+  double nonzero = 0;
+  double quantum = infinity;
+#pragma omp simd reduction(+ : low, high, positive, negative, magnitudes, nonzero) \
+    reduction(min : quantum)
+  for (std::size_t i = 0; i < size; ++i) {
+    const RowTotals one = RowTotals::of({lo[i], hi[i]});
+    low += one.exact.lo;
+    high += one.exact.hi;
+    positive += one.positive;
+    negative += one.negative;
+    magnitudes += one.magnitudes;
+    nonzero += one.nonzero;
+    quantum = smaller(quantum, one.quantum);
+  }
+  return {{low, high}, positive, negative, magnitudes, nonzero, quantum};
+}
+
+NUMORACLE_VECTORISED [[gnu::flatten]] RowSquares add_squares(const double* lo, const double* hi,
+                                                             std::size_t size, double mean) {
+  double deviations = 0;
+  double radii = 0;
+  double magnitudes = 0;
+#pragma omp simd reduction(+ : deviations, radii, magnitudes)
+  for (std::size_t i = 0; i < size; ++i) {
+    const RowSquares one = RowSquares::of({lo[i], hi[i]}, mean);
+    deviations += one.deviations;
+    radii += one.radii;
+    magnitudes += one.magnitudes;
+  }
+  return {deviations, radii, magnitudes};
+}
+
+NUMORACLE_VECTORISED [[gnu::flatten]] Interval find_greatest(const double* lo, const double* hi,
+                                                             std::size_t size) {
+  double low = -infinity;
+  double high = -infinity;
+#pragma omp simd reduction(max : low, high)
+  for (std::size_t i = 0; i < size; ++i) {
+    low = larger(low, lo[i]);
+    high = larger(high, hi[i]);
+  }
+  return {low, high};
+}
+
+RowRepeats repeats_of(const Value& terms, double last_place) {
+  const Array groups =
+      map_numbers([last_place](Interval x) { return std::rint(middle(x) / last_place); }, terms);
+  const std::vector<std::uint32_t> counts = repeats(groups.span());
+  RowRepeats found;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const double count = magnitude(terms[i]) > 0 ? counts[i] : 0;
+    found = {found.squares + count, std::max(found.largest, count)};
+  }
+  return found;
+}
+
+}  // namespace
+
+DeclaredArithmetic accumulator_of(const Call& call) {
+  return call.step.arithmetic.is_ideal
+             ? call.step.arithmetic
+             : arithmetic_of(call.node().accumulation().format, call.node().math, call.profile());
+}
+
+SumRule sum_rule_of(const Call& call) {
+  const std::optional<std::int64_t> depth = call.node().accumulation().depth;
+  return {.accumulator = accumulator_of(call),
+          .most_depth = depth ? static_cast<double>(*depth) : infinity,
+          .deviations = call.steps.deviations,
+          .late_divisor = call.step.late_divisor};
+}
+
+RowTotals totals_of(const Value& row) {
+  return add_up(row.lo.data(), row.hi.data(), row.size());
+}
+
+RowSquares squares_of(const Value& row, const RowTotals& totals) {
+  const double mean = middle(totals.exact) / static_cast<double>(row.size());
+  return add_squares(row.lo.data(), row.hi.data(), row.size(), mean);
+}
+
+Interval greatest(const Value& row) {
+  return find_greatest(row.lo.data(), row.hi.data(), row.size());
+}
+
+double span_of(const Value& row) {
+  return std::ranges::max(row.hi.span()) - std::ranges::min(row.lo.span());
+}
+
+Interval missing_interval(const Value& row) {
+  Interval missing;
+  for (std::size_t i = 0; !row.finite && i < row.size(); ++i) {
+    missing = first_without_ends(missing, row[i]);
+  }
+  return missing;
+}
+
+Interval non_finite_total(Origin origin, const Arithmetic& accumulator, const Value& row) {
+  RowExtremes extremes;
+  for (std::size_t i = 0; !row.finite && i < row.size(); ++i) {
+    extremes = extremes.merged(origin, RowExtremes::of(row[i]));
+  }
+  return extremes.result(origin, accumulator);
+}
+
+double sum_error(const SumRule& rule, const Value& terms, const RowTotals& totals) {
+  const double worst = rule.worst_error(totals);
+  if (worst == 0 || rule.deviations == 0) {
+    return worst;
+  }
+  return rule.likely_error(totals, worst, repeats_of(terms, rule.last_place(totals, worst)));
+}
+
+}  // namespace numoracle::oracle::rules
