@@ -121,7 +121,8 @@ struct SumRule {
       return origin.lost(Loss::range);
     }
     Interval sum{totals.exact.lo - error, totals.exact.hi + error};
-    // Terms of one sign keep it, and their error is a share of the sum itself, however wide that is.
+    // Terms of one sign keep it, and their error is a share of the sum itself, however wide that
+    // is.
     const bool is_relative =
         !is_running && deviations == 0 && totals.nonzero * accumulator.unit < 1 && error > 0;
     const double underflow = totals.nonzero * (accumulator.floor + accumulator.flush_below);

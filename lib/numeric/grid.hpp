@@ -14,7 +14,7 @@ inline bool rounds_to_nearest(Rounding mode) {
   return mode == Rounding::nearest || mode == Rounding::away || mode == Rounding::nearest_zero;
 }
 
-inline double to_integer(double value, Rounding mode) {
+inline double rounded_to_whole(double value, Rounding mode) {
   switch (mode) {
     case Rounding::zero:
       return trunc(value);
@@ -67,7 +67,7 @@ struct RoundingGrid {
     const double step = double_of_bits(step_exponent << double_fraction_bits);
     const double inverse =
         double_of_bits((2 * exponent_bias - step_exponent) << double_fraction_bits);
-    const double on_grid = to_integer(value * inverse, direction) * step + zero;
+    const double on_grid = rounded_to_whole(value * inverse, direction) * step + zero;
     const double capped = on_grid > max ? above : on_grid;
     return on_grid < lowest ? below : capped;
   }

@@ -74,13 +74,11 @@ FunctionBound exponential_bound(const DeclaredArithmetic& arithmetic, const Prof
   const FunctionBound natural = library_bound("exp", arithmetic, profile);
   const FunctionBound binary = library_bound("exp2", arithmetic, profile);
   const double relative = std::max(natural.relative, binary.relative);
-  const double per_unit =
-      std::max(natural.relative_per_unit, binary.relative_per_unit * log2e);
+  const double per_unit = std::max(natural.relative_per_unit, binary.relative_per_unit * log2e);
   constexpr double largest_argument = 745;  // Past it, e^x is out of range even in f64.
   const double headroom = 1 - std::min(relative + per_unit * largest_argument, 0.5);
 
-  const double constant_error =
-      std::abs(arithmetic.nearest(log2e) / log2e - 1);
+  const double constant_error = std::abs(arithmetic.nearest(log2e) / log2e - 1);
   const double scaling = (arithmetic.unit + constant_error) * (1 + arithmetic.unit) +
                          binary.relative_per_unit * log2e / headroom;
   return {.shift = relative / headroom,

@@ -1,11 +1,12 @@
-// Turns a reference's formats and a profile's entries into the numbers that the calculus works with.
+// Turns a reference's formats and a profile's entries into the numbers that the calculus works
+// with.
 #pragma once
 
 #include <string_view>
 
 #include "calculus/arithmetic.hpp"
+#include "oracle/bounds.hpp"
 #include "oracle/profile.hpp"
-#include "oracle/value.hpp"
 
 namespace numoracle::oracle {
 

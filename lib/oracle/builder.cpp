@@ -85,12 +85,13 @@ Shape broadcast_strides(const Shape& from, const Shape& to) {
   return strides;
 }
 
-void Builder::begin(ir::NodeId node, const DeclaredArithmetic& arithmetic) {
+void StepBuilder::begin(ir::NodeId node, const DeclaredArithmetic& arithmetic) {
   node_ = node;
   arithmetic_ = arithmetic;
 }
 
-Shaped Builder::compute(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape) {
+Shaped StepBuilder::compute(const Rule& rule, const std::vector<Shaped>& operands,
+                            const Shape& shape) {
   Step step{.rule = &rule, .node = node_, .arithmetic = arithmetic_};
   for (const Shaped& x : operands) {
     step.operands.push_back(x.id);
@@ -104,8 +105,8 @@ Shaped Builder::compute(const Rule& rule, const std::vector<Shaped>& operands, c
   return {static_cast<StepId>(steps_.size() - 1), shape};
 }
 
-Shaped Builder::pick(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
-                     std::size_t first_value) {
+Shaped StepBuilder::pick(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
+                         std::size_t first_value) {
   Shaped result = compute(rule, operands, shape);
   Step& step = steps_.back();
   step.held = steps_[operands[first_value].id].held;
@@ -122,8 +123,8 @@ Shaped Builder::pick(const Rule& rule, const std::vector<Shaped>& operands, cons
   return result;
 }
 
-Shaped Builder::settle(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
-                       Format format) {
+Shaped StepBuilder::settle(const Rule& rule, const std::vector<Shaped>& operands,
+                           const Shape& shape, Format format) {
   Shaped result = compute(rule, operands, shape);
   steps_.back().held = format;
   steps_.back().never_wider = true;
@@ -132,7 +133,7 @@ Shaped Builder::settle(const Rule& rule, const std::vector<Shaped>& operands, co
   return result;
 }
 
-Shaped Builder::constant(double value) {
+Shaped StepBuilder::constant(double value) {
   Format held = Format::f64;
   // Narrow formats first, so that a literal widens nothing that it is merged with.
   for (const Format format : {Format::e2m1, Format::e5m2, arithmetic_.format}) {
@@ -146,8 +147,8 @@ Shaped Builder::constant(double value) {
   return narrowed(result, arithmetic_);
 }
 
-Shaped Builder::derived(Derivation kind, const Rule& rule, const Shaped& x,
-                        const DeclaredArithmetic& arithmetic) {
+Shaped StepBuilder::derived(Derivation kind, const Rule& rule, const Shaped& x,
+                            const DeclaredArithmetic& arithmetic) {
   const auto key = std::tuple(kind, x.id, arithmetic.format, arithmetic.math, arithmetic.is_ideal);
   const auto [entry, is_new] = derived_.try_emplace(key, static_cast<StepId>(steps_.size()));
   if (is_new) {
@@ -159,29 +160,29 @@ Shaped Builder::derived(Derivation kind, const Rule& rule, const Shaped& x,
   return {entry->second, x.shape};
 }
 
-Shaped Builder::narrowed(const Shaped& x, const DeclaredArithmetic& arithmetic) {
+Shaped StepBuilder::narrowed(const Shaped& x, const DeclaredArithmetic& arithmetic) {
   const bool is_kept =
       !info(arithmetic.format).is_float || holds(arithmetic.format, steps_[x.id].held);
   return is_kept ? x : derived(Derivation::narrowed, rules::narrow, x, arithmetic);
 }
 
-Shaped Builder::flushed(const Shaped& x) {
+Shaped StepBuilder::flushed(const Shaped& x) {
   const Step& step = steps_[x.id];
   const bool may_flush = !step.is_flushed && info(step.held).is_float &&
                          smallest_subnormal(step.held) < arithmetic_.flush_below;
   return may_flush ? derived(Derivation::flushed, rules::flush, x, arithmetic_) : x;
 }
 
-Shaped Builder::operand(const Shaped& x) {
+Shaped StepBuilder::operand(const Shaped& x) {
   return flushed(narrowed(x, arithmetic_));
 }
 
-Shaped Builder::reciprocal(const Shaped& x) {
+Shaped StepBuilder::reciprocal(const Shaped& x) {
   return derived(Derivation::reciprocal, rules::reciprocal, x, arithmetic_);
 }
 
-Shaped Builder::view(const Shaped& x, const Shape& shape, const Shape& strides,
-                     std::int64_t offset) {
+Shaped StepBuilder::view(const Shaped& x, const Shape& shape, const Shape& strides,
+                         std::int64_t offset) {
   const std::vector<Axis> axes = merged_axes(shape, strides);
   const std::int64_t operand_size = steps_[x.id].size;
   if (offset == 0 && axes == std::vector<Axis>{{operand_size, 1}}) {
@@ -200,11 +201,11 @@ Shaped Builder::view(const Shaped& x, const Shape& shape, const Shape& strides,
   return {entry->second, shape};
 }
 
-Shaped Builder::broadcast(const Shaped& x, const Shape& shape) {
+Shaped StepBuilder::broadcast(const Shaped& x, const Shape& shape) {
   return view(x, shape, broadcast_strides(x.shape, shape), 0);
 }
 
-Shaped Builder::swap_with_last(const Shaped& x, int axis) {
+Shaped StepBuilder::swap_with_last(const Shaped& x, int axis) {
   Shape shape = x.shape;
   Shape strides = row_major_strides(shape);
   std::swap(shape[axis], shape.back());

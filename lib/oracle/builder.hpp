@@ -23,9 +23,9 @@ std::int64_t leading_size(const Shape& shape, std::size_t axes);
 // The strides with which an array of shape `from` is read as one of shape `to`.
 Shape broadcast_strides(const Shape& from, const Shape& to);
 
-class Builder {
+class StepBuilder {
  public:
-  explicit Builder(std::vector<Step>& steps) : steps_(steps) {}
+  explicit StepBuilder(std::vector<Step>& steps) : steps_(steps) {}
 
   // Later steps belong to this node, and work in this arithmetic.
   void begin(ir::NodeId node, const DeclaredArithmetic& arithmetic);
@@ -60,7 +60,8 @@ class Builder {
   enum class Derivation { narrowed, flushed, reciprocal };
 
   // One step of each kind is made of an operand, so that its readers know it for the same value.
-  Shaped derived(Derivation kind, const Rule& rule, const Shaped& x, const DeclaredArithmetic& arithmetic);
+  Shaped derived(Derivation kind, const Rule& rule, const Shaped& x,
+                 const DeclaredArithmetic& arithmetic);
 
   std::vector<Step>& steps_;
   ir::NodeId node_ = 0;
@@ -70,7 +71,7 @@ class Builder {
 };
 
 // `operands` are a, b and perhaps a starting value, as the product reads them.
-Shaped lower_matmul(Builder& build, const ir::Node& node, std::vector<Shaped> operands,
+Shaped lower_matmul(StepBuilder& build, const ir::Node& node, std::vector<Shaped> operands,
                     double late_divisor);
 
 }  // namespace numoracle::oracle

@@ -27,19 +27,19 @@ const Tensor& tensor_for(const ir::Port& port, const Tensors& tensors) {
 }
 
 // The ablation: the stored values within one rounding error of the interval, on either side.
-Value symmetric(const Value& unrounded, const Value& rounded, Format format) {
+Bounds symmetric(const Bounds& unrounded, const Bounds& rounded, Format format) {
   const bool is_float = info(format).is_float;
   const double relative = is_float ? unit_roundoff(format) : 0;
   const double absolute = is_float ? smallest_subnormal(format) / 2 : 0.5;
-  const Value reach = map_intervals(
+  const Bounds reach = map_intervals(
       [relative, absolute](Interval x) {
         const double error = relative * std::abs(middle(x)) + absolute;
         return Interval{x.lo - error, x.hi + error};
       },
       unrounded);
-  const Value within{rules::converted(reach.lo, grid_of({format, Rounding::up, true})),
-                     rules::converted(reach.hi, grid_of({format, Rounding::down, true}))};
-  Value result =
+  const Bounds within{rules::converted(reach.lo, grid_of({format, Rounding::up, true})),
+                      rules::converted(reach.hi, grid_of({format, Rounding::down, true}))};
+  Bounds result =
       map_intervals([](Interval x, Interval more) { return hull(more, x); }, rounded, within);
   for (std::size_t i = 0; !rounded.finite && i < result.size(); ++i) {
     if (!is_finite(rounded[i])) {
@@ -80,17 +80,17 @@ Shape judged_shape(const ir::Program& program, int output) {
 }
 
 Evaluation::Evaluation(const Steps& steps, const Data& data)
-    : steps_(steps), data_(data), schedule_(schedule(steps)), kept_(steps.steps.size()) {
-  for (const Stage& stage : schedule_.kept) {
+    : steps_(steps), data_(data), staging_(staging_of(steps)), kept_(steps.steps.size()) {
+  for (const Stage& stage : staging_.kept) {
     kept_[stage.steps.back()] = keep(stage);
   }
 }
 
 void Evaluation::run(const Stage& stage, Parts tile,
-                     const std::function<void(Call&, Value&)>& see) const {
+                     const std::function<void(Call&, Bounds&)>& see) const {
   const auto [first_part, parts] = tile;
-  std::vector<Value> values(stage.steps.size());
-  const auto value_of = [&](StepId id) -> Value& {
+  std::vector<Bounds> values(stage.steps.size());
+  const auto value_of = [&](StepId id) -> Bounds& {
     return values[std::ranges::lower_bound(stage.steps, id) - stage.steps.begin()];
   };
   for (std::size_t place = 0; place < stage.steps.size(); ++place) {
@@ -106,15 +106,15 @@ void Evaluation::run(const Stage& stage, Parts tile,
               static_cast<std::size_t>(parts * part_size)};
     call.operands.reserve(step.operands.size());
     for (std::size_t i = 0; i < step.operands.size(); ++i) {
-      const Read read = schedule_.reads[id][i];
-      const Value& kept = kept_[step.operands[i]];
+      const Read read = staging_.reads[id][i];
+      const Bounds& kept = kept_[step.operands[i]];
       const std::size_t kept_part = kept.size() / stage.parts;
       call.operands.push_back(read == Read::tile ? value_of(step.operands[i])
                               : read == Read::whole
                                   ? kept
                                   : kept.slice(first_part * kept_part, parts * kept_part));
     }
-    Value& value = values[place];
+    Bounds& value = values[place];
     if (call.size > 0) {
       value = step.rule->bound(call);
       value.form = nullptr;
@@ -131,9 +131,9 @@ void Evaluation::run(const Stage& stage, Parts tile,
 }
 
 // The high ends take no memory unless some tile has any.
-Value Evaluation::keep(const Stage& stage) const {
+Bounds Evaluation::keep(const Stage& stage) const {
   const std::size_t size = steps_.steps[stage.steps.back()].size;
-  Value whole = Value::unset(size);
+  Bounds whole = Bounds::unset(size);
   struct Piece {
     std::size_t first = 0;
     std::size_t size = 0;
@@ -142,7 +142,7 @@ Value Evaluation::keep(const Stage& stage) const {
   };
   std::vector<Piece> pieces(stage.tiles());
   parallel_for(stage.tiles(), [&](std::size_t tile, int /*thread*/) {
-    run(stage, stage.tile(tile), [&](const Call& call, const Value& value) {
+    run(stage, stage.tile(tile), [&](const Call& call, const Bounds& value) {
       if (call.id == stage.steps.back()) {
         pieces[tile] = {static_cast<std::size_t>(call.first), call.size, value.is_exact(),
                         value.finite};
@@ -168,10 +168,10 @@ Value Evaluation::keep(const Stage& stage) const {
 
 Tile Evaluation::regions_of(const Stage& stage, Parts tile) const {
   Tile regions;
-  run(stage, tile, [&](const Call& call, const Value& value) {
+  run(stage, tile, [&](const Call& call, const Bounds& value) {
     for (const int output : stage.outputs) {
       if (steps_.stores[output] == call.id) {
-        const Value& unrounded = call.operands[0];
+        const Bounds& unrounded = call.operands[0];
         const bool is_plain = steps_.options.rounding_interval || call.step.held == Format::boolean;
         regions.push_back(
             {output, unrounded, is_plain ? value : symmetric(unrounded, value, call.step.held)});
@@ -183,7 +183,7 @@ Tile Evaluation::regions_of(const Stage& stage, Parts tile) const {
 
 void Evaluation::for_each_tile(const std::function<bool(const Tile&, int)>& visit) const {
   std::atomic<bool> goes_on = true;
-  for (const Stage& stage : schedule_.final) {
+  for (const Stage& stage : staging_.final) {
     parallel_for(stage.tiles(), [&](std::size_t tile, int thread) {
       if (goes_on && !visit(regions_of(stage, stage.tile(tile)), thread)) {
         goes_on = false;
@@ -193,7 +193,7 @@ void Evaluation::for_each_tile(const std::function<bool(const Tile&, int)>& visi
 }
 
 Regions Evaluation::regions_around(int output, std::int64_t position, std::int64_t reach) const {
-  const Stage& stage = *std::ranges::find_if(schedule_.final, [output](const Stage& candidate) {
+  const Stage& stage = *std::ranges::find_if(staging_.final, [output](const Stage& candidate) {
     return std::ranges::count(candidate.outputs, output) > 0;
   });
   const std::int64_t part_size = steps_.steps[steps_.stores[output]].size / stage.parts;

@@ -12,8 +12,8 @@ namespace numoracle::oracle {
 // Consecutive elements of one output.
 struct Regions {
   int output = 0;
-  Value unrounded;  // Before the store.
-  Value allowed;    // The lowest and the highest stored value.
+  Bounds unrounded;  // Before the store.
+  Bounds allowed;    // The lowest and the highest stored value.
 };
 
 using Tile = std::vector<Regions>;
@@ -40,14 +40,14 @@ class Evaluation {
   Regions regions_around(int output, std::int64_t position, std::int64_t reach = 0) const;
 
  private:
-  void run(const Stage& stage, Parts tile, const std::function<void(Call&, Value&)>& see) const;
-  Value keep(const Stage& stage) const;
+  void run(const Stage& stage, Parts tile, const std::function<void(Call&, Bounds&)>& see) const;
+  Bounds keep(const Stage& stage) const;
   Tile regions_of(const Stage& stage, Parts tile) const;
 
   const Steps& steps_;
   const Data& data_;
-  Schedule schedule_;
-  std::vector<Value> kept_;
+  Staging staging_;
+  std::vector<Bounds> kept_;
 };
 
 }  // namespace numoracle::oracle

@@ -203,7 +203,8 @@ bool fits_near_worst(const Evaluation& evaluation, const Data& data, const Surve
       continue;
     }
     const Tensor& stored = data.outputs[output];
-    const Value allowed = evaluation.regions_around(output, findings.worst.position, reach).allowed;
+    const Bounds allowed =
+        evaluation.regions_around(output, findings.worst.position, reach).allowed;
     Widths widths;
     widths.add(allowed, stored.format());
     if (!admits_all(allowed, stored) || is_vacuous(widths, findings.widths, stored.format())) {

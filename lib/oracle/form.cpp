@@ -6,28 +6,28 @@
 namespace numoracle::oracle {
 namespace {
 
-Array plus_magnitude(const Array& total, const Array& more) {
+Doubles plus_magnitude(const Doubles& total, const Doubles& more) {
   return map_numbers([](double a, double b) { return a + std::abs(b); }, total, more);
 }
 
-Array times(const Array& a, const Array& b) {
+Doubles times(const Doubles& a, const Doubles& b) {
   return map_numbers([](double x, double y) { return x * y; }, a, b);
 }
 
-Array times_magnitude(const Array& a, const Array& b) {
+Doubles times_magnitude(const Doubles& a, const Doubles& b) {
   return map_numbers([](double x, double y) { return x * std::abs(y); }, a, b);
 }
 
-Array copy_of(const Array& array) {
-  Array copy(array.size());
+Doubles copy_of(const Doubles& array) {
+  Doubles copy(array.size());
   std::ranges::copy(array.span(), copy.data());
   return copy;
 }
 
 // Where a form is not finite, or its unnamed part alone is wider than the interval, the interval
 // says more and takes its place.
-void replace_poor_elements(Form& form, const Value& value, const Array& reach) {
-  const Array is_poor = map_numbers(
+void replace_poor_elements(Form& form, const Bounds& value, const Doubles& reach) {
+  const Doubles is_poor = map_numbers(
       [](double centre, double rest, double total, Interval x) {
         return both(rest <= radius(x), std::abs(centre) + total < infinity) ? 0.0 : 1.0;
       },
@@ -35,7 +35,7 @@ void replace_poor_elements(Form& form, const Value& value, const Array& reach) {
   if (all_within({is_poor, is_poor}, 0)) {
     return;
   }
-  const auto cleared = [&](const Array& array) {
+  const auto cleared = [&](const Doubles& array) {
     return map_numbers([](double poor, double kept) { return poor != 0 ? 0 : kept; }, is_poor,
                        array);
   };
@@ -45,7 +45,7 @@ void replace_poor_elements(Form& form, const Value& value, const Array& reach) {
   form.rest =
       map_numbers([](double poor, double rest, Interval x) { return poor != 0 ? radius(x) : rest; },
                   is_poor, form.rest, value);
-  for (Term& term : form.terms) {
+  for (FormTerm& term : form.terms) {
     term.coefficient = cleared(term.coefficient);
   }
   if (!form.noise.empty()) {
@@ -55,21 +55,21 @@ void replace_poor_elements(Form& form, const Value& value, const Array& reach) {
 
 }  // namespace
 
-Form form_of(const Value& value) {
+Form form_of(const Bounds& value) {
   if (value.form) {
     return *value.form;
   }
   if (value.is_exact()) {
-    return {value.lo, Array(value.size(), 0)};
+    return {value.lo, Doubles(value.size(), 0)};
   }
-  const Value pairs =
+  const Bounds pairs =
       map_intervals([](Interval x) { return Interval{middle(x), radius(x)}; }, value);
   return {pairs.lo, pairs.hi};
 }
 
-Array total_radius(const Form& form) {
-  Array total = form.noise.empty() ? form.rest : sum_of(form.rest, form.noise);
-  for (const Term& term : form.terms) {
+Doubles total_radius(const Form& form) {
+  Doubles total = form.noise.empty() ? form.rest : sum_of(form.rest, form.noise);
+  for (const FormTerm& term : form.terms) {
     total = plus_magnitude(total, term.coefficient);
   }
   return total;
@@ -77,7 +77,7 @@ Array total_radius(const Form& form) {
 
 Form shared_part(const Form& form) {
   Form part{form.centre, form.noise.empty() ? form.rest : sum_of(form.rest, form.noise)};
-  for (const Term& term : form.terms) {
+  for (const FormTerm& term : form.terms) {
     if (term.is_shared) {
       part.terms.push_back(term);
     } else {
@@ -87,10 +87,10 @@ Form shared_part(const Form& form) {
   return part;
 }
 
-Form scaled(const Form& x, const Array& slope) {
+Form scaled(const Form& x, const Doubles& slope) {
   Form form = x;
   form.rest = times_magnitude(x.rest, slope);
-  for (Term& term : form.terms) {
+  for (FormTerm& term : form.terms) {
     term.coefficient = times(term.coefficient, slope);
   }
   if (!x.noise.empty()) {
@@ -101,8 +101,8 @@ Form scaled(const Form& x, const Array& slope) {
 
 Form joined(Form a, const Form& b) {
   a.rest = sum_of(a.rest, b.rest);
-  for (const Term& term : b.terms) {
-    const auto same = std::ranges::find_if(a.terms, [&](const Term& other) {
+  for (const FormTerm& term : b.terms) {
+    const auto same = std::ranges::find_if(a.terms, [&](const FormTerm& other) {
       return other.source == term.source && other.span == term.span;
     });
     if (same == a.terms.end()) {
@@ -118,18 +118,18 @@ Form joined(Form a, const Form& b) {
   return a;
 }
 
-Array sum_of(const Array& a, const Array& b) {
+Doubles sum_of(const Doubles& a, const Doubles& b) {
   return map_numbers([](double x, double y) { return x + y; }, a, b);
 }
 
 // Equal values round alike, so only a value that is alone in its row has an error of its own.
-void add_rounding(const Call& call, Form& form, const Array& error) {
+void add_rounding(const Call& call, Form& form, const Doubles& error) {
   const auto row = static_cast<std::size_t>(call.step.noise_row);
   if (row == 0) {
     form.rest = sum_of(form.rest, error);
     return;
   }
-  Form rounding{form.centre, copy_of(error), {}, Array(call.size, 0), call.id};
+  Form rounding{form.centre, copy_of(error), {}, Doubles(call.size, 0), call.id};
   for (std::size_t start = 0; start + row <= call.size; start += row) {
     const std::vector<std::uint32_t> counts = repeats(form.centre.span().subspan(start, row));
     for (std::size_t i = 0; i < row; ++i) {
@@ -141,9 +141,9 @@ void add_rounding(const Call& call, Form& form, const Array& error) {
   form = joined(std::move(form), rounding);
 }
 
-void attach_form(const Call& call, Value& value) {
+void attach_form(const Call& call, Bounds& value) {
   Form form = call.step.rule->linearise(call, value);
-  const Array reach = total_radius(form);
+  const Doubles reach = total_radius(form);
   replace_poor_elements(form, value, reach);
   // A comparison with NaN is false, which leaves the interval as it was.
   const bool finite = value.finite;
@@ -157,7 +157,7 @@ void attach_form(const Call& call, Value& value) {
       value, form.centre, total_radius(form));
   value.finite = finite;
   if (call.step.names_error) {
-    form.terms.push_back({call.id, 1, false, std::exchange(form.rest, Array(call.size, 0))});
+    form.terms.push_back({call.id, 1, false, std::exchange(form.rest, Doubles(call.size, 0))});
   }
   value.form = std::make_shared<const Form>(std::move(form));
 }

@@ -9,44 +9,45 @@ namespace numoracle::oracle {
 
 // coefficient·ε, where ε in [-1, 1] is the error of one element of the step `source`. Each run of
 // `span` elements reads the same ε.
-struct Term {
+struct FormTerm {
   StepId source = 0;
   std::int64_t span = 1;
   bool is_shared = false;  // Made by shared(v), so it survives a broadcast.
-  Array coefficient;
+  Doubles coefficient;
 };
 
 // centre + Σ terms ± noise ± rest, element by element.
 struct Form {
-  Array centre;
-  Array rest;
-  std::vector<Term> terms;
-  Array noise;  // Roundings of mean zero, independent along a row. Empty outside statistical mode.
+  Doubles centre;
+  Doubles rest;
+  std::vector<FormTerm> terms;
+  Doubles
+      noise;  // Roundings of mean zero, independent along a row. Empty outside statistical mode.
   StepId first_noise = 0;  // The earliest step that made any of them.
 };
 
 // The value's own form, or else one that says no more than its intervals.
-Form form_of(const Value& value);
+Form form_of(const Bounds& value);
 
 // The most by which an element differs from its centre.
-Array total_radius(const Form& form);
+Doubles total_radius(const Form& form);
 
 // The same values, with the noise and the unshared terms counted in `rest`.
 Form shared_part(const Form& form);
 
 // slope·(x - centre of x), element by element, around a centre that the caller sets.
-Form scaled(const Form& x, const Array& slope);
+Form scaled(const Form& x, const Doubles& slope);
 
 // The sum of two forms' errors, around a centre that the caller sets.
 Form joined(Form a, const Form& b);
 
-Array sum_of(const Array& a, const Array& b);
+Doubles sum_of(const Doubles& a, const Doubles& b);
 
 // Adds a step's own rounding: as noise where that may concentrate, and otherwise to `rest`.
-void add_rounding(const Call& call, Form& form, const Array& error);
+void add_rounding(const Call& call, Form& form, const Doubles& error);
 
 // Gives `value` its form, and narrows its intervals to what the form allows.
-void attach_form(const Call& call, Value& value);
+void attach_form(const Call& call, Bounds& value);
 
 // For each number, how many of them equal it. A count may be too high, but never too low.
 std::vector<std::uint32_t> repeats(std::span<const double> numbers);

@@ -26,9 +26,9 @@ JointCheck::JointCheck(const Steps& steps, const Tile& tile) {
       continue;
     }
     const Form form = shared_part(*regions.unrounded.form);
-    const Value& allowed = regions.allowed;
+    const Bounds& allowed = regions.allowed;
     std::vector<std::size_t> firsts;
-    for (const Term& term : form.terms) {
+    for (const FormTerm& term : form.terms) {
       const auto [entry, is_new] = first_errors.try_emplace(term.source, error_count_);
       error_count_ += is_new ? allowed.size() / term.span : 0;
       firsts.push_back(entry->second);
@@ -39,7 +39,7 @@ JointCheck::JointCheck(const Steps& steps, const Tile& tile) {
       }
       const std::size_t first_link = links_.size();
       for (std::size_t t = 0; t < form.terms.size(); ++t) {
-        const Term& term = form.terms[t];
+        const FormTerm& term = form.terms[t];
         if (term.coefficient[i] != 0) {
           links_.push_back(
               {firsts[t] + i / term.span, term.coefficient[i], steps.steps[term.source].node});
@@ -63,11 +63,11 @@ std::vector<Interval> JointCheck::targets(const std::vector<Tensor>& outputs) co
   targets.reserve(elements_.size());
   for (const Run& run : runs_) {
     const std::size_t first = targets.size();
-    const Array stored(run.end_element - first);
+    const Doubles stored(run.end_element - first);
     for (std::size_t i = 0; i < stored.size(); ++i) {
       stored[i] = outputs[run.output].at(elements_[first + i].position);
     }
-    const Value sources = rules::preimages(stored, run.store);
+    const Bounds sources = rules::preimages(stored, run.store);
     for (std::size_t i = 0; i < stored.size(); ++i) {
       const Element& element = elements_[first + i];
       targets.push_back({sources.lo[i] - element.centre - element.rest,

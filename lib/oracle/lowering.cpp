@@ -372,7 +372,7 @@ class Lowering {
 
   Steps& steps_;
   const std::vector<Node>& nodes_;
-  Builder build_;
+  StepBuilder build_;
   NodeId id_ = 0;
   std::vector<Shaped> results_;
   std::vector<Product> products_;  // Empty for a node that is no product.

@@ -36,7 +36,7 @@ bool may_truncate(const ir::Node& node) {
 
 }  // namespace
 
-Shaped lower_matmul(Builder& build, const ir::Node& node, std::vector<Shaped> operands,
+Shaped lower_matmul(StepBuilder& build, const ir::Node& node, std::vector<Shaped> operands,
                     double late_divisor) {
   Shaped& a = operands[0];
   Shaped& b = operands[1];

@@ -25,9 +25,9 @@ struct Extent {
   std::int64_t part_size() const { return largest / std::max<std::int64_t>(parts, 1); }
 };
 
-class Scheduler {
+class Stager {
  public:
-  explicit Scheduler(const Steps& steps) : steps_(steps.steps), stores_(steps.stores) {
+  explicit Stager(const Steps& steps) : steps_(steps.steps), stores_(steps.stores) {
     for (const Step& step : steps_) {
       largest_ = std::max(largest_, step.size);
     }
@@ -36,7 +36,7 @@ class Scheduler {
     }
   }
 
-  Schedule run() && {
+  Staging run() && {
     std::vector<bool> is_kept(steps_.size());
     for (std::vector<int>& outputs : group_outputs()) {
       std::vector<StepId> roots;
@@ -44,16 +44,16 @@ class Scheduler {
       for (const int output : outputs) {
         roots.push_back(stores_[output]);
       }
-      schedule_.final.push_back(stage_of(roots, is_kept));
-      schedule_.final.back().outputs = std::move(outputs);
+      staging_.final.push_back(stage_of(roots, is_kept));
+      staging_.final.back().outputs = std::move(outputs);
     }
     for (auto id = static_cast<StepId>(steps_.size()) - 1; id >= 0; --id) {
       if (is_kept[id]) {
-        schedule_.kept.push_back(stage_of({id}, is_kept));
+        staging_.kept.push_back(stage_of({id}, is_kept));
       }
     }
-    std::ranges::reverse(schedule_.kept);
-    return std::move(schedule_);
+    std::ranges::reverse(staging_.kept);
+    return std::move(staging_);
   }
 
  private:
@@ -70,7 +70,7 @@ class Scheduler {
     const bool crosses = crosses_parts(step);
     const Extent own{crosses ? step.size : step.parts, step.size};
     Extent extent = own;
-    std::vector<Read>& reads = schedule_.reads.emplace_back();
+    std::vector<Read>& reads = staging_.reads.emplace_back();
     for (std::size_t i = 0; i < step.operands.size(); ++i) {
       const Extent source = extents_[step.operands[i]];
       const Extent both = own.with(source);
@@ -123,7 +123,7 @@ class Scheduler {
       std::vector<StepId>& releases = stage.releases.emplace_back();
       for (std::size_t i = 0; i < steps_[id].operands.size(); ++i) {
         const StepId operand = steps_[id].operands[i];
-        if (schedule_.reads[id][i] != Read::tile) {
+        if (staging_.reads[id][i] != Read::tile) {
           is_kept[operand] = true;
         } else if (!is_needed[operand]) {
           is_needed[operand] = true;
@@ -153,13 +153,13 @@ class Scheduler {
   const std::vector<StepId>& stores_;
   std::int64_t largest_ = 0;
   std::vector<Extent> extents_;
-  Schedule schedule_;
+  Staging staging_;
 };
 
 }  // namespace
 
-Schedule schedule(const Steps& steps) {
-  return Scheduler(steps).run();
+Staging staging_of(const Steps& steps) {
+  return Stager(steps).run();
 }
 
 }  // namespace numoracle::oracle

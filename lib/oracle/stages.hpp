@@ -39,12 +39,12 @@ struct Stage {
   }
 };
 
-struct Schedule {
+struct Staging {
   std::vector<std::vector<Read>> reads;  // For each operand of each step.
   std::vector<Stage> kept;               // Each needs only those before it.
   std::vector<Stage> final;
 };
 
-Schedule schedule(const Steps& steps);
+Staging staging_of(const Steps& steps);
 
 }  // namespace numoracle::oracle

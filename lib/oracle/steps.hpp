@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "oracle/arithmetic.hpp"
+#include "oracle/bounds.hpp"
 #include "oracle/oracle.hpp"
-#include "oracle/value.hpp"
 
 namespace numoracle::oracle {
 
@@ -29,9 +29,9 @@ enum class Flow {
 // A way to bound a step. A pass that treats some rules apart tests a trait, never which rule it is.
 struct Rule {
   // Gives the intervals that hold whatever a conforming kernel computes from the operands.
-  Value (*bound)(const Call&);
+  Bounds (*bound)(const Call&);
   // Gives the same result as a linear form. It is null where errors cannot be followed through.
-  Form (*linearise)(const Call&, const Value& result) = nullptr;
+  Form (*linearise)(const Call&, const Bounds& result) = nullptr;
   Flow flow = Flow::elementwise;
 
   bool is_constant = false;  // Every element is Step::number.
@@ -125,7 +125,7 @@ struct Call {
   const Data& data;
   StepId id;
   const Step& step;
-  std::vector<Value> operands;
+  std::vector<Bounds> operands;
   std::int64_t first;  // The tile's place in the step's result.
   std::size_t size;
 
@@ -135,7 +135,7 @@ struct Call {
   Origin origin() const { return {step.node}; }
 
   // Row `index` of the first operand.
-  Value row(std::size_t index) const { return operands[0].slice(index * step.row, step.row); }
+  Bounds row(std::size_t index) const { return operands[0].slice(index * step.row, step.row); }
 };
 
 }  // namespace numoracle::oracle

@@ -117,8 +117,8 @@ class Ruler {
   double per_unit_ = 1;
 };
 
-Array stored_values(const Value& allowed, const Tensor& stored) {
-  Array values(allowed.size());
+Doubles stored_values(const Bounds& allowed, const Tensor& stored) {
+  Doubles values(allowed.size());
   stored.read(allowed.first, values.span());
   return values;
 }
@@ -127,9 +127,9 @@ bool is_worse(Miss a, Miss b) {
   return b.position < 0 || std::tuple(a.steps, -a.position) > std::tuple(b.steps, -b.position);
 }
 
-void add_misses(Findings& findings, const Value& allowed, const Tensor& stored,
+void add_misses(Findings& findings, const Bounds& allowed, const Tensor& stored,
                 const Shape& shape) {
-  const Array values = stored_values(allowed, stored);
+  const Doubles values = stored_values(allowed, stored);
   const Ruler ruler(stored.format());
   const std::int64_t width = shape.empty() ? 1 : shape.back();
   findings.rows.resize(stored.size() / width);
@@ -162,7 +162,7 @@ void merge(Lost& lost, Lost more) {
   lost = {lost.count + more.count, std::min(lost.first, more.first)};
 }
 
-void add_losses(Findings& findings, const Value& allowed) {
+void add_losses(Findings& findings, const Bounds& allowed) {
   for (std::size_t i = 0; !allowed.finite && i < allowed.size(); ++i) {
     if (is_uncertified(allowed[i])) {
       merge(findings.losses[allowed.hi[i]], {1, allowed.first + static_cast<std::int64_t>(i)});
@@ -203,8 +203,8 @@ void merge(std::optional<Conflict>& conflict, const std::optional<Conflict>& oth
 
 }  // namespace
 
-bool admits_all(const Value& allowed, const Tensor& stored) {
-  const Array values = stored_values(allowed, stored);
+bool admits_all(const Bounds& allowed, const Tensor& stored) {
+  const Doubles values = stored_values(allowed, stored);
   if (count_not_within(values.data(), allowed.lo.data(), allowed.hi.data(), values.size()) == 0) {
     return true;
   }
@@ -216,7 +216,7 @@ bool admits_all(const Value& allowed, const Tensor& stored) {
   return true;
 }
 
-void Widths::add(const Value& allowed, Format format) {
+void Widths::add(const Bounds& allowed, Format format) {
   const Counts counts = count_regions(allowed.lo.data(), allowed.hi.data(), allowed.size());
   power_.elements += static_cast<std::int64_t>(allowed.size());
   power_.single_valued += counts.single_valued;
@@ -228,7 +228,7 @@ void Widths::add(const Value& allowed, Format format) {
   if (others == 0) {
     return;
   }
-  const Array widths =
+  const Doubles widths =
       map_numbers([ruler = Ruler(format)](
                       Interval x) { return x.lo <= x.hi ? ruler(x.hi) - ruler(x.lo) : infinity; },
                   allowed);

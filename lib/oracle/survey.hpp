@@ -13,12 +13,12 @@
 namespace numoracle::oracle {
 
 // An uncertified element admits anything.
-bool admits_all(const Value& allowed, const Tensor& stored);
+bool admits_all(const Bounds& allowed, const Tensor& stored);
 
 // What the regions of one output are like, whatever was stored.
 class Widths {
  public:
-  void add(const Value& allowed, Format format);
+  void add(const Bounds& allowed, Format format);
   void merge(const Widths& other);
 
   Power power() const;

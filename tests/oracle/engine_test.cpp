@@ -13,9 +13,9 @@ namespace {
 const std::string tensors =
     "input x: bf16[6, 50, 128]\ninput w: bf16[128]\ninput m: bf16[128, 37]\n";
 
-Schedule schedule_of(const std::string& body) {
+Staging staging_for(const std::string& body) {
   const Example example(tensors + body);
-  return schedule(lower(example.program, example.options));
+  return staging_of(lower(example.program, example.options));
 }
 
 TEST_CASE("every way of moving data gives narrow regions around the plain value") {
@@ -52,7 +52,7 @@ TEST_CASE("every way of moving data gives narrow regions around the plain value"
 }
 
 TEST_CASE("a norm runs in one stage of many tiles, and keeps nothing large") {
-  const Schedule plan = schedule_of(
+  const Staging plan = staging_for(
       "r = rsqrt(mean(x * x) + 1e-6)\noutput saved: f32[6, 50] = r\n"
       "output y: bf16[6, 50, 128] = x * r * w");
   REQUIRE(plan.final.size() == 1);
@@ -63,14 +63,14 @@ TEST_CASE("a norm runs in one stage of many tiles, and keeps nothing large") {
 }
 
 TEST_CASE("a sum over rows does not put all rows in one tile") {
-  const Schedule plan = schedule_of("output y: f32[1] = sum(reshape(logsumexp(x), 300))");
+  const Staging plan = staging_for("output y: f32[1] = sum(reshape(logsumexp(x), 300))");
   REQUIRE(plan.kept.size() == 1);
   CHECK(plan.kept[0].tiles() > 8);
 }
 
 TEST_CASE("the maximum of a whole tensor is found tile by tile") {
   const Example example("input x: bf16[300, 701]\noutput y: bf16[1] = amax(x, axis=None)");
-  CHECK(schedule(lower(example.program, example.options)).kept.at(0).tiles() > 8);
+  CHECK(staging_of(lower(example.program, example.options)).kept.at(0).tiles() > 8);
   CHECK(example.verdict(example.outputs()) == Verdict::accepted);
   CHECK(example.power().single_valued == 1);
 }

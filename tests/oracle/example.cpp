@@ -14,7 +14,7 @@ ir::Program program_of(const std::string& text) {
   return reference::Reference::parse(text, "plan.ref").bind({});
 }
 
-std::vector<Interval> collect(const Example& example, Value Regions::* which) {
+std::vector<Interval> collect(const Example& example, Bounds Regions::* which) {
   const Steps steps = lower(example.program, example.options);
   const Data data{ordered_inputs(example.program, example.inputs)};
   const int last = static_cast<int>(steps.stores.size()) - 1;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/value.hpp"
+#include "oracle/bounds.hpp"
 #include "oracle/oracle.hpp"
 
 namespace numoracle::oracle::test {

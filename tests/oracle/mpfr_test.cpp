@@ -92,7 +92,7 @@ Numbers spread_over(Interval range) {
 }
 
 // With every node ideal, all that is left of a region is the oracle's own error.
-Value ideal_value(const Example& example) {
+Bounds ideal_value(const Example& example) {
   std::vector<ir::NodeId> all(example.program.nodes.size());
   for (std::size_t id = 0; id < all.size(); ++id) {
     all[id] = static_cast<ir::NodeId>(id);
@@ -118,7 +118,7 @@ TEST_CASE("the oracle's own error covers each function's real value, and little 
   for (const Function& function : functions()) {
     INFO(function.formula);
     const Numbers x = spread_over(function.arguments);
-    const Value value = ideal_value(Example(
+    const Bounds value = ideal_value(Example(
         fmt::format("input t: f64[100]\nprecision f64\noutput y: f64[100] = {}", function.formula),
         {{"t", x}}));
     for (std::size_t i = 0; i < points; ++i) {
@@ -142,7 +142,7 @@ TEST_CASE(
                             {{"x", x}});
       const Steps steps = lower(example.program, example.options);
       const Data data{ordered_inputs(example.program, example.inputs)};
-      const Value value = Evaluation(steps, data).regions_around(0, 0, points).unrounded;
+      const Bounds value = Evaluation(steps, data).regions_around(0, 0, points).unrounded;
       for (std::size_t i = 0; i < points; ++i) {
         for (const double epsilon : {-1.0, -0.3, 0.0, 0.6, 1.0}) {
           const Real exact = function.value(Real(x[i]) + epsilon * error);
@@ -187,7 +187,7 @@ TEST_CASE("reductions cover their real value, also after cancellation") {
   };
   for (const auto& [formula, exact] : cases) {
     INFO(formula);
-    const Value value = ideal_value(Example(
+    const Bounds value = ideal_value(Example(
         fmt::format("input x: f64[700]\ninput w: f64[700]\nprecision f64\noutput y: f64[1] = {}",
                     formula),
         {{"x", x}, {"w", w}}));

@@ -9,8 +9,8 @@ namespace numoracle::oracle::rules {
 // `computed` is the rule's formula over the operands, as if all were finite. Most tiles need no
 // more; in the others, each element is mended.
 template <typename ElementRule, typename... Operands>
-Value mended_tile(const Call& call, const ElementRule& rule, Value computed,
-                  const Operands&... operands) {
+Bounds mended_tile(const Call& call, const ElementRule& rule, Bounds computed,
+                   const Operands&... operands) {
   bool is_ordinary = (operands.finite && ...);
   if constexpr (MayOverflow<ElementRule>) {
     is_ordinary = is_ordinary && all_within(computed, rule.arithmetic.max);
@@ -25,12 +25,12 @@ Value mended_tile(const Call& call, const ElementRule& rule, Value computed,
 
 // Gives the same as bound_of() on each element, but vectorised.
 template <typename ElementRule, typename... Operands>
-Value applied(const Call& call, const ElementRule& rule, const Operands&... operands) {
+Bounds applied(const Call& call, const ElementRule& rule, const Operands&... operands) {
   return mended_tile(call, rule, map_intervals(rule, operands...), operands...);
 }
 
 // Bounds the error of one rounding to the working format, for each element of a step's result.
-inline Array rounding_errors(const Call& call, const Value& result) {
+inline Doubles rounding_errors(const Call& call, const Bounds& result) {
   const Arithmetic& arithmetic = call.step.arithmetic;
   return map_numbers([arithmetic](Interval x) { return arithmetic.error(x); }, result);
 }

@@ -10,11 +10,11 @@
 namespace numoracle::oracle::rules {
 namespace {
 
-Value bound_narrow(const Call& call) {
+Bounds bound_narrow(const Call& call) {
   return applied(call, NarrowRule{call.step.arithmetic}, call.operands[0]);
 }
 
-Form linearise_narrow(const Call& call, const Value& result) {
+Form linearise_narrow(const Call& call, const Bounds& result) {
   Form form = form_of(call.operands[0]);
   add_rounding(call, form, rounding_errors(call, result));
   return form;
@@ -30,18 +30,18 @@ std::size_t count_flushable(const double* lo, const double* hi, std::size_t size
 }
 
 // Under fast math a subnormal operand may be read as zero.
-Value bound_flush(const Call& call) {
-  const Value& x = call.operands[0];
+Bounds bound_flush(const Call& call) {
+  const Bounds& x = call.operands[0];
   const Arithmetic& arithmetic = call.step.arithmetic;
   if (count_flushable(x.lo.data(), x.hi.data(), x.size(), arithmetic.flush_below) == 0) {
     return {x.lo, x.hi, x.finite};
   }
-  Value result = map_intervals([arithmetic](Interval y) { return arithmetic.flushed(y); }, x);
+  Bounds result = map_intervals([arithmetic](Interval y) { return arithmetic.flushed(y); }, x);
   result.finite = x.finite;
   return result;
 }
 
-Form linearise_flush(const Call& call, const Value& /*result*/) {
+Form linearise_flush(const Call& call, const Bounds& /*result*/) {
   Form form = form_of(call.operands[0]);
   const auto with_error = [limit = call.step.arithmetic.flush_below](double rest, Interval x) {
     return rest + flush_error(x, limit);
@@ -50,7 +50,7 @@ Form linearise_flush(const Call& call, const Value& /*result*/) {
   return form;
 }
 
-Value bound_to_tf32(const Call& call) {
+Bounds bound_to_tf32(const Call& call) {
   return applied(call, Tf32Rule{call.step.arithmetic, grid_of({Format::tf32})}, call.operands[0]);
 }
 
@@ -65,20 +65,21 @@ CastRule cast_rule_of(Conversion conversion) {
 }
 
 // This is CastRule::operator(), with each end rounded for the whole tile at once.
-Value bound_cast(const Call& call) {
-  const Value& x = call.operands[0];
+Bounds bound_cast(const Call& call) {
+  const Bounds& x = call.operands[0];
   const Conversion conversion = call.node().conversion();
   if (conversion.format == Format::boolean) {
     return applied(call, NonzeroRule{}, x);
   }
   const CastRule rule = cast_rule_of(conversion);
-  Value result{converted(x.lo, rule.low)};
+  Bounds result{converted(x.lo, rule.low)};
   const bool ends_agree = x.is_exact() && rule.low.mode == rule.high.mode;
   result.hi = ends_agree ? result.lo : converted(x.hi, rule.high);
   if (x.finite && all_finite(result)) {
     return result;
   }
-  return each_element(call.size, [&](std::size_t i) { return mended(rule, call.origin(), result[i], x[i]); });
+  return each_element(call.size,
+                      [&](std::size_t i) { return mended(rule, call.origin(), result[i], x[i]); });
 }
 
 AllowRule allow_rule_of(const Call& call) {
@@ -96,14 +97,14 @@ AllowRule allow_rule_of(const Call& call) {
   return rule;
 }
 
-Value bound_allow(const Call& call) {
+Bounds bound_allow(const Call& call) {
   return applied(call, allow_rule_of(call), call.operands[0]);
 }
 
-Form linearise_allow(const Call& call, const Value& /*result*/) {
+Form linearise_allow(const Call& call, const Bounds& /*result*/) {
   Form form = form_of(call.operands[0]);
   const auto error = [rule = allow_rule_of(call)](Interval x) { return rule.error(x); };
-  const Array errors = map_numbers(error, call.operands[0]);
+  const Doubles errors = map_numbers(error, call.operands[0]);
   if (rounds_to_nearest(call.node().conversion().rounding)) {
     add_rounding(call, form, errors);
   } else {
@@ -121,11 +122,11 @@ ApproximateRule approximate_rule_of(const Call& call) {
   return rule;
 }
 
-Value bound_approximate(const Call& call) {
+Bounds bound_approximate(const Call& call) {
   return applied(call, approximate_rule_of(call), call.operands[0]);
 }
 
-Form linearise_approximate(const Call& call, const Value& /*result*/) {
+Form linearise_approximate(const Call& call, const Bounds& /*result*/) {
   Form form = form_of(call.operands[0]);
   const auto with_error = [rule = approximate_rule_of(call)](double rest, Interval x) {
     return rest + rule.error(magnitude(x));
@@ -134,14 +135,14 @@ Form linearise_approximate(const Call& call, const Value& /*result*/) {
   return form;
 }
 
-Value unchanged(const Call& call) {
-  const Value& x = call.operands[0];
+Bounds unchanged(const Call& call) {
+  const Bounds& x = call.operands[0];
   return {x.lo, x.hi, x.finite};
 }
 
 // All that is still unnamed in the value's error gets one name. If the value is a product, a
 // compiler may yet fuse its last rounding into some readers and not others, so that stays private.
-Form linearise_shared(const Call& call, const Value& result) {
+Form linearise_shared(const Call& call, const Bounds& result) {
   Form form = shared_part(form_of(call.operands[0]));
   form.terms.push_back({call.id, 1, true, form.rest});
   const Step& source = call.operand_step(0);
@@ -153,36 +154,36 @@ Form linearise_shared(const Call& call, const Value& result) {
   return form;
 }
 
-Value bound_stored(const Call& call) {
+Bounds bound_stored(const Call& call) {
   if (call.data.outputs.empty()) {
     return unchanged(call);
   }
   const ir::Program& program = call.steps.program;
   const int output = call.node().as<ir::PortIndex>().index;
   const Conversion conversion = program.nodes[program.outputs[output].node].conversion();
-  const Array seen(call.size);
+  const Doubles seen(call.size);
   call.data.outputs[output].read(call.first, seen.span());
   const bool is_stored_as_is = call.step.never_wider && call.step.held == conversion.format;
-  const Value sources = is_stored_as_is ? Value{seen, seen} : preimages(seen, conversion);
+  const Bounds sources = is_stored_as_is ? Bounds{seen, seen} : preimages(seen, conversion);
   const auto formula = [](Interval x, Interval source) { return given_stored(x, source); };
-  Value result = map_intervals(formula, call.operands[0], sources);
+  Bounds result = map_intervals(formula, call.operands[0], sources);
   result.finite = all_finite(result);
   return result;
 }
 
 }  // namespace
 
-Array converted(const Array& values, const RoundingGrid& grid) {
-  Array rounded(values.size());
+Doubles converted(const Doubles& values, const RoundingGrid& grid) {
+  Doubles rounded(values.size());
   round_to(values.span(), rounded.span(), grid);
   return rounded;
 }
 
-Value preimages(const Array& stored_values, Conversion conversion) {
+Bounds preimages(const Doubles& stored_values, Conversion conversion) {
   const std::size_t size = stored_values.size();
-  Value result = conversion.format == Format::boolean
-                     ? Value{Array(size, -infinity), Array(size, infinity)}
-                     : map_intervals(PreimageRule{grid_of(conversion)}, stored_values);
+  Bounds result = conversion.format == Format::boolean
+                      ? Bounds{Doubles(size, -infinity), Doubles(size, infinity)}
+                      : map_intervals(PreimageRule{grid_of(conversion)}, stored_values);
   result.finite = all_finite(result);
   return result;
 }

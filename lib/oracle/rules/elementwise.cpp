@@ -8,20 +8,20 @@ namespace numoracle::oracle::rules {
 namespace {
 
 template <bool subtracts>
-Value bound_addition(const Call& call) {
+Bounds bound_addition(const Call& call) {
   return applied(call, AdditionRule<subtracts>{call.step.arithmetic}, call.operands[0],
                  call.operands[1]);
 }
 
-Form negated_form(const Value& value) {
+Form negated_form(const Bounds& value) {
   const Form x = form_of(value);
-  Form form = scaled(x, Array(value.size(), -1));
+  Form form = scaled(x, Doubles(value.size(), -1));
   form.centre = map_numbers([](double centre) { return -centre; }, x.centre);
   return form;
 }
 
 template <bool subtracts>
-Form linearise_addition(const Call& call, const Value& result) {
+Form linearise_addition(const Call& call, const Bounds& result) {
   const Form a = form_of(call.operands[0]);
   const Form b = subtracts ? negated_form(call.operands[1]) : form_of(call.operands[1]);
   Form form = joined(a, b);
@@ -30,28 +30,31 @@ Form linearise_addition(const Call& call, const Value& result) {
   return form;
 }
 
-Form linearise_negate(const Call& call, const Value& /*result*/) {
+Form linearise_negate(const Call& call, const Bounds& /*result*/) {
   return negated_form(call.operands[0]);
 }
 
 template <typename Picking>
-Value pick_one(const Call& call) {
+Bounds pick_one(const Call& call) {
   return applied(call, Picking{}, call.operands[0]);
 }
 
 template <typename Picking>
-Value pick_two(const Call& call) {
+Bounds pick_two(const Call& call) {
   return applied(call, Picking{}, call.operands[0], call.operands[1]);
 }
 
-Value bound_where(const Call& call) {
+Bounds bound_where(const Call& call) {
   return applied(call, WhereRule{}, call.operands[0], call.operands[1], call.operands[2]);
 }
 
 }  // namespace
 
-const Rule add{.bound = bound_addition<false>, .linearise = linearise_addition<false>, .is_computed_once = true};
-const Rule subtract{.bound = bound_addition<true>, .linearise = linearise_addition<true>, .is_computed_once = true};
+const Rule add{.bound = bound_addition<false>,
+               .linearise = linearise_addition<false>,
+               .is_computed_once = true};
+const Rule subtract{
+    .bound = bound_addition<true>, .linearise = linearise_addition<true>, .is_computed_once = true};
 const Rule negate{pick_one<NegateRule>, linearise_negate};
 const Rule abs{pick_one<AbsRule>};
 const Rule floor{pick_one<FloorRule>};

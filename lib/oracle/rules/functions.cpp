@@ -16,13 +16,14 @@ struct Definition {
   Function function;
   MathFunction math;
   // If this is set, it computes math.value for a whole tile with vector instructions.
-  Array (*values)(const Array&) = nullptr;
-  FunctionBound (*bound)(std::string_view, const DeclaredArithmetic&, const Profile&) = library_bound;
+  Doubles (*values)(const Doubles&) = nullptr;
+  FunctionBound (*bound)(std::string_view, const DeclaredArithmetic&,
+                         const Profile&) = library_bound;
   bool is_quotient = false;
 };
 
 template <MathFunction (*define)()>
-Array vectorised(const Array& x) {
+Doubles vectorised(const Doubles& x) {
   return map_numbers(
       [](double value) {
         constexpr auto formula = define().value;
@@ -77,7 +78,8 @@ constexpr std::array definitions{
     Definition{Function::erf, erf_function()},
     Definition{Function::sin, sin_function()},
     Definition{Function::cos, cos_function()},
-    Definition{Function::sigmoid, sigmoid_function(), vectorised<sigmoid_function>, sigmoid_bound, true},
+    Definition{Function::sigmoid, sigmoid_function(), vectorised<sigmoid_function>, sigmoid_bound,
+               true},
     Definition{Function::softplus, softplus_function(), nullptr, softplus_bound},
 };
 
@@ -88,50 +90,54 @@ const Definition& definition_of(Function function) {
   return definitions[static_cast<std::size_t>(function)];
 }
 
-Array values_of(const Definition& f, const Array& x) {
+Doubles values_of(const Definition& f, const Doubles& x) {
   if (f.values != nullptr) {
     return f.values(x);
   }
-  Array y(x.size());
+  Doubles y(x.size());
   std::ranges::transform(x.span(), y.data(), f.math.value);
   return y;
 }
 
 FunctionRule function_rule_of(const Call& call, const Definition& f) {
-  return {call.step.arithmetic, f.math, f.bound(traits_of(f.function).name, call.step.arithmetic, call.profile())};
+  return {call.step.arithmetic, f.math,
+          f.bound(traits_of(f.function).name, call.step.arithmetic, call.profile())};
 }
 
 // The range of a rising function is its values at the ends, which need no copy.
-Value exact_range(const Definition& f, const FunctionRule& rule, const Value& x) {
-  const Array at_lo = values_of(f, x.lo);
+Bounds exact_range(const Definition& f, const FunctionRule& rule, const Bounds& x) {
+  const Doubles at_lo = values_of(f, x.lo);
   if (x.is_exact()) {
     return {at_lo, at_lo};
   }
-  const Array at_hi = values_of(f, x.hi);
+  const Doubles at_hi = values_of(f, x.hi);
   if (f.math.trend == Trend::rising) {
     return {at_lo, at_hi};
   }
-  return each_element(x.size(), [&](std::size_t i) { return rule.range(x[i], at_lo[i], at_hi[i]); });
+  return each_element(x.size(),
+                      [&](std::size_t i) { return rule.range(x[i], at_lo[i], at_hi[i]); });
 }
 
 // This is FunctionRule::operator(), with each of its stages run over the whole tile.
-Value bound_function(const Call& call) {
+Bounds bound_function(const Call& call) {
   const Definition& f = definition_of(call.node().as<Function>());
   const FunctionRule rule = function_rule_of(call, f);
-  const Value& operand = call.operands[0];
+  const Bounds& operand = call.operands[0];
   const auto shifted = [rule](Interval x) { return rule.shifted(x); };
-  const Value x = rule.is_shifted() ? map_intervals(shifted, operand) : operand;
-  const auto with_error = [rule](Interval argument, Interval y) { return rule.with_error(argument, y); };
+  const Bounds x = rule.is_shifted() ? map_intervals(shifted, operand) : operand;
+  const auto with_error = [rule](Interval argument, Interval y) {
+    return rule.with_error(argument, y);
+  };
   return mended_tile(call, rule, map_intervals(with_error, x, exact_range(f, rule, x)), operand);
 }
 
-Form linearise_function(const Call& call, const Value& result) {
+Form linearise_function(const Call& call, const Bounds& result) {
   const Definition& f = definition_of(call.node().as<Function>());
   const FunctionRule rule = function_rule_of(call, f);
   const Form x = form_of(call.operands[0]);
-  const Array reach = total_radius(x);
-  const Array slope(call.size);
-  const Array error(call.size);
+  const Doubles reach = total_radius(x);
+  const Doubles slope(call.size);
+  const Doubles error(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     const auto tangent = rule.tangent(call.operands[0][i], x.centre[i], reach[i], result[i]);
     slope[i] = tangent.slope;

@@ -20,19 +20,21 @@ std::size_t padded(std::size_t size, std::size_t multiple) {
 }
 
 NUMORACLE_VECTORISED [[gnu::flatten]] void read_run(const double* lo, const double* hi,
-                                                    std::size_t count, Reading reading,
+                                                    std::size_t count,
+                                                    Representative representative,
                                                     double* __restrict numbers) {
   for (std::size_t i = 0; i < count; ++i) {
     const Interval x{lo[i], hi[i]};
-    const double size = aligned_magnitude(x, reading.least);
-    double number = reading.kind == Reading::Kind::middle ? middle(x) : size;
-    number = reading.kind == Reading::Kind::radius ? radius(x) : number;
+    const double size = aligned_magnitude(x, representative.least);
+    double number = representative.kind == Representative::Kind::middle ? middle(x) : size;
+    number = representative.kind == Representative::Kind::radius ? radius(x) : number;
     numbers[i] = is_finite(x) ? number : 0;
   }
 }
 
-NUMORACLE_VECTORISED [[gnu::flatten]] void read_magnitudes(const double* values, std::size_t count, double least,
-                                          double* __restrict numbers) {
+NUMORACLE_VECTORISED [[gnu::flatten]] void read_magnitudes(const double* values, std::size_t count,
+                                                           double least,
+                                                           double* __restrict numbers) {
   for (std::size_t i = 0; i < count; ++i) {
     numbers[i] = aligned_magnitude({values[i], values[i]}, least);
   }
@@ -40,15 +42,15 @@ NUMORACLE_VECTORISED [[gnu::flatten]] void read_magnitudes(const double* values,
 
 // Every tile reads all of b, which is most often an input: plain finite numbers.
 void read_run(const Matrix& matrix, std::size_t start, std::size_t count, double* numbers) {
-  const Value& source = matrix.intervals;
+  const Bounds& source = matrix.intervals;
   const double* lo = source.lo.data() + start;
   const bool is_plain = source.is_exact() && source.finite;
-  if (is_plain && matrix.reading.kind == Reading::Kind::middle) {
+  if (is_plain && matrix.representative.kind == Representative::Kind::middle) {
     std::copy_n(lo, count, numbers);
-  } else if (is_plain && matrix.reading.kind == Reading::Kind::magnitude) {
-    read_magnitudes(lo, count, matrix.reading.least, numbers);
+  } else if (is_plain && matrix.representative.kind == Representative::Kind::magnitude) {
+    read_magnitudes(lo, count, matrix.representative.least, numbers);
   } else {
-    read_run(lo, source.hi.data() + start, count, matrix.reading, numbers);
+    read_run(lo, source.hi.data() + start, count, matrix.representative, numbers);
   }
 }
 
@@ -155,8 +157,8 @@ void read_strip(const Matrix& b, Extents extents, std::size_t first, std::size_t
 // Results are kept slab by slab, each with padded rows, until they are complete.
 void accumulate(const Matrix& a, const Matrix& b, Extents extents, Results results) {
   const std::size_t rows = padded(extents.rows, row_group);
-  const Array a_block(rows * a_stride, 0);
-  const Array slabs(strip_width * slab_depth);
+  const Doubles a_block(rows * a_stride, 0);
+  const Doubles slabs(strip_width * slab_depth);
   for (std::size_t first = 0; first < extents.inner; first += slab_depth) {
     const std::size_t depth = std::min(slab_depth, extents.inner - first);
     for (std::size_t row = 0; row < extents.rows; ++row) {
@@ -175,13 +177,13 @@ void accumulate(const Matrix& a, const Matrix& b, Extents extents, Results resul
   }
 }
 
-Array zeros_by_slab(Extents extents) {
+Doubles zeros_by_slab(Extents extents) {
   return {padded(extents.rows, row_group) * padded(extents.columns, slab_width), 0};
 }
 
-Array row_major(const Array& by_slab, Extents extents) {
+Doubles row_major(const Doubles& by_slab, Extents extents) {
   const std::size_t rows = padded(extents.rows, row_group);
-  Array result(extents.rows * extents.columns);
+  Doubles result(extents.rows * extents.columns);
   for (std::size_t row = 0; row < extents.rows; ++row) {
     for (std::size_t column = 0; column < extents.columns; column += slab_width) {
       std::copy_n(&by_slab[column * rows + row * slab_width],
@@ -194,15 +196,15 @@ Array row_major(const Array& by_slab, Extents extents) {
 
 }  // namespace
 
-Array multiply(const Matrix& a, const Matrix& b, Extents extents) {
-  const Array sums = zeros_by_slab(extents);
+Doubles multiply(const Matrix& a, const Matrix& b, Extents extents) {
+  const Doubles sums = zeros_by_slab(extents);
   accumulate(a, b, extents, {sums.data(), nullptr, nullptr});
   return row_major(sums, extents);
 }
 
-Array multiply(const Matrix& a, const Matrix& b, Extents extents, Value& prefix_range) {
-  const Array sums = zeros_by_slab(extents);
-  const Value range{zeros_by_slab(extents), zeros_by_slab(extents)};
+Doubles multiply(const Matrix& a, const Matrix& b, Extents extents, Bounds& prefix_range) {
+  const Doubles sums = zeros_by_slab(extents);
+  const Bounds range{zeros_by_slab(extents), zeros_by_slab(extents)};
   accumulate(a, b, extents, {sums.data(), range.lo.data(), range.hi.data()});
   prefix_range = {row_major(range.lo, extents), row_major(range.hi, extents)};
   return row_major(sums, extents);

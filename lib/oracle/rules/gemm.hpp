@@ -1,19 +1,19 @@
 // Products of f64 matrices, taken straight from intervals, and the range of their prefix sums.
 #pragma once
 
-#include "oracle/value.hpp"
+#include "oracle/bounds.hpp"
 
 namespace numoracle::oracle::rules {
 
 // Which number stands for each interval of a matrix. One that is not finite counts as zero.
-struct Reading {
+struct Representative {
   enum class Kind { middle, radius, magnitude } kind = Kind::middle;
   double least = 0;  // A magnitude other than zero is raised to this.
 };
 
 struct Matrix {
-  const Value& intervals;  // Row-major.
-  Reading reading;
+  const Bounds& intervals;  // Row-major.
+  Representative representative;
 };
 
 // a is [rows, inner] and b is [inner, columns].
@@ -23,9 +23,9 @@ struct Extents {
   std::size_t columns;
 };
 
-Array multiply(const Matrix& a, const Matrix& b, Extents extents);
+Doubles multiply(const Matrix& a, const Matrix& b, Extents extents);
 
 // Also finds, for each result, the least and the greatest sum of its first k products, from k = 0.
-Array multiply(const Matrix& a, const Matrix& b, Extents extents, Value& prefix_range);
+Doubles multiply(const Matrix& a, const Matrix& b, Extents extents, Bounds& prefix_range);
 
 }  // namespace numoracle::oracle::rules

@@ -32,17 +32,17 @@ DotCost cost_of(const Call& call, const DotProduct& dot) {
 }
 
 // A tensor core aligns to the exponent that a subnormal is stored with: the smallest normal's.
-Reading magnitudes_of(const Call& call, std::size_t operand) {
+Representative magnitudes_of(const Call& call, std::size_t operand) {
   const Format held = call.operand_step(operand).held;
   const bool lifts = uses_tensor_cores(call) && info(held).is_float;
-  return {Reading::Kind::magnitude, lifts ? smallest_normal(held) : 0};
+  return {Representative::Kind::magnitude, lifts ? smallest_normal(held) : 0};
 }
 
-bool has_width(const Value& x) {
+bool has_width(const Bounds& x) {
   return !x.is_exact() && !std::ranges::equal(x.lo.span(), x.hi.span());
 }
 
-double largest_finite(const Value& x) {
+double largest_finite(const Bounds& x) {
   double largest = 0;
   for (std::size_t i = 0; i < x.size(); ++i) {
     largest = is_finite(x[i]) ? larger(largest, magnitude(x[i])) : largest;
@@ -52,43 +52,46 @@ double largest_finite(const Value& x) {
 
 // A block is the rows of `a` that meet one matrix of `b`.
 struct Block {
-  Value a;
-  Value b;
-  Value init;
+  Bounds a;
+  Bounds b;
+  Bounds init;
   Extents extents;
 };
 
 // Bounds how far the exact product moves as the operands range over their intervals.
-Array inherited_error(const Call& call, const Block& block, const Value& init,
-                      const Matrix& a_sizes, const Matrix& b_sizes) {
-  Array error = has_init(call) ? map_numbers([](Interval x) { return radius(x); }, init) : init.lo;
+Doubles inherited_error(const Call& call, const Block& block, const Bounds& init,
+                        const Matrix& a_sizes, const Matrix& b_sizes) {
+  Doubles error =
+      has_init(call) ? map_numbers([](Interval x) { return radius(x); }, init) : init.lo;
   if (has_width(block.a)) {
-    error = sum_of(error, multiply({block.a, {Reading::Kind::radius}}, b_sizes, block.extents));
+    error =
+        sum_of(error, multiply({block.a, {Representative::Kind::radius}}, b_sizes, block.extents));
   }
   if (has_width(block.b)) {
-    error = sum_of(error, multiply(a_sizes, {block.b, {Reading::Kind::radius}}, block.extents));
+    error =
+        sum_of(error, multiply(a_sizes, {block.b, {Representative::Kind::radius}}, block.extents));
   }
   return error;
 }
 
-Value bound_block(const Call& call, const DotProduct& dot, const Block& block) {
+Bounds bound_block(const Call& call, const DotProduct& dot, const Block& block) {
   const Matrix a{block.a, {}};
   const Matrix b{block.b, {}};
   const Matrix a_sizes{block.a, magnitudes_of(call, 0)};
   const Matrix b_sizes{block.b, magnitudes_of(call, 1)};
   const bool is_contiguous = call.node().as<ir::Contraction>().order == ir::Order::contiguous;
-  Value prefixes;
-  const Array sums =
+  Bounds prefixes;
+  const Doubles sums =
       is_contiguous ? multiply(a, b, block.extents, prefixes) : multiply(a, b, block.extents);
-  const Array sizes = multiply(a_sizes, b_sizes, block.extents);
-  const Array spreads =
+  const Doubles sizes = multiply(a_sizes, b_sizes, block.extents);
+  const Doubles spreads =
       is_contiguous ? map_numbers([](Interval x) { return x.hi - x.lo; }, prefixes) : sizes;
 
-  const MatmulRule rule(dot, cost_of(call, dot),
-                        dot.limit([&] { return largest_finite(block.a); },
-                                  [&] { return largest_finite(block.b); }));
+  const MatmulRule rule(
+      dot, cost_of(call, dot),
+      dot.limit([&] { return largest_finite(block.a); }, [&] { return largest_finite(block.b); }));
   const auto finite_part = [](Interval x) { return is_finite(x) ? x : Interval{}; };
-  const Value init = block.init.finite ? block.init : map_intervals(finite_part, block.init);
+  const Bounds init = block.init.finite ? block.init : map_intervals(finite_part, block.init);
   return map_intervals(rule, sums, sizes, spreads,
                        inherited_error(call, block, init, a_sizes, b_sizes), init);
 }
@@ -96,7 +99,7 @@ Value bound_block(const Call& call, const DotProduct& dot, const Block& block) {
 // For each row of a or column of b, this lists the places along k that are not finite.
 using Places = std::vector<std::vector<std::size_t>>;
 
-Places extreme_places(const Value& x, std::size_t lines, std::size_t width, bool by_column) {
+Places extreme_places(const Bounds& x, std::size_t lines, std::size_t width, bool by_column) {
   Places places(lines);
   for (std::size_t i = 0; !x.finite && i < x.size(); ++i) {
     if (!is_finite(x[i])) {
@@ -106,7 +109,7 @@ Places extreme_places(const Value& x, std::size_t lines, std::size_t width, bool
   return places;
 }
 
-void mend_block(const Call& call, const Block& block, Value& result) {
+void mend_block(const Call& call, const Block& block, Bounds& result) {
   const auto [rows, inner, columns] = block.extents;
   const Origin origin = call.origin();
   const Places in_rows = extreme_places(block.a, rows, inner, false);
@@ -136,19 +139,20 @@ Block block_at(const Call& call, std::size_t done) {
   const std::size_t rows =
       std::min(batch_rows - position / columns % batch_rows, (call.size - done) / columns);
   const std::size_t b_start = source_position(axes, static_cast<std::int64_t>(position));
-  const Array zeros = has_init(call) ? Array() : Array(rows * columns, 0);
+  const Doubles zeros = has_init(call) ? Doubles() : Doubles(rows * columns, 0);
   return {call.operands[0].slice(done / columns * inner, rows * inner),
           call.operands[1].slice(b_start, inner * columns),
-          has_init(call) ? call.operands[2].slice(done, rows * columns) : Value{zeros, zeros},
+          has_init(call) ? call.operands[2].slice(done, rows * columns) : Bounds{zeros, zeros},
           {rows, inner, columns}};
 }
 
-Value bound_matmul(const Call& call) {
-  const DotProduct dot{call.step.arithmetic, sum_rule_of(call), static_cast<double>(call.step.row), has_init(call)};
-  Value result;
+Bounds bound_matmul(const Call& call) {
+  const DotProduct dot{call.step.arithmetic, sum_rule_of(call), static_cast<double>(call.step.row),
+                       has_init(call)};
+  Bounds result;
   for (std::size_t done = 0; done < call.size;) {
     const Block block = block_at(call, done);
-    Value part = bound_block(call, dot, block);
+    Bounds part = bound_block(call, dot, block);
     if (!block.a.finite || !block.b.finite || !block.init.finite || !all_finite(part)) {
       mend_block(call, block, part);
     }
@@ -156,7 +160,7 @@ Value bound_matmul(const Call& call) {
       return part;
     }
     if (done == 0) {
-      result = Value::unset(call.size);
+      result = Bounds::unset(call.size);
     }
     std::ranges::copy(part.lo.span(), &result.lo[done]);
     std::ranges::copy(part.hi.span(), &result.hi[done]);

@@ -9,29 +9,29 @@
 namespace numoracle::oracle::rules {
 namespace {
 
-Value read_input(const Call& call) {
-  const Array numbers(call.size);
+Bounds read_input(const Call& call) {
+  const Doubles numbers(call.size);
   call.data.inputs[call.node().as<ir::PortIndex>().index].read(call.first, numbers.span());
   constexpr double exact_below = 0x1p53;  // An f64 does not hold every integer from here on.
-  Value value = Value::exactly(numbers);
+  Bounds value = Bounds::exactly(numbers);
   if (call.step.held != Format::i64 || all_within(value, exact_below - 1)) {
     return value;
   }
-  value = Value::unset(call.size);
+  value = Bounds::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     const double number = numbers[i];
-    value.set(i,
-              std::abs(number) < exact_below ? Interval{number, number} : call.origin().lost(Loss::range));
+    value.set(i, std::abs(number) < exact_below ? Interval{number, number}
+                                                : call.origin().lost(Loss::range));
   }
   return value;
 }
 
-Value make_constant(const Call& call) {
-  return Value::exactly(Array(call.size, call.step.number));
+Bounds make_constant(const Call& call) {
+  return Bounds::exactly(Doubles(call.size, call.step.number));
 }
 
-Value make_arange(const Call& call) {
-  const Array numbers(call.size);
+Bounds make_arange(const Call& call) {
+  const Doubles numbers(call.size);
   std::iota(numbers.data(), numbers.data() + call.size, static_cast<double>(call.first));
   return {numbers, numbers};
 }
@@ -50,11 +50,11 @@ void copy_run(const double* __restrict source, std::int64_t stride, std::int64_t
   }
 }
 
-Array viewed(const Call& call, const Array& source) {
+Doubles viewed(const Call& call, const Doubles& source) {
   const std::vector<Axis>& axes = call.step.axes;
   const Axis inner = axes.back();
   const auto size = static_cast<std::int64_t>(call.size);
-  Array result;
+  Doubles result;
   for (std::int64_t done = 0; done < size;) {
     const std::int64_t position = call.first + done;
     const std::int64_t count = std::min(inner.extent - position % inner.extent, size - done);
@@ -64,7 +64,7 @@ Array viewed(const Call& call, const Array& source) {
       return source.slice(start, size);
     }
     if (done == 0) {
-      result = Array(size);
+      result = Doubles(size);
     }
     copy_run(&source[start], inner.stride, count, &result[done]);
     done += count;
@@ -72,32 +72,32 @@ Array viewed(const Call& call, const Array& source) {
   return result;
 }
 
-Value bound_view(const Call& call) {
-  const Value& x = call.operands[0];
-  Value result{viewed(call, x.lo)};
+Bounds bound_view(const Call& call) {
+  const Bounds& x = call.operands[0];
+  Bounds result{viewed(call, x.lo)};
   result.hi = x.is_exact() ? result.lo : viewed(call, x.hi);
   result.finite = x.finite || all_finite(result);
   return result;
 }
 
 // Lanes may hold different copies of a row's statistic, so only shared errors keep their names.
-Form linearise_broadcast(const Call& call, const Value& /*result*/) {
+Form linearise_broadcast(const Call& call, const Bounds& /*result*/) {
   Form form = shared_part(form_of(call.operands[0]));
   form.centre = viewed(call, form.centre);
   form.rest = viewed(call, form.rest);
-  for (Term& term : form.terms) {
+  for (FormTerm& term : form.terms) {
     term.coefficient = viewed(call, term.coefficient);
     term.span *= call.step.axes.back().extent;
   }
   return form;
 }
 
-Value bound_concat(const Call& call) {
+Bounds bound_concat(const Call& call) {
   const std::size_t width = call.step.row;
   const std::size_t rows = call.size / width;
-  Value result = Value::unset(call.size);
+  Bounds result = Bounds::unset(call.size);
   std::size_t column = 0;
-  for (const Value& part : call.operands) {
+  for (const Bounds& part : call.operands) {
     const std::size_t count = part.size() / rows;
     for (std::size_t row = 0; count > 0 && row < rows; ++row) {
       std::copy_n(&part.lo[row * count], count, &result.lo[row * width + column]);
@@ -109,23 +109,26 @@ Value bound_concat(const Call& call) {
   return result;
 }
 
-Value bound_gather(const Call& call) {
+Bounds bound_gather(const Call& call) {
   const std::size_t picks = call.step.size / call.step.parts;
-  Value result = Value::unset(call.size);
+  Bounds result = Bounds::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
-    const auto entry = [&](std::size_t k) { return call.operands[0][i / picks * call.step.row + k]; };
+    const auto entry = [&](std::size_t k) {
+      return call.operands[0][i / picks * call.step.row + k];
+    };
     result.set(i, looked_up(call.origin(), entry, call.step.row, call.operands[1][i]));
   }
   return result;
 }
 
-Value bound_take(const Call& call) {
-  const Value& table = call.operands[0];
+Bounds bound_take(const Call& call) {
+  const Bounds& table = call.operands[0];
   const std::size_t width = call.step.row;
-  Value result = Value::unset(call.size);
+  Bounds result = Bounds::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     const auto entry = [&](std::size_t k) { return table[k * width + i % width]; };
-    result.set(i, looked_up(call.origin(), entry, table.size() / width, call.operands[1][i / width]));
+    result.set(i,
+               looked_up(call.origin(), entry, table.size() / width, call.operands[1][i / width]));
   }
   return result;
 }

@@ -16,11 +16,11 @@ ProductRule product_rule_of(const Call& call) {
 }
 
 // Factors are sorted, so a repeated one follows itself and is known to give a square.
-Value exact_chain(const Call& call) {
+Bounds exact_chain(const Call& call) {
   const std::vector<StepId>& ids = call.step.operands;
-  Value total;
+  Bounds total;
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    Value factor = call.operands[i];
+    Bounds factor = call.operands[i];
     if (i + 1 < ids.size() && ids[i + 1] == ids[i]) {
       factor = map_intervals([](Interval x) { return exact_square(x); }, factor);
       ++i;
@@ -31,25 +31,26 @@ Value exact_chain(const Call& call) {
   return total;
 }
 
-Value all_partial_products(const Call& call) {
+Bounds all_partial_products(const Call& call) {
   const auto first_two = [](Interval a, Interval b) {
     return partial_products(partial_products({1, 1}, a), b);
   };
   const auto extended = [](Interval so_far, Interval x) { return partial_products(so_far, x); };
-  Value range = map_intervals(first_two, call.operands[0], call.operands[1]);
+  Bounds range = map_intervals(first_two, call.operands[0], call.operands[1]);
   for (std::size_t i = 2; i < call.operands.size(); ++i) {
     range = map_intervals(extended, range, call.operands[i]);
   }
   return range;
 }
 
-Value bound_product(const Call& call) {
+Bounds bound_product(const Call& call) {
   const ProductRule rule = product_rule_of(call);
-  const Value exact = exact_chain(call);
-  Value result = rule.is_one_multiplication()
-                     ? map_intervals(NarrowRule{rule.arithmetic}, exact)
-                     : map_intervals(rule, exact, all_partial_products(call));
-  if (std::ranges::all_of(call.operands, &Value::finite) && all_within(result, rule.arithmetic.max)) {
+  const Bounds exact = exact_chain(call);
+  Bounds result = rule.is_one_multiplication()
+                      ? map_intervals(NarrowRule{rule.arithmetic}, exact)
+                      : map_intervals(rule, exact, all_partial_products(call));
+  if (std::ranges::all_of(call.operands, &Bounds::finite) &&
+      all_within(result, rule.arithmetic.max)) {
     return result;
   }
   return each_element(call.size, [&](std::size_t i) {
@@ -71,7 +72,7 @@ Form times(const Form& a, StepId a_settled, const Form& b, StepId b_settled) {
   const bool a_is_later = !a.noise.empty() && b_settled < a.first_noise;
   const bool b_is_later = !b.noise.empty() && a_settled < b.first_noise;
   Form later = a_is_later ? a : b;
-  const Array earlier_radius = total_radius(a_is_later ? b : a);
+  const Doubles earlier_radius = total_radius(a_is_later ? b : a);
   Form cross;
   if (a_is_later || b_is_later) {
     cross.noise = std::exchange(later.noise, {});
@@ -84,7 +85,7 @@ Form times(const Form& a, StepId a_settled, const Form& b, StepId b_settled) {
   return form;
 }
 
-Form linearise_product(const Call& call, const Value& result) {
+Form linearise_product(const Call& call, const Bounds& result) {
   Form form = form_of(call.operands[0]);
   StepId settled = last_error(call, call.step.operands[0]);
   for (std::size_t i = 1; i < call.operands.size(); ++i) {
@@ -110,13 +111,13 @@ ReciprocalRule reciprocal_rule_of(const Call& call) {
   return {call.step.arithmetic, reciprocal_error(call.step.arithmetic, call.profile())};
 }
 
-Value bound_reciprocal(const Call& call) {
+Bounds bound_reciprocal(const Call& call) {
   return applied(call, reciprocal_rule_of(call), call.operands[0]);
 }
 
-Form linearise_reciprocal(const Call& call, const Value& result) {
+Form linearise_reciprocal(const Call& call, const Bounds& result) {
   const Form x = form_of(call.operands[0]);
-  const Array inverse = map_numbers([](double centre) { return 1 / centre; }, x.centre);
+  const Doubles inverse = map_numbers([](double centre) { return 1 / centre; }, x.centre);
   Form form = scaled(x, map_numbers([](double y) { return -y * y; }, inverse));
   form.centre = inverse;
   const auto with_errors = [rule = reciprocal_rule_of(call)](double rest, double reach, double y,
@@ -127,7 +128,7 @@ Form linearise_reciprocal(const Call& call, const Value& result) {
   return form;
 }
 
-Value bound_power(const Call& call) {
+Bounds bound_power(const Call& call) {
   const DeclaredArithmetic& arithmetic = call.step.arithmetic;
   const PowerRule rule{.arithmetic = arithmetic,
                        .is_fast = arithmetic.math == ir::Math::fast,

@@ -14,18 +14,18 @@ Interval without_order(const Call& call, Interval missing) {
   return bound_of(MaximumRule{}, call.origin(), missing, missing);
 }
 
-Value bound_row_maximum(const Call& call) {
-  Value result = Value::unset(call.size);
+Bounds bound_row_maximum(const Call& call) {
+  Bounds result = Bounds::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
-    const Value row = call.row(i);
+    const Bounds row = call.row(i);
     const Interval missing = missing_interval(row);
     result.set(i, is_finite(missing) ? greatest(row) : without_order(call, missing));
   }
   return result;
 }
 
-Value bound_cummax(const Call& call) {
-  Value result = Value::unset(call.size);
+Bounds bound_cummax(const Call& call) {
+  Bounds result = Bounds::unset(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     const Interval x = call.operands[0][i];
     const Interval before = i % call.step.row == 0 ? x : result[i - 1];
@@ -35,7 +35,7 @@ Value bound_cummax(const Call& call) {
 }
 
 // Whether some values within the intervals make these indices the row's largest.
-bool is_possible_choice(const Value& row, std::span<const double> indices, bool is_sorted) {
+bool is_possible_choice(const Bounds& row, std::span<const double> indices, bool is_sorted) {
   std::vector<bool> is_chosen(row.size());
   double ceiling = infinity;  // No element still to come can be above this.
   for (const double index : indices) {
@@ -58,7 +58,7 @@ bool is_possible_choice(const Value& row, std::span<const double> indices, bool 
 }
 
 // The kernel's own choice if it is possible. Otherwise one that is, and so differs from it.
-void judge_choice(const Value& row, std::span<double> indices, bool is_sorted) {
+void judge_choice(const Bounds& row, std::span<double> indices, bool is_sorted) {
   if (is_possible_choice(row, indices, is_sorted)) {
     return;
   }
@@ -69,7 +69,7 @@ void judge_choice(const Value& row, std::span<double> indices, bool is_sorted) {
 }
 
 // For each place, the first and the last index that may take it.
-void bound_choices(const Value& row, Value places, bool is_sorted) {
+void bound_choices(const Bounds& row, Bounds places, bool is_sorted) {
   std::vector<double> lows(row.lo.data(), row.lo.data() + row.size());
   std::vector<double> highs(row.hi.data(), row.hi.data() + row.size());
   std::ranges::sort(lows);
@@ -90,13 +90,13 @@ void bound_choices(const Value& row, Value places, bool is_sorted) {
   }
 }
 
-Value bound_top_k(const Call& call) {
+Bounds bound_top_k(const Call& call) {
   const std::size_t picks = call.step.size / call.step.parts;
   const bool is_sorted = call.node().as<ir::Ranking>().sorted;
-  Value result = Value::unset(call.size);
+  Bounds result = Bounds::unset(call.size);
   for (std::size_t start = 0; start < call.size; start += picks) {
-    const Value row = call.row(start / picks);
-    const Value places = result.slice(start, picks);
+    const Bounds row = call.row(start / picks);
+    const Bounds places = result.slice(start, picks);
     if (const Interval missing = missing_interval(row); !is_finite(missing)) {
       std::ranges::fill(places.lo.span(), not_a_number);
       std::ranges::fill(places.hi.span(), without_order(call, missing).hi);

@@ -59,8 +59,8 @@ NUMORACLE_VECTORISED [[gnu::flatten]] Interval find_greatest(const double* lo, c
   return {low, high};
 }
 
-RowRepeats repeats_of(const Value& terms, double last_place) {
-  const Array groups =
+RowRepeats repeats_of(const Bounds& terms, double last_place) {
+  const Doubles groups =
       map_numbers([last_place](Interval x) { return std::rint(middle(x) / last_place); }, terms);
   const std::vector<std::uint32_t> counts = repeats(groups.span());
   RowRepeats found;
@@ -87,24 +87,24 @@ SumRule sum_rule_of(const Call& call) {
           .late_divisor = call.step.late_divisor};
 }
 
-RowTotals totals_of(const Value& row) {
+RowTotals totals_of(const Bounds& row) {
   return add_up(row.lo.data(), row.hi.data(), row.size());
 }
 
-RowSquares squares_of(const Value& row, const RowTotals& totals) {
+RowSquares squares_of(const Bounds& row, const RowTotals& totals) {
   const double mean = middle(totals.exact) / static_cast<double>(row.size());
   return add_squares(row.lo.data(), row.hi.data(), row.size(), mean);
 }
 
-Interval greatest(const Value& row) {
+Interval greatest(const Bounds& row) {
   return find_greatest(row.lo.data(), row.hi.data(), row.size());
 }
 
-double span_of(const Value& row) {
+double span_of(const Bounds& row) {
   return std::ranges::max(row.hi.span()) - std::ranges::min(row.lo.span());
 }
 
-Interval missing_interval(const Value& row) {
+Interval missing_interval(const Bounds& row) {
   Interval missing;
   for (std::size_t i = 0; !row.finite && i < row.size(); ++i) {
     missing = first_without_ends(missing, row[i]);
@@ -112,7 +112,7 @@ Interval missing_interval(const Value& row) {
   return missing;
 }
 
-Interval non_finite_total(Origin origin, const Arithmetic& accumulator, const Value& row) {
+Interval non_finite_total(Origin origin, const Arithmetic& accumulator, const Bounds& row) {
   RowExtremes extremes;
   for (std::size_t i = 0; !row.finite && i < row.size(); ++i) {
     extremes = extremes.merged(origin, RowExtremes::of(row[i]));
@@ -120,7 +120,7 @@ Interval non_finite_total(Origin origin, const Arithmetic& accumulator, const Va
   return extremes.result(origin, accumulator);
 }
 
-double sum_error(const SumRule& rule, const Value& terms, const RowTotals& totals) {
+double sum_error(const SumRule& rule, const Bounds& terms, const RowTotals& totals) {
   const double worst = rule.worst_error(totals);
   if (worst == 0 || rule.deviations == 0) {
     return worst;

@@ -25,9 +25,9 @@ extern const Rule softmax, logsumexp;
 // matmul.cpp
 extern const Rule matmul;
 
-Array converted(const Array& values, const RoundingGrid& grid);
+Doubles converted(const Doubles& values, const RoundingGrid& grid);
 
 // Returns the values that `conversion` takes to each of these stored ones.
-Value preimages(const Array& stored_values, Conversion conversion);
+Bounds preimages(const Doubles& stored_values, Conversion conversion);
 
 }  // namespace numoracle::oracle::rules

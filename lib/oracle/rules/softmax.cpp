@@ -31,45 +31,47 @@ ExponentialSumRule exponential_sum_rule_of(const Call& call) {
 }
 
 // Gives what a whole row yields if it is not ordinary, and otherwise zero.
-Interval exception_of(const Call& call, const ExponentialSumRule& rule, const Value& row) {
+Interval exception_of(const Call& call, const ExponentialSumRule& rule, const Bounds& row) {
   const Interval top = row.finite && row.size() > 0 ? Interval{} : greatest(row);
   return rule.exception(call.origin(), missing_interval(row), top);
 }
 
 struct Exponentials {
-  Value terms;
+  Bounds terms;
   ExponentialTotal total;
 };
 
-Exponentials exponentials_of(const ExponentialSumRule& rule, const Value& row) {
+Exponentials exponentials_of(const ExponentialSumRule& rule, const Bounds& row) {
   const Interval top = greatest(row);
-  const Value terms = map_intervals([rule, top](Interval x) { return rule.term(x, top); }, row);
+  const Bounds terms = map_intervals([rule, top](Interval x) { return rule.term(x, top); }, row);
   const RowTotals totals = totals_of(terms);
   const Interval drifts =
       add_drifts(rule, loops::source(row), loops::source(terms), row.size(), top, totals.exact.hi);
   return {terms, rule.total(top, totals, sum_error(rule.sum, terms, totals), drifts)};
 }
 
-Value softmax_of(const ExponentialSumRule& sums, double division, const Value& row) {
+Bounds softmax_of(const ExponentialSumRule& sums, double division, const Bounds& row) {
   const auto [terms, total] = exponentials_of(sums, row);
   const SoftmaxRule rule(sums, total, division);
   const auto correlated = [rule](Interval x, Interval term) { return rule.correlated(x, term); };
-  return sums.divides_late ? map_intervals(correlated, row, terms) : map_intervals(rule, row, terms);
+  return sums.divides_late ? map_intervals(correlated, row, terms)
+                           : map_intervals(rule, row, terms);
 }
 
-Value bound_softmax(const Call& call) {
+Bounds bound_softmax(const Call& call) {
   const ExponentialSumRule sums = exponential_sum_rule_of(call);
   const double division = reciprocal_error(call.step.arithmetic, call.profile());
   const std::size_t length = call.step.row;
   const auto bound_row = [&](std::size_t index) {
-    const Value row = call.row(index);
+    const Bounds row = call.row(index);
     const Interval exception = exception_of(call, sums, row);
-    return is_finite(exception) ? softmax_of(sums, division, row)
-                                : Value{Array(length, exception.lo), Array(length, exception.hi)};
+    return is_finite(exception)
+               ? softmax_of(sums, division, row)
+               : Bounds{Doubles(length, exception.lo), Doubles(length, exception.hi)};
   };
-  Value result = call.size == length ? bound_row(0) : Value::unset(call.size);
+  Bounds result = call.size == length ? bound_row(0) : Bounds::unset(call.size);
   for (std::size_t start = 0; call.size > length && start < call.size; start += length) {
-    const Value bounds = bound_row(start / length);
+    const Bounds bounds = bound_row(start / length);
     std::copy_n(bounds.lo.data(), length, &result.lo[start]);
     std::copy_n(bounds.hi.data(), length, &result.hi[start]);
   }
@@ -77,12 +79,12 @@ Value bound_softmax(const Call& call) {
   return result;
 }
 
-Value bound_logsumexp(const Call& call) {
+Bounds bound_logsumexp(const Call& call) {
   const ExponentialSumRule sums = exponential_sum_rule_of(call);
   const LogsumexpRule rule(sums, library_bound("log", call.step.arithmetic, call.profile()),
                            library_bound("log2", call.step.arithmetic, call.profile()));
   return each_element(call.size, [&](std::size_t i) {
-    const Value row = call.row(i);
+    const Bounds row = call.row(i);
     const Interval exception = exception_of(call, sums, row);
     return is_finite(exception) ? rule(call.origin(), exponentials_of(sums, row).total) : exception;
   });

@@ -34,7 +34,7 @@ class RowSums {
     }
   }
 
-  Interval bound(const Value& row) const {
+  Interval bound(const Bounds& row) const {
     const RowTotals totals = totals_of(row);
     Interval exception = non_finite_total(origin_, rule_.accumulator, row);
     if (running_) {
@@ -43,13 +43,13 @@ class RowSums {
     return rule_(origin_, totals, exception, error(row, totals), running_.has_value());
   }
 
-  double form_error(const Value& row) const {
+  double form_error(const Bounds& row) const {
     const RowTotals totals = totals_of(row);
     return rule_.form_error(totals, error(row, totals));
   }
 
  private:
-  double error(const Value& row, const RowTotals& totals) const {
+  double error(const Bounds& row, const RowTotals& totals) const {
     if (!totals.are_finite()) {
       return infinity;
     }
@@ -61,13 +61,13 @@ class RowSums {
   std::optional<RunningMeanRule> running_;
 };
 
-Value bound_sum(const Call& call) {
+Bounds bound_sum(const Call& call) {
   const RowSums sums(call);
   return each_element(call.size, [&](std::size_t i) { return sums.bound(call.row(i)); });
 }
 
-Array row_sums(const Call& call, const Array& values) {
-  Array sums(call.size);
+Doubles row_sums(const Call& call, const Doubles& values) {
+  Doubles sums(call.size);
   for (std::size_t i = 0; i < call.size; ++i) {
     sums[i] = plain_sum(values.data() + i * call.step.row, call.step.row);
   }
@@ -76,20 +76,20 @@ Array row_sums(const Call& call, const Array& values) {
 
 // An error that a whole row shares adds up with its signs, and so may cancel. Others add up by
 // magnitude, except that noise concentrates.
-Form linearise_sum(const Call& call, const Value& /*result*/) {
+Form linearise_sum(const Call& call, const Bounds& /*result*/) {
   Form terms = form_of(call.operands[0]);
-  const Array noise = std::exchange(terms.noise, {});
-  for (Term& term : terms.terms) {
+  const Doubles noise = std::exchange(terms.noise, {});
+  for (FormTerm& term : terms.terms) {
     term.is_shared = term.is_shared && call.step.row > 0 && term.span % call.step.row == 0;
   }
   terms = shared_part(terms);
   Form form{row_sums(call, terms.centre), row_sums(call, terms.rest)};
-  for (const Term& term : terms.terms) {
+  for (const FormTerm& term : terms.terms) {
     form.terms.push_back(
         {term.source, term.span / call.step.row, true, row_sums(call, term.coefficient)});
   }
   if (!noise.empty()) {
-    const Array squares = row_sums(call, map_numbers([](double x) { return x * x; }, noise));
+    const Doubles squares = row_sums(call, map_numbers([](double x) { return x * x; }, noise));
     const auto concentrated = [deviations = call.steps.deviations](double worst, double square) {
       return smaller(worst, deviations * std::sqrt(square));
     };
@@ -103,10 +103,10 @@ Form linearise_sum(const Call& call, const Value& /*result*/) {
 }
 
 // Each prefix is a sum of its own terms, in any order.
-Value bound_cumsum(const Call& call) {
+Bounds bound_cumsum(const Call& call) {
   const SumRule rule = sum_rule_of(call);
   const Origin origin = call.origin();
-  const Value& terms = call.operands[0];
+  const Bounds& terms = call.operands[0];
   RowTotals totals;
   RowExtremes extremes;
   return each_element(call.size, [&](std::size_t i) {
@@ -118,14 +118,15 @@ Value bound_cumsum(const Call& call) {
     if (!terms.finite) {
       extremes = extremes.merged(origin, RowExtremes::of(terms[i]));
     }
-    return rule(origin, totals, extremes.result(origin, rule.accumulator), rule.worst_error(totals));
+    return rule(origin, totals, extremes.result(origin, rule.accumulator),
+                rule.worst_error(totals));
   });
 }
 
-Value bound_variance(const Call& call) {
+Bounds bound_variance(const Call& call) {
   const VarianceRule rule(running_mean_rule_of(call));
   return each_element(call.size, [&](std::size_t i) {
-    const Value row = call.row(i);
+    const Bounds row = call.row(i);
     const RowTotals totals = totals_of(row);
     return rule(call.origin(), totals, squares_of(row, totals),
                 non_finite_total(call.origin(), rule.mean.sum.accumulator, row),

@@ -1,4 +1,4 @@
-#include "oracle/value.hpp"
+#include "oracle/bounds.hpp"
 
 #include <sys/mman.h>
 
@@ -67,7 +67,7 @@ class Pool {
     kept_ += std::size_t{1} << size_class;
   }
 
-  static inline thread_local bool is_gone = false;  // An Array may outlive its thread's pool.
+  static inline thread_local bool is_gone = false;  // A run may outlive its thread's pool.
 
  private:
   std::array<std::vector<double*>, classes> free_;
@@ -92,7 +92,7 @@ std::size_t count_beyond(const double* lo, const double* hi, std::size_t size, d
 
 }  // namespace
 
-Array::Array(std::size_t size) : size_(size) {
+Doubles::Doubles(std::size_t size) : size_(size) {
   const std::size_t size_class = std::bit_width(std::max<std::size_t>(size, 8) - 1);
   if (size_class >= Pool::classes) {
     data_.reset(Pool::allocate(size), Pool::release);
@@ -103,33 +103,33 @@ Array::Array(std::size_t size) : size_(size) {
   });
 }
 
-Array::Array(std::size_t size, double value) : Array(size) {
+Doubles::Doubles(std::size_t size, double value) : Doubles(size) {
   fill(data(), size, value);
 }
 
-Array Array::slice(std::size_t first, std::size_t size) const {
-  Array part;
+Doubles Doubles::slice(std::size_t first, std::size_t size) const {
+  Doubles part;
   part.data_ = std::shared_ptr<double>(data_, data() + first);
   part.size_ = size;
   return part;
 }
 
-Value Value::exactly(const Array& numbers) {
-  Value value{numbers, numbers};
+Bounds Bounds::exactly(const Doubles& numbers) {
+  Bounds value{numbers, numbers};
   value.finite = all_finite(value);
   return value;
 }
 
-Value Value::slice(std::size_t start, std::size_t count) const {
+Bounds Bounds::slice(std::size_t start, std::size_t count) const {
   return {lo.slice(start, count), hi.slice(start, count), finite,
           first + static_cast<std::int64_t>(start)};
 }
 
-bool all_within(const Value& value, double limit) {
+bool all_within(const Bounds& value, double limit) {
   return count_beyond(value.lo.data(), value.hi.data(), value.size(), limit) == 0;
 }
 
-bool all_finite(const Value& value) {
+bool all_finite(const Bounds& value) {
   return all_within(value, std::numeric_limits<double>::max());
 }
 

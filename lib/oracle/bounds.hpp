@@ -16,11 +16,11 @@ namespace numoracle::oracle {
 using namespace calculus;
 
 // A run of f64 values. Copies share their storage, which is written only by whoever made it.
-class Array {
+class Doubles {
  public:
-  Array() = default;
-  explicit Array(std::size_t size);  // Left unset.
-  Array(std::size_t size, double value);
+  Doubles() = default;
+  explicit Doubles(std::size_t size);  // Left unset.
+  Doubles(std::size_t size, double value);
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -28,7 +28,7 @@ class Array {
   double& operator[](std::size_t i) const { return data_.get()[i]; }
   std::span<double> span() const { return {data(), size_}; }
 
-  Array slice(std::size_t first, std::size_t size) const;
+  Doubles slice(std::size_t first, std::size_t size) const;
 
  private:
   std::shared_ptr<double> data_;
@@ -37,15 +37,15 @@ class Array {
 
 struct Form;
 
-struct Value {
-  Array lo;
-  Array hi;                // The same storage as `lo` if every element is one known number.
+struct Bounds {
+  Doubles lo;
+  Doubles hi;              // The same storage as `lo` if every element is one known number.
   bool finite = true;      // Every interval is; if false, some may not be.
   std::int64_t first = 0;  // The row-major position of element 0 in its tensor.
   std::shared_ptr<const Form> form;  // Only where errors can cancel.
 
-  static Value unset(std::size_t size) { return {Array(size), Array(size)}; }
-  static Value exactly(const Array& numbers);
+  static Bounds unset(std::size_t size) { return {Doubles(size), Doubles(size)}; }
+  static Bounds exactly(const Doubles& numbers);
 
   std::size_t size() const { return lo.size(); }
   bool is_exact() const { return lo.data() == hi.data(); }
@@ -58,12 +58,12 @@ struct Value {
   }
 
   // Without the form.
-  Value slice(std::size_t start, std::size_t count) const;
+  Bounds slice(std::size_t start, std::size_t count) const;
 };
 
 // Whether every interval lies within ±limit.
-bool all_within(const Value& value, double limit);
-bool all_finite(const Value& value);
+bool all_within(const Bounds& value, double limit);
+bool all_finite(const Bounds& value);
 
 namespace loops {
 
@@ -73,11 +73,11 @@ struct Intervals {
   Interval operator[](std::size_t i) const { return {lo[i], hi[i]}; }
 };
 
-inline Intervals source(const Value& value) {
+inline Intervals source(const Bounds& value) {
   return {value.lo.data(), value.hi.data()};
 }
 
-inline const double* source(const Array& array) {
+inline const double* source(const Doubles& array) {
   return array.data();
 }
 
@@ -103,19 +103,19 @@ NUMORACLE_VECTORISED [[gnu::flatten]] void numbers(std::size_t size, double* __r
 
 }  // namespace loops
 
-// Each applies a formula element by element. A Value hands it an Interval, and an Array a number.
+// Each applies a formula element by element. A Bounds hands it an Interval, and Doubles a number.
 // The formula should capture by value and not branch, or the loop will not vectorise.
 template <typename Formula, typename First, typename... Others>
-Value map_intervals(Formula formula, const First& first, const Others&... others) {
-  Value result = Value::unset(first.size());
+Bounds map_intervals(Formula formula, const First& first, const Others&... others) {
+  Bounds result = Bounds::unset(first.size());
   loops::intervals(first.size(), result.lo.data(), result.hi.data(), formula, loops::source(first),
                    loops::source(others)...);
   return result;
 }
 
 template <typename Formula, typename First, typename... Others>
-Array map_numbers(Formula formula, const First& first, const Others&... others) {
-  Array result(first.size());
+Doubles map_numbers(Formula formula, const First& first, const Others&... others) {
+  Doubles result(first.size());
   loops::numbers(first.size(), result.data(), formula, loops::source(first),
                  loops::source(others)...);
   return result;
@@ -123,8 +123,8 @@ Array map_numbers(Formula formula, const First& first, const Others&... others) 
 
 // Calls bound(i) for each element in order. This is for rules that branch or read whole rows.
 template <typename Bound>
-Value each_element(std::size_t size, Bound bound) {
-  Value result = Value::unset(size);
+Bounds each_element(std::size_t size, Bound bound) {
+  Bounds result = Bounds::unset(size);
   for (std::size_t i = 0; i < size; ++i) {
     result.set(i, bound(i));
   }
