@@ -11,7 +11,6 @@ dependencies:
   - ninja
   - cli11
   - fmt =10
-  - spdlog
   - nlohmann_json
   - libsqlite
   - xxhash

@@ -112,6 +112,14 @@ const Object& Value::object() const {
   return get<Object>(*this, data_, "an object");
 }
 
+Array& Value::array() {
+  return const_cast<Array&>(std::as_const(*this).array());
+}
+
+Object& Value::object() {
+  return const_cast<Object&>(std::as_const(*this).object());
+}
+
 const Value& Value::at(std::string_view key) const {
   const Value* member = find(key);
   if (member == nullptr) {

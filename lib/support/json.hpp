@@ -54,6 +54,8 @@ class Value {
   std::vector<std::string> strings() const;  // An array of strings, or one string.
   const Array& array() const;
   const Object& object() const;
+  Array& array();
+  Object& object();
 
   const Value& at(std::string_view key) const;    // Fails if the key is missing.
   const Value* find(std::string_view key) const;  // Null if the key is missing.
@@ -81,7 +83,7 @@ class Value {
 
 inline constexpr int max_depth = 64;
 
-// Comments are allowed; a repeated key is an error. `file` is for errors.
+// Comments and trailing commas are allowed; a repeated key is an error. `file` is for errors.
 Value parse(std::string_view text, std::string_view file);
 
 }  // namespace numoracle::json

@@ -73,6 +73,38 @@ void write(const Value& value, int indent, int depth, std::string& text) {
   }
 }
 
+// The length of the comment that starts `text`, or zero if none does.
+std::size_t comment_length(std::string_view text) {
+  if (text.starts_with("//")) {
+    return std::min(text.find_first_of("\r\n"), text.size());
+  }
+  return text.starts_with("/*") ? std::min(text.find("*/", 2), text.size() - 2) + 2 : 0;
+}
+
+// Where a comma stands between the last item of an array or object and its closing bracket.
+std::vector<std::size_t> trailing_commas(std::string_view text) {
+  std::vector<std::size_t> found;
+  std::size_t comma = text.npos;  // Set while the last token is a comma that follows an item.
+  char last = '[';
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char next = text[at];
+    if (const std::size_t length = next == '/' ? comment_length(text.substr(at)) : 0) {
+      at += length - 1;
+    } else if (next != ' ' && next != '\n' && next != '\t' && next != '\r') {
+      if ((next == ']' || next == '}') && comma != text.npos) {
+        found.push_back(comma);
+      }
+      comma = next == ',' && std::string_view("[{,:").find(last) == text.npos ? at : text.npos;
+      last = next;
+      for (bool in_string = next == '"'; in_string && ++at < text.size();) {
+        in_string = text[at] != '"';
+        at += text[at] == '\\' ? 1 : 0;
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 // Builds a value from the parser's events, noting where each part starts.
@@ -112,15 +144,13 @@ class Builder {
   }
 
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const std::exception& error) {
-    const bool after_comma = skip_separators();
+    skip_separators();
     const char next = cursor_ < text_.size() ? text_[cursor_] : '\0';
     std::string_view cause = error.what();
     if (const std::size_t dash = cause.find(" - "); dash != cause.npos) {
       cause.remove_prefix(dash + 3);
     }
-    if (after_comma && (next == ']' || next == '}')) {
-      cause = "a trailing comma before this bracket; remove it";
-    } else if (next == '\'' || text_.substr(cursor_).starts_with("“")) {
+    if (next == '\'' || text_.substr(cursor_).starts_with("“")) {
       cause = "strings need plain double quotes";
     } else if (next == '#') {
       cause = "comments start with //";
@@ -142,23 +172,17 @@ class Builder {
     }
   }
 
-  // Moves to the start of the next token, and says whether a comma was on the way.
-  bool skip_separators() {
-    bool comma = false;
+  // Moves to the start of the next token.
+  void skip_separators() {
     while (cursor_ < text_.size()) {
       const std::string_view rest = text_.substr(cursor_);
-      if (rest.starts_with("//")) {
-        advance_to(text_.find('\n', cursor_));
-      } else if (rest.starts_with("/*")) {
-        advance_to(std::min(text_.find("*/", cursor_ + 2), text_.size()) + 2);
-      } else if (std::string_view(" \t\r\n,:").find(rest[0]) != rest.npos) {
-        comma = comma || rest[0] == ',';
-        advance_to(cursor_ + 1);
-      } else {
+      const bool is_separator = std::string_view(" \t\r\n,:").find(rest[0]) != rest.npos;
+      const std::size_t length = is_separator ? 1 : comment_length(rest);
+      if (length == 0) {
         break;
       }
+      advance_to(cursor_ + length);
     }
-    return comma;
   }
 
   Value located(Value value, std::size_t read_ahead = 0) {
@@ -210,7 +234,16 @@ class Builder {
 };
 
 Value parse(std::string_view text, std::string_view file) {
-  return Builder(text, file).build();
+  const std::vector<std::size_t> commas = trailing_commas(text);
+  if (commas.empty()) {
+    return Builder(text, file).build();
+  }
+  // The library takes no trailing comma. A space in its place keeps every line and column.
+  std::string strict(text);
+  for (const std::size_t comma : commas) {
+    strict[comma] = ' ';
+  }
+  return Builder(strict, file).build();
 }
 
 std::string Value::dump(int indent) const {

@@ -1,46 +1,42 @@
 #include "support/log.hpp"
 
-#include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <atomic>
+#include <cstdio>
+#include <string>
 
 namespace numoracle::log {
 namespace {
 
-spdlog::logger& logger() {
-  static spdlog::logger instance = [] {
-    spdlog::logger made("numoracle", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made.set_pattern("%v");
-    return made;
-  }();
-  return instance;
-}
+std::atomic<bool> shows_debug = false;
 
-void write_line(spdlog::level::level_enum level, std::string_view prefix,
-                std::string_view message) {
-  const std::string line = std::string(prefix).append(message);
-  logger().log(level, spdlog::string_view_t(line));
+// One call writes the whole line, so the lines of several threads do not mix.
+void write_line(std::string_view prefix, std::string_view message) {
+  const std::string line = std::string(prefix).append(message).append("\n");
+  std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
 }  // namespace
 
 void set_verbose(bool verbose) {
-  logger().set_level(verbose ? spdlog::level::debug : spdlog::level::info);
+  shows_debug = verbose;
 }
 
 void debug(std::string_view message) {
-  write_line(spdlog::level::debug, "", message);
+  if (shows_debug) {
+    write_line("", message);
+  }
 }
 
 void info(std::string_view message) {
-  write_line(spdlog::level::info, "", message);
+  write_line("", message);
 }
 
 void warn(std::string_view message) {
-  write_line(spdlog::level::warn, "warning: ", message);
+  write_line("warning: ", message);
 }
 
 void error(std::string_view message) {
-  write_line(spdlog::level::err, "error: ", message);
+  write_line("error: ", message);
 }
 
 }  // namespace numoracle::log

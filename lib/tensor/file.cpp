@@ -40,12 +40,21 @@ TensorFile read_any(const SharedBytes& bytes, const std::string& name) {
   switch (kind_of(text)) {
     case FileKind::npy:
       return readers::read_npy(bytes, name);
-    case FileKind::zip:
-      return readers::read_npz(bytes, name);
+    case FileKind::zip: {
+      std::vector<readers::ZipMember> members = readers::zip_members(bytes, name);
+      return readers::is_torch_archive(members) ? readers::read_torch(std::move(members), name)
+                                                : readers::read_npz(std::move(members), name);
+    }
     case FileKind::safetensors:
       return readers::read_safetensors(bytes, name);
     case FileKind::unknown:
       break;
+  }
+  if (text.size() > 8 && text[0] == '\x80' && text[1] >= 2 && text[1] <= 5 && text[8] != '{') {
+    throw InputError(
+        "{}: this is a bare pickle, from pickle.dump or from torch.save in its form before "
+        "PyTorch 1.6; load it in Python and save it again with torch.save",
+        name);
   }
   if (text.size() <= 8) {
     throw InputError("{}: truncated: {} bytes are too few for a tensor file", name, text.size());
@@ -56,7 +65,7 @@ TensorFile read_any(const SharedBytes& bytes, const std::string& name) {
   if (text.starts_with("version https://git-lfs")) {
     throw InputError("{}: this is a Git LFS pointer; run `git lfs pull`", name);
   }
-  throw InputError("{}: not a safetensors, .npy or .npz file", name);
+  throw InputError("{}: not a safetensors, .npy, .npz or torch.save file", name);
 }
 
 class OpenFile {
@@ -131,8 +140,21 @@ SharedBytes readers::share(std::vector<std::byte> bytes) {
   return {*owner, owner};
 }
 
+void readers::require_few_tensors(std::size_t count, const std::string& name) {
+  if (count > max_tensors_in_file) {
+    throw InputError("{}: it has more than {} tensors", name, with_commas(max_tensors_in_file));
+  }
+}
+
 TensorFile TensorFile::open(const std::string& path) {
-  return read_any(OpenFile(path).contents(), path);
+  const SharedBytes bytes = OpenFile(path).contents();
+  const std::string_view text = readers::as_text(bytes.view);
+  if (kind_of(text) != FileKind::unknown || !readers::is_index(text)) {
+    return read_any(bytes, path);
+  }
+  return readers::read_index(text, path, [](const std::string& shard) {
+    return read_any(OpenFile(shard).contents(), shard);
+  });
 }
 
 TensorFile TensorFile::parse(std::string contents, const std::string& name) {

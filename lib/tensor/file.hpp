@@ -1,4 +1,4 @@
-// Tensors in safetensors, .npy and .npz files.
+// Tensors in safetensors, .npy, .npz and torch.save files, and in sharded checkpoints.
 #pragma once
 
 #include <cstddef>
@@ -48,7 +48,7 @@ StoredType stored_type(Format format);
 // A tensor whose elements have not been read yet. Whatever is wrong with one tensor alone is an
 // error only when that tensor is used.
 struct StoredTensor {
-  std::string key;     // Empty in a .npy file.
+  std::string key;     // Empty in a file of one unnamed tensor, such as a .npy file.
   std::string origin;  // "FILE" or "FILE:KEY", for errors.
   StoredType type;
   Shape shape;
@@ -84,7 +84,9 @@ struct TensorFile {
   std::vector<StoredTensor> tensors;
   Metadata metadata;  // Only safetensors has any.
 
-  static TensorFile open(const std::string& path);  // Maps the file into memory.
+  // Maps the file into memory. The index of a sharded checkpoint gives the tensors of all its
+  // shards.
+  static TensorFile open(const std::string& path);
   static TensorFile parse(std::string contents, const std::string& name);
 
   const StoredTensor* find(std::string_view key) const;

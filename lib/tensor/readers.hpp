@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tensor/file.hpp"
+#include "tensor/zip.hpp"
 
 namespace numoracle::readers {
 
@@ -11,7 +12,21 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 TensorFile read_safetensors(const SharedBytes& file, const std::string& name);
 TensorFile read_npy(const SharedBytes& file, const std::string& name);
-TensorFile read_npz(const SharedBytes& file, const std::string& name);
+TensorFile read_npz(std::vector<ZipMember> members, const std::string& name);
+
+// Whether an archive is one that torch.save wrote.
+bool is_torch_archive(const std::vector<ZipMember>& members);
+TensorFile read_torch(std::vector<ZipMember> members, const std::string& name);
+
+// Whether a file's text is a JSON object, as the index of a sharded checkpoint is.
+bool is_index(std::string_view text);
+
+// `open_shard` opens the file at a path, and must refuse another index.
+TensorFile read_index(std::string_view text, const std::string& path,
+                      const std::function<TensorFile(const std::string&)>& open_shard);
+
+// Throws InputError past max_tensors_in_file.
+void require_few_tensors(std::size_t count, const std::string& name);
 
 // Where the elements of a .npy file start, given its first npy_prefix_bytes.
 inline constexpr std::size_t npy_prefix_bytes = 12;

@@ -5,7 +5,6 @@
 
 #include "support/error.hpp"
 #include "support/json.hpp"
-#include "support/text.hpp"
 #include "tensor/readers.hpp"
 
 namespace numoracle {
@@ -142,9 +141,7 @@ TensorFile readers::read_safetensors(const SharedBytes& file, const std::string&
       json::parse(as_text(file.view.subspan(length_bytes, length)), name + " (header)");
   const std::size_t start = length_bytes + length;
   const SharedBytes data = file.part(start, file.view.size() - start);
-  if (header.object().size() > max_tensors_in_file) {
-    throw InputError("{}: it has more than {} tensors", name, with_commas(max_tensors_in_file));
-  }
+  require_few_tensors(header.object().size(), name);
 
   TensorFile result{.name = name};
   std::vector<Extent> extents;

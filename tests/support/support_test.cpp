@@ -12,6 +12,14 @@ using namespace numoracle;
 using namespace std::string_view_literals;
 using testing::error_of;
 
+TEST_CASE("a trailing comma is read as none, and one inside a string stays") {
+  const char* text = R"({"a": [1, "x,]", "\",}", /* ,] */ ], "b": {"c": 2, // ,}
+  },})";
+  const json::Value value = json::parse(text, "f");
+  CHECK(value.dump() == R"({"a":[1,"x,]","\",}"],"b":{"c":2}})");
+  CHECK(value.at("b").at("c").place() == "f:1:49");
+}
+
 TEST_CASE("JSON values know where they were written") {
   const json::Value value =
       json::parse("{ // note\n  \"a\": [12,3, /* x */ \"b\"],\n\"c\":1}", "f");
@@ -26,7 +34,8 @@ TEST_CASE("bad JSON is refused with its place and cause") {
   const auto error = [](const std::string& text) {
     return error_of<InputError>([&] { json::parse(text, "f").allow_keys({"seed", "kernels"}); });
   };
-  CHECK_CONTAINS(error("{\"seed\": 1,\n}"), "f:2:1: bad JSON: a trailing comma");
+  CHECK_CONTAINS(error("{\"seed\": [,]}"), "bad JSON");
+  CHECK_CONTAINS(error("{\"seed\": [1,,]}"), "bad JSON");
   CHECK_CONTAINS(error("{'seed': 1}"), "f:1:2: bad JSON: strings need plain double quotes");
   CHECK_CONTAINS(error(R"({"seed": 1, "seed": 2})"), "f:1:13: the key 'seed' is given twice");
   CHECK_CONTAINS(error(R"({"Kernles": 1})"), "unknown key 'Kernles'; did you mean 'kernels'?");

@@ -114,7 +114,7 @@ TEST_CASE("a damaged file is refused with the cause") {
       "{" + entry("x", "U8", "[2]", 0, 2) + "," + entry("y", "U8", "[2]", 1, 3) + "}";
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "truncated"},
-      {"1.0, 2.0, 3.0\n", "not a safetensors, .npy or .npz file"},
+      {"1.0, 2.0, 3.0\n", "not a safetensors, .npy, .npz or torch.save file"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
       {little_endian(~std::uint64_t{0}, 8) + "{}", "claims a header of"},
       {safetensors(one("[2]", 0, 4), "123"), "truncated"},
