@@ -3,6 +3,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 venv=$build/venv
+torch_python=$build/python-env/bin/python
+export PIP_ROOT_USER_ACTION=ignore
 
 # A line of a package list may offer alternatives, best first: "a b c".
 any_installed() {
@@ -70,7 +72,6 @@ install_toolkit() {
   "$staging/venv/bin/pip" install -q --disable-pip-version-check --only-binary :all: --no-deps \
     --target "$staging" -r "$root/scripts/packages/cuda-requirements.txt" >&2
   mv "$staging/nvidia/cu13" "$build/cuda"
-  mkdir -p "$build/cuda/bin" # libclang knows a toolkit by it.
   rm -rf "$staging"
 }
 
@@ -86,7 +87,24 @@ configure() {
 install_python_packages() {
   if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
     python3 -m venv "$venv"
-    "$venv/bin/pip" install -q --disable-pip-version-check -r "$root/tests/requirements.txt" >&2
+    "$venv/bin/pip" install -q --disable-pip-version-check --no-compile \
+      -r "$root/tests/requirements.txt" >&2
     cp "$root/tests/requirements.txt" "$venv/requirements.txt"
+  fi
+}
+
+# A second environment, with PyTorch, Triton and the rest of tests/python/requirements.txt.
+install_torch() {
+  local environment=$build/python-env requirements=$root/tests/python/requirements.txt
+  if ! cmp -s "$requirements" "$environment/requirements.txt"; then
+    rm -rf "$environment"
+    # PyPI's PyTorch brings gigabytes of CUDA libraries, and conda-forge has a build without them.
+    if command -v micromamba >/dev/null; then
+      micromamba create -q -y --no-pyc -p "$environment" -c conda-forge python=3.11 pytorch-cpu pip >&2
+    else
+      python3 -m venv "$environment"
+    fi
+    "$torch_python" -m pip install -q --disable-pip-version-check --no-compile -r "$requirements" >&2
+    cp "$requirements" "$environment/requirements.txt"
   fi
 }

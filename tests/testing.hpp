@@ -1,15 +1,10 @@
-// What every test includes: Catch2, version 2 or 3, and a few helpers.
+// What every test includes: Catch2 and a few helpers.
 #pragma once
-
-#if NUMORACLE_CATCH_VERSION >= 3
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/generators/catch_generators.hpp>
-#else
-#include <catch2/catch.hpp>
-#endif
 
 #include <string>
 #include <string_view>
+
+#include "catch_versions.hpp"
 
 namespace numoracle::testing {
 

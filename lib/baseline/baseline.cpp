@@ -14,7 +14,7 @@
 namespace numoracle::baseline {
 namespace {
 
-using evaluate::Arithmetic;
+using evaluate::Roundings;
 using ir::Port;
 using ir::Program;
 using Doubles = std::span<const double>;
@@ -165,7 +165,7 @@ struct Expected::Values {
   // FlashAttention's rule: twice the largest error of plain low-precision PyTorch. Where that
   // itself overflows it sets no limit, which would otherwise let everything pass.
   std::vector<Tolerance> twice_eager() const {
-    const Tensors eager = evaluate::run(program, inputs, Arithmetic::eager);
+    const Tensors eager = evaluate::run(program, inputs, Roundings::eager);
     std::vector<Tolerance> tolerances(rounded.size());
     for (std::size_t index = 0; index < rounded.size(); ++index) {
       const std::vector<double> values = codes(eager, index).values();
@@ -225,8 +225,8 @@ const Sweep& sweep_rtols() {
 
 Expected::Expected(const Program& program, const Tensors& inputs) {
   auto values = std::make_shared<Values>(Values{program, inputs});
-  const Tensors planned = evaluate::run(program, inputs, Arithmetic::planned);
-  const Tensors exact = evaluate::run(program, inputs, Arithmetic::exact);
+  const Tensors planned = evaluate::run(program, inputs, Roundings::planned);
+  const Tensors exact = evaluate::run(program, inputs, Roundings::exact);
   for (std::size_t index = 0; index < program.outputs.size(); ++index) {
     values->rounded.push_back(values->codes(planned, index).values());
     values->exact.push_back(exact.at(program.outputs[index].name).values());

@@ -39,12 +39,29 @@ function(numoracle_compile_by_folder target)
   endforeach()
 endfunction()
 
+# numoracle_link_alone(NAME targets...)
+#
+# A static library is never linked itself, so a call into a library that it does not name would go
+# unnoticed. This links its objects with the named targets alone.
+function(numoracle_link_alone name)
+  add_library(alone_${name} MODULE $<TARGET_OBJECTS:numoracle_${name}>)
+  set_target_properties(alone_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(alone_${name} PRIVATE ${ARGN})
+  target_link_options(alone_${name} PRIVATE LINKER:--no-undefined)
+endfunction()
+
+file(WRITE "${PROJECT_BINARY_DIR}/layers.txt" "")
+
 # numoracle_library(NAME [HOT] [FLAT] [PUBLIC targets...] [PRIVATE targets...])
 #
 # Makes numoracle::NAME of the sources in this folder and, unless FLAT, in those below it. HOT
 # code has the inner loops and is fully optimised; the rest is built for a short build.
 function(numoracle_library name)
   cmake_parse_arguments(ARG "HOT;FLAT" "" "PUBLIC;PRIVATE" ${ARGN})
+  # tests/cli/test_layers.py holds every #include against this list.
+  file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
+  file(APPEND "${PROJECT_BINARY_DIR}/layers.txt"
+    "numoracle::${name};${folder};${ARG_PUBLIC};${ARG_PRIVATE}\n")
   if(ARG_FLAT)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   else()
@@ -63,6 +80,9 @@ function(numoracle_library name)
   target_link_libraries(numoracle_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
     target_compile_options(numoracle_${name} PRIVATE $<IF:$<BOOL:${ARG_HOT}>,-O3,-O1>)
+  endif()
+  if(NUMORACLE_TESTS)
+    numoracle_link_alone(${name} ${ARG_PUBLIC} ${ARG_PRIVATE})
   endif()
 endfunction()
 

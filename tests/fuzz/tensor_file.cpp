@@ -22,6 +22,10 @@ void require_round_trip(const Tensor& tensor) {
 
 std::optional<Tensor> try_load(const StoredTensor& stored, std::optional<Format> format) {
   try {
+    // An expanded view of a few bytes may have 2^32 elements. A check refuses it by its shape.
+    if (element_count(stored.shape) > 100'000) {
+      return std::nullopt;
+    }
     return format ? stored.load(*format) : stored.load();
   } catch (const InputError&) {
     return std::nullopt;
