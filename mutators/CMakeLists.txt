@@ -1,4 +1,4 @@
-numoracle_library(mutators PUBLIC numoracle::compile)
+numoracle_library(mutators PUBLIC numoracle::compile numoracle::reference)
 numoracle_embed(numoracle_mutators mutator_headers prelude)
 target_include_directories(numoracle_mutators PUBLIC "${PROJECT_SOURCE_DIR}")
 

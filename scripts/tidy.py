@@ -108,8 +108,13 @@ class Checker:
         command = [TIDY, f"--config-file={ROOT / '.clang-tidy'}", "--quiet", str(joined), "--"]
         result = subprocess.run(command + flags, capture_output=True, text=True, errors="replace")
         if result.returncode != 0:
-            findings, joined_line = result.stdout or result.stderr, re.escape(str(joined)) + r":(\d+)"
-            print(re.sub(joined_line, lambda found: unit.place(int(found[1])), findings), flush=True)
+            findings, joined_line = (
+                result.stdout or result.stderr,
+                re.escape(str(joined)) + r":(\d+)",
+            )
+            print(
+                re.sub(joined_line, lambda found: unit.place(int(found[1])), findings), flush=True
+            )
             return False
         passed.touch()
         return True

@@ -12,7 +12,6 @@ enum class Roundings {
   planned,  // Each `cast` and store rounds. Outputs are as declared.
   eager,    // Each operation also rounds to its tensors' format, as in plain PyTorch.
 };
-using Arithmetic = Roundings;
 
 // `inputs` holds the tensor inputs; scalars are in the program.
 Tensors run(const ir::Program& program, const Tensors& inputs, Roundings roundings);

@@ -65,7 +65,8 @@ class Unpickler {
 
   Pickle read() {
     if (!bytes_.starts_with('\x80')) {
-      throw InputError("{}: its pickle is damaged, or older than the protocol 2 of torch.save", name_);
+      throw InputError("{}: its pickle is damaged, or older than the protocol 2 of torch.save",
+                       name_);
     }
     for (auto opcode = next_opcode(); opcode != PickleOpcode::stop; opcode = next_opcode()) {
       if (!push_plain_value(opcode)) {

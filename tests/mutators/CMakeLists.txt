@@ -1,1 +1,1 @@
-numoracle_test(mutators numoracle::mutators numoracle::reference)
+numoracle_test(mutators numoracle::mutators)

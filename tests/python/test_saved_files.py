@@ -134,5 +134,9 @@ def test_an_index_gives_the_tensors_of_its_shards(check, encoding):
     Path("model/index.json").symlink_to("../blobs/0a1b")
 
     check("model/index.json")
-    assert "should be in 3.safetensors" in check("model/index.json", "y=model/index.json:lost", expect=2)
-    assert "should be in index.json" in check("model/index.json", "y=model/index.json:loop", expect=2)
+    assert "should be in 3.safetensors" in check(
+        "model/index.json", "y=model/index.json:lost", expect=2
+    )
+    assert "should be in index.json" in check(
+        "model/index.json", "y=model/index.json:loop", expect=2
+    )
