@@ -18,14 +18,22 @@ using score::ScoredBuild;
 using score::ScoredMutant;
 using score::Status;
 
-// Why a build has no verdict.
+// Says why a build has no verdict.
 std::string reason(const ScoredBuild& build) {
   std::string text = name_of(build.status);
   text += build.duplicate_of ? " of " + *build.duplicate_of : "";
   return build.detail ? text + ": " + *build.detail : text;
 }
 
-// RFC 4180. A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it.
+// Returns the subject of a mutant, or an empty one if a report that was edited has lost it.
+const score::SubjectScore& subject_of(const ScoredMutant& mutant, const Score& score) {
+  static const score::SubjectScore unknown;
+  const auto found = std::ranges::find(score.subjects, mutant.subject, &score::SubjectScore::name);
+  return found == score.subjects.end() ? unknown : *found;
+}
+
+// The quoting follows RFC 4180. A spreadsheet runs a cell that starts like a formula, unless an
+// apostrophe leads it.
 std::string csv_cell(const std::string& value) {
   std::string text = printable(value);
   if (trim(text).find_first_of("=+-@") == 0 || text.starts_with('\t')) {
@@ -51,7 +59,7 @@ std::string xml(std::string_view value) {
   return text;
 }
 
-// One <testsuite>.
+// Collects the test cases of one <testsuite>.
 class Suite {
  public:
   enum class Result { passed, failure, error, skipped };
@@ -159,7 +167,8 @@ json::Value stryker_position(const std::vector<std::string>& lines, edit::Positi
   return json::Object{{"line", std::max(position.line, 1)}, {"column", column}};
 }
 
-json::Value stryker_mutant(const ScoredMutant& mutant, const std::vector<std::string>& lines) {
+json::Value stryker_mutant(const ScoredMutant& mutant, const std::vector<std::string>& lines,
+                           const Score& score) {
   const json::Object location = {{"start", stryker_position(lines, mutant.begin)},
                                  {"end", stryker_position(lines, mutant.end)}};
   json::Value value = json::Object{{"id", mutant.id},
@@ -174,19 +183,27 @@ json::Value stryker_mutant(const ScoredMutant& mutant, const std::vector<std::st
     value.set("statusReason", reason(mutant));
   } else if (!mutant.survives()) {
     value.set("statusReason", "rejected on " + join(mutant.exposed_by, ", "));
+  } else if (const auto& doubts = subject_of(mutant, score).warnings; !doubts.empty()) {
+    value.set("statusReason", mutant.subject + ": " + join(doubts, " "));
   }
   return value;
 }
 
-// Written a mutant at a time, since a tree of them all would be large.
-std::string stryker_file(const std::string& source,
-                         const std::vector<const ScoredMutant*>& mutants) {
+// A viewer colours the source by this name.
+const char* highlighting_of(const std::string& file) {
+  return lower_case(file).ends_with(".py") ? "python" : "cpp";
+}
+
+// This writes one mutant at a time, since a tree of them all would be large.
+std::string stryker_file(const std::string& file, const std::vector<const ScoredMutant*>& mutants,
+                         const Score& score) {
+  const std::string source = score.sources.contains(file) ? score.sources.at(file) : "";
   const std::vector<std::string> lines = split(source, '\n');
   std::string text;
   for (const ScoredMutant* mutant : mutants) {
-    text += (text.empty() ? "\n" : ",\n") + stryker_mutant(*mutant, lines).dump();
+    text += (text.empty() ? "\n" : ",\n") + stryker_mutant(*mutant, lines, score).dump();
   }
-  return fmt::format(R"({{"language":"cpp","source":{},"mutants":[{}]}})",
+  return fmt::format(R"({{"language":"{}","source":{},"mutants":[{}]}})", highlighting_of(file),
                      json::Value(source).dump(), text);
 }
 
@@ -200,6 +217,7 @@ std::string csv(const Score& score) {
   for (const score::OracleTally& oracle : score.total.oracles) {
     header.push_back("killed_by_" + oracle.name);
   }
+  header.insert(header.end(), {"target", "subject_warnings"});
   std::string text = csv_line(header);
   for (const ScoredMutant& mutant : score.mutants) {
     std::vector<std::string> cells = {mutant.id,
@@ -222,6 +240,8 @@ std::string csv(const Score& score) {
       const char* killed = mutant.is_killed_by(oracle.name) ? "1" : "0";
       cells.emplace_back(mutant.status == Status::effective ? killed : "");
     }
+    const score::SubjectScore& subject = subject_of(mutant, score);
+    cells.insert(cells.end(), {subject.compilation.target, join(subject.warnings, "\n")});
     text += csv_line(cells);
   }
   return text;
@@ -244,6 +264,14 @@ std::string junit(const Score& score) {
   }
   std::string text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
   text += fmt::format("<testsuites name=\"{}\">\n", xml(score.campaign));
+  // JUnit has no warnings, and a skipped test is the nearest thing that test pages show.
+  if (const std::vector<std::string> all = warnings(score); !all.empty()) {
+    Suite suite;
+    for (const std::string& warning : all) {
+      suite.add("warnings", warning, {Suite::Result::skipped, warning});
+    }
+    text += suite.text("warnings");
+  }
   for (auto& [name, suite] : suites) {
     text += suite.text(name);
   }
@@ -257,16 +285,16 @@ std::string stryker(const Score& score) {
   }
   std::string files;
   for (const auto& [file, mutants] : by_file) {
-    const auto source = score.sources.find(file);
     files += (files.empty() ? "\n" : ",\n") + json::Value(file).dump() + ":";
-    files += stryker_file(source == score.sources.end() ? "" : source->second, mutants);
+    files += stryker_file(file, mutants, score);
   }
   const json::Value framework = json::Object{{"name", "numoracle"}, {"version", score.version}};
-  // The thresholds only choose a viewer's colours.
+  const json::Value config = json::Object{{"warnings", warnings(score)}};
+  // The thresholds only choose a viewer's colours. The schema leaves the form of `config` free.
   return fmt::format(
-      R"({{"schemaVersion":"2","thresholds":{{"high":95,"low":80}},"framework":{},"files":{{{}}}}})"
+      R"({{"schemaVersion":"2","thresholds":{{"high":95,"low":80}},"framework":{},"config":{},"files":{{{}}}}})"
       "\n",
-      framework.dump(), files);
+      framework.dump(), config.dump(), files);
 }
 
 }  // namespace numoracle::report

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "score/warnings.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::report {
@@ -17,6 +18,7 @@ using score::main_oracle;
 using score::OracleTally;
 using score::Score;
 using score::ScoredMutant;
+using score::some_of;
 using score::Status;
 using score::SubjectScore;
 using score::Tally;
@@ -32,15 +34,14 @@ std::vector<std::string> shown_oracles(const Score& score) {
   return names;
 }
 
-// The first few names, and how many more there are.
-std::string some_of(std::vector<std::string> names) {
-  constexpr std::size_t most = 6;
-  if (names.size() <= most) {
-    return join(names, ", ");
+std::map<std::string, std::vector<std::string>> subjects_by_target(const Score& score) {
+  std::map<std::string, std::vector<std::string>> subjects;
+  for (const SubjectScore& subject : score.subjects) {
+    if (!subject.compilation.target.empty()) {
+      subjects[subject.compilation.target].push_back(subject.name);
+    }
   }
-  const std::size_t more = names.size() - most;
-  names.resize(most);
-  return fmt::format("{} and {} more", join(names, ", "), more);
+  return subjects;
 }
 
 std::string build_name(const CorrectBuild& build) {
@@ -93,9 +94,19 @@ std::vector<std::string> unreached_places(const Score& score) {
 }  // namespace
 
 std::string title(const Score& score) {
-  return fmt::format("{}: {} on {}, {}, seed {}", score.campaign,
+  const auto subjects = subjects_by_target(score);
+  return fmt::format("{}: {} on {}, {}{}, seed {}", score.campaign,
                      counted(std::ssize(score.subjects), "subject"), score.device, score.compiler,
+                     subjects.size() == 1 ? ", compiled for " + subjects.begin()->first : "",
                      score.seed);
+}
+
+std::string targets(const Score& score) {
+  std::vector<std::string> lists;
+  for (const auto& [target, subjects] : subjects_by_target(score)) {
+    lists.push_back(fmt::format("{} ({})", target, join(subjects, ", ")));
+  }
+  return lists.size() > 1 ? fmt::format("Compiled for {}.", join(lists, "; ")) : "";
 }
 
 std::string conclusion(const Score& score) {
@@ -123,7 +134,15 @@ std::string conclusion(const Score& score) {
   if (score.pending() > 0) {
     text += fmt::format("; {} pending", counted(score.pending(), "build"));
   }
-  return text + (score.gates_pass() ? "." : "; a gate failed.");
+  text += score.gates_pass() ? "." : "; a gate failed.";
+  std::vector<std::string> doubtful;
+  for (const SubjectScore& subject : score.subjects) {
+    if (!subject.warnings.empty()) {
+      doubtful.push_back(subject.name);
+    }
+  }
+  return doubtful.empty() ? text
+                          : fmt::format("{} See the warnings about {}.", text, some_of(doubtful));
 }
 
 std::string census(const Score& score) {
@@ -218,11 +237,14 @@ Table change_table(const Score& score) {
                          "on normal", "baselines that reject the fix"},
               .label_columns = 7};
   for (const score::ScoredChange& change : score.changes) {
+    // The harness stops a build at a race or a stray read, which a test with a tolerance may pass.
+    const std::string unjudged = "not judged";
+    const bool fix_crashed = change.crash && change.result == ChangeResult::fix_rejected;
     table.rows.push_back({change.subject, change.label, change_outcome(change),
                           change.crash ? "a crash" : some_of(change.exposed_by),
-                          change.crash ? "all" : baselines_among(change.noticed_by),
-                          change.crash ? "" : baselines_among(change.noticed_on_normal),
-                          baselines_among(change.fix_rejected_by)});
+                          change.crash ? unjudged : baselines_among(change.noticed_by),
+                          change.crash ? unjudged : baselines_among(change.noticed_on_normal),
+                          fix_crashed ? unjudged : baselines_among(change.fix_rejected_by)});
   }
   return table;
 }
@@ -282,6 +304,12 @@ std::vector<std::string> oracle_notes(const Score& score) {
   if (score.total.correct_runs > 0) {
     notes.emplace_back("The best pairs and tuned are fitted to these same runs and mutants.");
   }
+  if (const std::int64_t crashed = score.count(Status::crashed); crashed > 0) {
+    notes.push_back(fmt::format(
+        "No row counts the {} that the harness stopped for a fault, a hang or a race. A test that "
+        "only compares outputs may pass a race or a stray read.",
+        counted(crashed, "mutant")));
+  }
   const auto stand_ins = std::count_if(score.subjects.begin(), score.subjects.end(),
                                        [](const auto& subject) { return subject.liger_stands_in; });
   if (stand_ins > 0 && score.total.find("liger") != nullptr) {
@@ -337,6 +365,9 @@ std::vector<std::string> warnings(const Score& score) {
   if (const auto places = unreached_places(score); !places.empty()) {
     warnings.push_back(fmt::format("No input reaches {} with mutants: {}.",
                                    counted(std::ssize(places), "line"), some_of(places)));
+  }
+  for (const score::GateResult& gate : score.gates) {
+    warnings.insert(warnings.end(), gate.warnings.begin(), gate.warnings.end());
   }
   warnings.insert(warnings.end(), score.warnings.begin(), score.warnings.end());
   return warnings;

@@ -11,13 +11,13 @@ namespace numoracle::report {
 namespace {
 
 constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
-constexpr std::size_t longest_excerpt_line = 240;
+constexpr std::size_t longest_excerpt_line = 320;
 
 bool is_continuation(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
 }
 
-// The bytes that the first character takes, or 0 if it is malformed or not printable.
+// Returns the length in bytes of the first character, or 0 if it is malformed or not printable.
 std::size_t printable_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) {

@@ -1,4 +1,4 @@
-// Numbers, tables and users' text, laid out for a terminal or as Markdown.
+// Lays out numbers, tables and users' text for a terminal or as Markdown.
 #pragma once
 
 #include <cstddef>
@@ -11,24 +11,24 @@ namespace numoracle::report {
 
 inline constexpr std::size_t terminal_width = 100;
 
-// "97.5%". It never rounds to none or to all.
+// Returns a text such as "97.5%". It never rounds to none or to all.
 std::string percent(std::int64_t part, std::int64_t whole);
 
-// "1,170/1,200 (97.5%)".
+// Returns a text such as "1,170/1,200 (97.5%)".
 std::string ratio(std::int64_t part, std::int64_t whole);
 
-// "1 mutant", "1,200 mutants".
+// Returns a text such as "1 mutant" or "1,200 mutants".
 std::string counted(std::int64_t count, std::string_view noun);
 
-// Valid UTF-8 with no control character but tab and newline: the rest become U+FFFD. That is safe
-// in a terminal and legal in XML.
+// Replaces malformed UTF-8, and every control character but tab and newline, with U+FFFD. The
+// result is safe in a terminal and legal in XML.
 std::string printable(std::string_view text);
 
 // Each of these ends with a newline.
 std::string indented(std::string_view text, std::size_t indent);
 std::string wrapped(std::string_view text, std::size_t indent = 0);
 
-// The first lines of a text, each cut short if it is very long.
+// Returns the first lines of a text, and cuts short any that is very long.
 std::string excerpt(std::string_view text, std::size_t lines);
 
 std::string markdown_text(std::string_view text);

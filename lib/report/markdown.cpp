@@ -18,7 +18,7 @@ using score::Status;
 using score::SubjectScore;
 using score::Tally;
 
-// With these, a summary stays under GitHub's limit of 65,536 characters for a comment.
+// With these limits, a summary stays under GitHub's limit of 65,536 characters for a comment.
 constexpr std::size_t most_survivors = 20;
 constexpr std::size_t most_diff_lines = 6;
 constexpr std::size_t most_fault_lines = 60;
@@ -29,8 +29,17 @@ std::string paragraph(const std::string& text) {
 }
 
 std::string provenance(const Score& score) {
-  return paragraph("Campaign " + title(score) +
-                   (scores_mutants(score) ? ". " + census(score) : "."));
+  std::vector<std::string> sentences = {"Campaign " + title(score) + ".", targets(score),
+                                        scores_mutants(score) ? census(score) : ""};
+  std::erase(sentences, "");
+  return paragraph(join(sentences, " "));
+}
+
+std::string markdown_warnings(const Score& score, std::size_t most_lines) {
+  const std::vector<std::string> all = warnings(score);
+  return all.empty() ? ""
+                     : fmt::format("### Warnings ({})\n\n{}", all.size(),
+                                   markdown_block(excerpt(join(all, "\n"), most_lines)));
 }
 
 std::string folded(const std::string& summary, const std::string& body) {
@@ -98,7 +107,7 @@ Table subject_table(const Score& score) {
   return table;
 }
 
-// Each family and kernel in which a baseline kills more than numoracle.
+// Lists each family and kernel in which a baseline kills more than numoracle.
 Table baseline_win_table(const Score& score) {
   Table table{.header = {"where", "baseline", "it kills", "numoracle kills", "its false alarms"},
               .label_columns = 2};
@@ -191,27 +200,26 @@ std::string markdown(const Score& score) {
                     markdown_block(excerpt(join(texts, "\n"), most_fault_lines)));
   }
   parts.push_back(score.gates.empty() ? "" : markdown_table(gate_table(score)));
+  parts.push_back(markdown_warnings(score, most_warning_lines));
   parts.push_back(score.changes.empty() ? "" : markdown_table(change_table(score)));
   parts.push_back(scores_mutants(score) ? oracle_section(score) : "");
   parts.push_back(folded("False alarms by input group", markdown_table(false_alarm_table(score))));
   parts.push_back(survivor_section(score));
-  if (const std::vector<std::string> all = warnings(score); !all.empty()) {
-    parts.push_back(folded(fmt::format("Warnings ({})", all.size()),
-                           markdown_block(excerpt(join(all, "\n"), most_warning_lines))));
-  }
   parts.push_back(provenance(score));
   std::erase(parts, "");
   return join(parts, "\n");
 }
 
 std::string tables(const Score& score) {
-  const std::string changes =
-      score.changes.empty() ? "" : "\n" + section("Changes", change_table(score));
+  const std::string warned = markdown_warnings(score, SIZE_MAX);
+  const std::string opening =
+      (warned.empty() ? "" : "\n" + warned) +
+      (score.changes.empty() ? "" : "\n" + section("Changes", change_table(score)));
   if (!scores_mutants(score)) {
-    return provenance(score) + "\n" + paragraph(conclusion(score)) + changes;
+    return provenance(score) + "\n" + paragraph(conclusion(score)) + opening;
   }
   return join(
-      {provenance(score) + changes, "### Kills and false alarms\n\n" + oracle_section(score),
+      {provenance(score) + opening, "### Kills and false alarms\n\n" + oracle_section(score),
        section("Kills by family", kill_table(score, score.families, "family")),
        section("Kills by kernel", kill_table(score, score.kernels, "kernel")),
        section("False alarms by input group", false_alarm_table(score)),

@@ -11,16 +11,19 @@ namespace numoracle::report {
 
 std::string terminal(const score::Score& score);
 std::string csv(const score::Score& score);
-std::string markdown(const score::Score& score);  // Short enough for a pull request.
-std::string tables(const score::Score& score);    // Every figure, as Markdown.
+
+// Both are Markdown. The first is short enough for a pull request, and the second has every figure.
+std::string markdown(const score::Score& score);
+std::string tables(const score::Score& score);
+
 std::string junit(const score::Score& score);
 std::string stryker(const score::Score& score);
 std::string html(const score::Score& score);
 
-// How far two runs of one campaign agree on statuses and numoracle's verdicts, as Markdown.
+// Says in Markdown how far two runs of one campaign agree on statuses and numoracle's verdicts.
 std::string agreement(const score::Score& first, const score::Score& second);
 
-// The names that render() takes.
+// render() takes one of these names.
 std::vector<std::string> format_names();
 std::string render(const score::Score& score, std::string_view name);
 

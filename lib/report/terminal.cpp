@@ -97,12 +97,13 @@ std::string terminal(const Score& score) {
   std::vector<std::string> sections = {
       fault_section(score),
       wrapped(title(score)) + (scores_mutants(score) ? wrapped(census(score)) : ""),
+      targets(score).empty() ? "" : wrapped(targets(score)),
       mutants ? kill_section(score) : "",
       "False alarms by input group\n" + text_table(false_alarm_table(score)),
       mutants ? "What each part of numoracle adds\n" + text_table(contribution_table(score)) : "",
       change_section(score),
-      terminal_survivors(score),
       warning_section(score),
+      terminal_survivors(score),
       gate_section(score),
       wrapped(conclusion(score)),
   };

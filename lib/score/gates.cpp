@@ -8,6 +8,7 @@
 #include <set>
 
 #include "score/score_json.hpp"
+#include "score/warnings.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -51,8 +52,8 @@ GateResult rate_gate(double minimum, std::int64_t killed, std::int64_t mutants, 
                                  100 * rate, 100 * minimum)};
 }
 
-// The id under which each surviving program is counted, for every mutant that compiles to it. An
-// edit elsewhere can change which of several duplicates has the lowest id.
+// Maps every mutant that compiles to a surviving program to the id under which that is counted.
+// An edit elsewhere can change which of several duplicates has the lowest id.
 std::map<std::string, std::string> survivors_of(const Score& score, const std::string& oracle) {
   std::map<std::string, std::string> survivors;
   for (const ScoredMutant& mutant : score.mutants) {
@@ -89,37 +90,87 @@ GateResult survivor_gate(const Score& score, const Score& earlier, const std::st
   return result;
 }
 
+// A mutant that is gone cannot survive, so losing mutants would otherwise meet the gate. Editing a
+// kernel changes their number, and so does leaving a kernel out, so those two only get a warning.
+void hold_to_earlier_mutants(const Score& score, const Score& earlier, GateResult& gate) {
+  std::vector<std::string> emptied;
+  std::vector<std::string> reduced;
+  std::vector<std::string> absent;
+  for (const SubjectScore& before : earlier.subjects) {
+    const auto now = std::ranges::find(score.subjects, before.name, &SubjectScore::name);
+    if (now == score.subjects.end()) {
+      absent.push_back(before.name);
+    } else if (now->effective_mutants == 0 && before.effective_mutants > 0) {
+      emptied.push_back(before.name);
+    } else if (now->effective_mutants < before.effective_mutants) {
+      reduced.push_back(fmt::format("{} ({} of {})", before.name, now->effective_mutants,
+                                    before.effective_mutants));
+    }
+  }
+  if (!reduced.empty()) {
+    gate.warnings.push_back(fmt::format(
+        "Fewer mutants are effective than in the earlier report: {}.", some_of(reduced)));
+  }
+  if (!absent.empty()) {
+    gate.warnings.push_back(
+        fmt::format("The earlier report has subjects that this one lacks: {}.", some_of(absent)));
+  }
+  const bool had_mutants = !score.mutants.empty() || earlier.total.effective_mutants > 0;
+  if (!emptied.empty()) {
+    gate.passed = false;
+    gate.message += fmt::format("; no effective mutant is left in {}", some_of(emptied));
+    gate.offenders.insert(gate.offenders.end(), emptied.begin(), emptied.end());
+  } else if (had_mutants && score.total.effective_mutants == 0) {
+    gate.passed = false;
+    gate.message = "there are no effective mutants to compare";
+  }
+}
+
+// A build that crashes has no runs, and so no false alarms, but it is no better for that.
 GateResult false_alarm_gate(const Score& score, const Score& earlier, const std::string& oracle) {
-  std::map<std::string, std::int64_t> before;
+  std::map<std::string, std::int64_t> alarms_before;
+  std::set<std::string> crashed_before;
   for (const CorrectBuild& build : earlier.correct_builds) {
-    before[build.id] = build.false_alarms_of(oracle);
+    alarms_before[build.id] = build.false_alarms_of(oracle);
+    if (build.status == Status::crashed) {
+      crashed_before.insert(build.id);
+    }
   }
   GateResult result;
   for (const CorrectBuild& build : score.correct_builds) {
-    if (build.false_alarms_of(oracle) > before[build.id]) {
+    if (build.false_alarms_of(oracle) > alarms_before[build.id] ||
+        (build.status == Status::crashed && !crashed_before.contains(build.id))) {
       result.offenders.push_back(build.id);
     }
   }
   result.passed = result.offenders.empty();
-  result.message =
-      fmt::format("{} rejects {} of {} correct builds more often than in the earlier report",
-                  oracle, result.offenders.size(), score.correct_builds.size());
+  result.message = fmt::format(
+      "{} of {} correct builds crash, or are rejected by {}, more than in the earlier report",
+      result.offenders.size(), score.correct_builds.size(), oracle);
   return result;
 }
 
-std::vector<GateResult> comparison_gates(const Gates& gates, const Score& score) {
+struct ComparisonGates {
+  GateResult survivors;
+  GateResult false_alarms;
+};
+
+ComparisonGates comparison_gates(const Gates& gates, const Score& score) {
   try {
     const Score earlier = read_report(*gates.compare_with);
     earlier.total.of(gates.oracle);
-    return {survivor_gate(score, earlier, gates.oracle),
-            false_alarm_gate(score, earlier, gates.oracle)};
+    GateResult survivors = survivor_gate(score, earlier, gates.oracle);
+    if (!gates.may_be_empty && !score.may_be_empty && score.pending() == 0) {
+      hold_to_earlier_mutants(score, earlier, survivors);
+    }
+    return {survivors, false_alarm_gate(score, earlier, gates.oracle)};
   } catch (const InputError& error) {
     const GateResult failure{.message = fmt::format("nothing to compare with: {}", error.what())};
     return {failure, failure};
   }
 }
 
-// Absent unless some change has an expected result.
+// Returns nothing unless some change has an expected result.
 std::optional<GateResult> change_gate(const Score& score) {
   GateResult result;
   std::size_t expectations = 0;
@@ -192,9 +243,9 @@ std::vector<GateResult> check_gates(const Gates& gates, const Score& score) {
                                           total.subtle_mutants, gates, "subtle"));
   }
   if (gates.compare_with) {
-    const std::vector<GateResult> comparisons = comparison_gates(gates, score);
-    add("no_new_survivor", comparisons[0]);
-    add("no_new_false_alarm", comparisons[1]);
+    const ComparisonGates comparisons = comparison_gates(gates, score);
+    add("no_new_survivor", comparisons.survivors);
+    add("no_new_false_alarm", comparisons.false_alarms);
   }
   if (const std::optional<GateResult> changes = change_gate(score)) {
     add("expected_changes", *changes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "score/subject.hpp"
+#include "score/warnings.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/version.hpp"
@@ -162,6 +163,7 @@ Score score(const Facts& facts) {
             [](const Tally& left, const Tally& right) { return left.name < right.name; });
   result.sweep = sweep_of(sweep, result.subjects);
   result.contributions = contributions_of(result);
+  add_warnings(facts, result);
   return result;
 }
 

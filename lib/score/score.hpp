@@ -25,13 +25,13 @@ enum class Status {
   not_compiled,
   suppressed,
   pending,
-  ran,  // For an original or a variant, in place of the first two.
+  ran,  // An original or a variant has this in place of the first two.
 };
 
 // How an effective mutant shows on the `normal` group.
 enum class Effect { latent, subtle, gross };
 
-// The words that reports use, in the order of the enums.
+// Reports use these words, which follow the order of the enums.
 const std::vector<std::string>& status_names();
 const std::vector<std::string>& effect_names();
 const std::string& name_of(Status status);
@@ -61,36 +61,38 @@ struct ScoredBuild {
   std::string subject;
   std::string operator_name;
   std::string description;
-  std::string file;  // A key of Score::sources; empty unless the build edits a file.
+  std::string file;  // This is a key of Score::sources, or empty if the build edits no file.
   edit::Position begin;
   edit::Position end;
   std::string diff;
   Status status = Status::pending;
-  // The crash, the compiler's error, the reason for suppression, or a remark.
+  // This holds the crash, the compiler's error, the reason for suppression, or a remark.
   std::optional<std::string> detail;
   std::optional<std::string> duplicate_of;
-  std::vector<std::string> exposed_by;  // The input groups on which numoracle rejects it.
+  std::vector<std::string> exposed_by;  // numoracle rejects the build on these input groups.
   std::optional<Evidence> rejection;
 };
 
 struct ScoredMutant : ScoredBuild {
   std::string family;
   std::string function;
-  std::optional<std::string> replacement;  // For the text from begin to end, if that is all of it.
-  std::optional<Effect> effect;            // Present if it is effective.
+  // This replaces the text from begin to end. It is absent if the edit changes other text too.
+  std::optional<std::string> replacement;
+  std::optional<Effect> effect;  // Only an effective mutant has one.
   std::vector<std::string> killed_by;
   std::optional<bool> reached;
   bool screened = false;
 
   bool is_killed_by(std::string_view oracle) const;
-  bool survives(std::string_view oracle = main_oracle) const;  // Effective, and not killed.
+  // A mutant survives if it is effective and the oracle does not kill it.
+  bool survives(std::string_view oracle = main_oracle) const;
 };
 
 // An original or a variant. One that compiles to another's code has no runs of its own.
 struct CorrectBuild : ScoredBuild {
   bool original = false;
   std::int64_t runs = 0;
-  std::map<std::string, std::int64_t> false_alarms;  // By oracle; one with none is left out.
+  std::map<std::string, std::int64_t> false_alarms;  // An oracle that has none is left out.
 
   std::int64_t false_alarms_of(const std::string& oracle = main_oracle) const;
 };
@@ -108,11 +110,11 @@ struct OracleTally {
 struct Tally {
   std::string name;
   std::int64_t correct_runs = 0;
-  std::int64_t uncertified_runs = 0;  // Among the correct runs.
+  std::int64_t uncertified_runs = 0;  // These are among the correct runs.
   std::int64_t effective_mutants = 0;
   std::int64_t subtle_mutants = 0;
   std::int64_t latent_mutants = 0;
-  std::vector<OracleTally> oracles;  // The same oracles, in the same order, in every tally.
+  std::vector<OracleTally> oracles;  // Every tally has the same oracles, in the same order.
 
   const OracleTally* find(std::string_view oracle) const;
   const OracleTally& of(std::string_view oracle) const;  // Throws InputError if there is none.
@@ -125,7 +127,7 @@ struct SweepPair {
   std::int64_t killed = 0;
   std::int64_t subtle_killed = 0;
   std::int64_t false_alarms = 0;
-  bool quiet = false;  // At most 1% false alarms in every input group.
+  bool quiet = false;  // True if no input group has over 1% false alarms.
 };
 
 struct Kills {
@@ -136,8 +138,8 @@ struct Kills {
 
 struct Sweep {
   std::vector<SweepPair> pairs;
-  std::optional<SweepPair> best;  // The quiet pair with the most kills.
-  Kills per_subject;              // The sum, if each subject may have its own best pair.
+  std::optional<SweepPair> best;  // This is the quiet pair with the most kills.
+  Kills per_subject;              // This is the sum if each subject uses its own best pair.
 };
 
 struct SubjectScore : Tally {
@@ -146,7 +148,11 @@ struct SubjectScore : Tally {
   std::optional<baseline::Tolerance> tuned;  // Absent until its original has run.
   std::optional<SweepPair> best_pair;
   std::vector<std::string> uncertified_groups;
-  double median_width = 0;  // Of the regions on `normal`, in output steps; the widest shape's.
+  // This is the median width of the regions on `normal`, in output steps, for the widest shape.
+  double median_width = 0;
+  std::vector<std::string> weak_groups;  // A pass shows little on some input of each of these.
+  std::vector<std::string> warnings;     // Each says why the subject's result shows little.
+  Compilation compilation;
 };
 
 // What numoracle would kill without one of its parts.
@@ -162,13 +168,14 @@ struct ScoredChange {
   std::string label;
   std::optional<ChangeResult> expected;
   std::optional<ChangeResult> result;  // Absent while pending.
-  bool differs = false;                // Whether any output does.
-  // The input groups on which numoracle rejects the earlier kernel or, for fix_rejected, the later.
+  bool differs = false;                // True if any output differs between the two.
+  // On these input groups numoracle rejects the earlier kernel or, for fix_rejected, the later one.
   std::vector<std::string> exposed_by;
-  // The oracles that reject the earlier kernel on an input where they accept the later one.
+  // These oracles reject the earlier kernel on an input where they accept the later one. After a
+  // crash there are no outputs to judge, so the lists say nothing of any oracle.
   std::vector<std::string> noticed_by;
   std::vector<std::string> noticed_on_normal;
-  std::vector<std::string> fix_rejected_by;  // The oracles that reject the later one somewhere.
+  std::vector<std::string> fix_rejected_by;  // These reject the later kernel on some input.
   std::optional<std::string> crash;
   std::optional<Evidence> rejection;
 };
@@ -177,12 +184,13 @@ struct GateResult {
   std::string name;
   bool passed = false;
   std::string message;
-  std::vector<std::string> offenders;  // Ids of builds, or names of subjects.
+  std::vector<std::string> offenders;  // These are ids of builds, or names of subjects.
+  std::vector<std::string> warnings;
 };
 
-// It stands alone: no view needs the facts, and report.json holds all of it.
+// A score stands alone: no view needs the facts, and report.json holds all of it.
 struct Score {
-  std::string version;  // Of the numoracle that scored it.
+  std::string version;  // This is the version of the numoracle that scored the campaign.
   std::string campaign;
   std::string backend;
   std::string device;
@@ -190,7 +198,7 @@ struct Score {
   std::uint64_t seed = 0;
 
   Tally total;                              // Its oracles are those of the facts, then `tuned`.
-  std::vector<std::string> own_tolerances;  // The oracles that the user defined.
+  std::vector<std::string> own_tolerances;  // These are the oracles that the user defined.
   std::vector<Tally> groups;
   std::vector<Tally> families;
   std::vector<Tally> kernels;
@@ -208,12 +216,13 @@ struct Score {
   std::vector<ScoredMutant> mutants;
   edit::Sources sources;
 
-  std::int64_t count(Status status) const;  // Of mutants.
-  std::int64_t pending() const;             // Mutants, correct builds and changes.
-  std::int64_t false_alarms() const;        // Of numoracle in fixed-input mode.
+  std::int64_t count(Status status) const;  // Counts the mutants of that status.
+  std::int64_t pending() const;             // Counts mutants, correct builds and changes.
+  std::int64_t false_alarms() const;        // Counts those of the main oracle.
   bool gates_pass() const;
   std::vector<const CorrectBuild*> correct_builds_with(Status status) const;
-  std::vector<std::string> uncertified_subjects() const;  // They ran, but no run was certified.
+  // Lists the subjects that ran, but of which no run was certified.
+  std::vector<std::string> uncertified_subjects() const;
 };
 
 // The result does not depend on the order of a subject's builds after the first.

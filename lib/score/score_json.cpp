@@ -21,7 +21,9 @@ namespace {
 constexpr std::size_t max_report_bytes = std::size_t{1} << 30;
 
 // Each fields() lists the members of one struct, once, for both directions: `field` is a Writer or
-// a Reader. A list of things with names becomes an object, through `field.by_name`.
+// a Reader. A list of things with names becomes an object, through `field.by_name`. A member that
+// an earlier release did not write goes through `field.if_set`, which leaves it out while it is
+// empty.
 
 template <typename Type, typename Wanted>
 concept Is = std::same_as<std::remove_const_t<Type>, Wanted>;
@@ -104,6 +106,10 @@ void fields(auto& field, Is<SubjectScore> auto& subject) {
   field("best_pair", subject.best_pair);
   field("uncertified_groups", subject.uncertified_groups);
   field("median_width", subject.median_width);
+  field.if_set("weak_groups", subject.weak_groups);
+  field.if_set("warnings", subject.warnings);
+  field.if_set("target", subject.compilation.target);
+  field.if_set("unchecked", subject.compilation.unchecked);
 }
 
 void fields(auto& field, Is<SweepPair> auto& pair) {
@@ -150,6 +156,7 @@ void fields(auto& field, Is<GateResult> auto& gate) {
   field("passed", gate.passed);
   field("message", gate.message);
   field("offenders", gate.offenders);
+  field.if_set("warnings", gate.warnings);
 }
 
 void fields(auto& field, Is<Score> auto& score) {
@@ -162,6 +169,7 @@ void fields(auto& field, Is<Score> auto& score) {
   tally_fields(field, score.total);
   field("own_tolerances", score.own_tolerances);
   field.by_name("gates", score.gates);
+  field.if_set("may_be_empty", score.may_be_empty);
   field("warnings", score.warnings);
   field.by_name("contributions", score.contributions);
   field.by_name("groups", score.groups);
@@ -189,6 +197,13 @@ class Writer {
   void operator()(std::string_view key, const std::optional<Value>& value) {
     if (value) {
       (*this)(key, *value);
+    }
+  }
+
+  template <typename Value>
+  void if_set(std::string_view key, const Value& value) {
+    if (value != Value()) {
+      (*this)(key, value);
     }
   }
 
@@ -300,7 +315,7 @@ class Writer {
 
   std::string text_;
   int depth_ = 0;
-  bool empty_ = true;  // Whether the open array or object has no item yet.
+  bool empty_ = true;  // True while the open array or object has no item yet.
 };
 
 // Reads the members of one object. Members that it does not know are left for later releases.
@@ -317,6 +332,13 @@ class Reader {
   void operator()(std::string_view key, std::optional<Value>& value) const {
     if (const json::Value* member = object_.find(key)) {
       read(*member, value.emplace());
+    }
+  }
+
+  template <typename Value>
+  void if_set(std::string_view key, Value& value) const {
+    if (const json::Value* member = object_.find(key)) {
+      read(*member, value);
     }
   }
 

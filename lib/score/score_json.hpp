@@ -1,4 +1,4 @@
-// A score as report.json, and back. docs/reports.md describes the fields.
+// Writes a score as report.json, and reads it back. docs/reports.md describes the fields.
 #pragma once
 
 #include <string>

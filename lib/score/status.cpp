@@ -12,7 +12,7 @@ namespace {
 
 using State = BuildFacts::State;
 
-// The id of the build that stands for each fingerprint.
+// This maps each fingerprint to the id of the build that stands for it.
 using Owners = std::map<std::string, std::string>;
 
 // A subtle mutant's error is at most this many times the original's, in the 2-norm.
@@ -28,7 +28,7 @@ std::string first_error(const std::string& log) {
   return lines.empty() ? "" : lines.front();
 }
 
-// For each output.
+// Returns one sum for each output.
 std::vector<double> squared_errors_on_normal(const SubjectFacts& subject, const Execution& build) {
   std::vector<double> sums;
   for (std::size_t index = 0; index < subject.cases.size(); ++index) {
@@ -44,7 +44,7 @@ std::vector<double> squared_errors_on_normal(const SubjectFacts& subject, const 
   return sums;
 }
 
-// Absent if the mutant never differs from the original.
+// Returns nothing if the mutant never differs from the original.
 std::optional<Effect> effect_of(const SubjectFacts& subject, const Execution& original,
                                 const Execution& mutant) {
   bool differs = false;

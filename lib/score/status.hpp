@@ -1,4 +1,5 @@
-// Settles the status of each build of a subject, and the result of its change. Part of score().
+// Settles the status of each build of a subject, and the result of its change.
+// This is a part of score().
 #pragma once
 
 #include <optional>
@@ -9,10 +10,10 @@
 
 namespace numoracle::score {
 
-// It points into the facts.
+// A settled build points into the facts, which must outlive it.
 struct SettledBuild {
   const BuildFacts* facts = nullptr;
-  const Execution* execution = nullptr;  // Present if the build has runs, or a crash, of its own.
+  const Execution* execution = nullptr;  // Null unless the build has its own runs or crash.
   Status status = Status::pending;
   std::optional<Effect> effect;
   std::optional<std::string> detail;
@@ -20,8 +21,8 @@ struct SettledBuild {
 };
 
 struct SettledSubject {
-  std::vector<SettledBuild> correct;  // The original, then the variants by id.
-  std::vector<SettledBuild> mutants;  // By place in the source.
+  std::vector<SettledBuild> correct;  // The original is first, and the variants follow by id.
+  std::vector<SettledBuild> mutants;  // They are sorted by their place in the source.
 
   // Null unless the original ran on every input. Without it no mutant is effective.
   const Execution* original() const;
@@ -29,7 +30,7 @@ struct SettledSubject {
 
 SettledSubject settle(const SubjectFacts& subject);
 
-// For a subject with a change; absent while either side is pending.
+// The subject must have a change. Returns nothing while either side of it is pending.
 std::optional<ChangeResult> result_of(const SubjectFacts& subject, const SettledSubject& settled);
 
 }  // namespace numoracle::score

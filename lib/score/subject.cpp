@@ -139,10 +139,7 @@ class SubjectScorer {
     if (subject_.change) {
       score_.changes.push_back(score_change(*subject_.change));
     }
-    for (const std::string& warning : subject_.warnings) {
-      const bool named = warning.starts_with(subject_.name);
-      add_once(score_.warnings, named ? warning : subject_.name + ": " + warning);
-    }
+    own_.compilation = subject_.compilation;
     score_.subjects.push_back(own_);
   }
 

@@ -1,4 +1,5 @@
-// Counts one subject's kills and false alarms into every tally that it belongs to. Part of score().
+// Counts one subject's kills and false alarms into every tally that it belongs to.
+// This is a part of score().
 #pragma once
 
 #include "score/score.hpp"

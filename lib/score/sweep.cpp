@@ -12,7 +12,7 @@ using PairSet = std::bitset<sweep_pairs>;
 // A quiet pair has at most one false alarm in this many runs.
 constexpr std::int64_t runs_per_false_alarm = 100;
 
-// Written so that a NaN distance is rejected.
+// The comparison is negated so that a NaN distance is rejected.
 bool atol_rejects(double atol, double needed) {
   return !(needed <= atol);
 }

@@ -1,4 +1,5 @@
-// Scores every atol/rtol pair of the sweep at once, from each run's distance. Part of score().
+// Scores every atol/rtol pair of the sweep at once, from each run's distance.
+// This is a part of score().
 #pragma once
 
 #include <array>
@@ -28,10 +29,11 @@ class SweepCounts {
 
   std::vector<SweepPair> pairs() const;
 
-  // The quiet pair with the most kills; then the most subtle kills; then the fewest false alarms.
+  // Returns the quiet pair with the most kills. A tie goes to the most subtle kills, and then to
+  // the fewest false alarms.
   std::optional<SweepPair> best() const;
 
-  // The tightest pair that accepts every correct run on `normal`, or the loosest if none does.
+  // Returns the tightest pair that accepts every correct run on `normal`, or else the loosest pair.
   // A lower atol can be traded for a higher rtol, so "tightest" is the most kills on `normal`.
   std::size_t tightest() const;
 

@@ -32,6 +32,13 @@ void fields(auto field, Is<score::CaseFacts> auto& input) {
   field("single_valued", input.power.single_valued);
   field("median_width", input.power.median_width);
   field("zeros_pass", input.power.zeros_pass);
+  field("weaknesses", input.power.weaknesses);
+}
+
+void fields(auto field, Is<oracle::Weakness> auto& weakness) {
+  field("kind", weakness.kind);
+  field("output", weakness.output);
+  field("text", weakness.text);
 }
 
 void fields(auto field, Is<BuildResult> auto& build) {

@@ -100,14 +100,20 @@ def test_twenty_kills_at_random_moments_change_nothing(numoracle, whole, command
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_leaves_no_worker_and_resumes(numoracle, whole, command, stop):
+def test_a_stopped_run_leaves_nothing_behind_and_resumes(numoracle, whole, command, stop):
+    temporary = numoracle.folder / "temporary"
+    temporary.mkdir()
+    numoracle.env["TMPDIR"] = str(temporary)
     with start_until_midway(numoracle, command) as process:
         workers = children_of(process)
         process.send_signal(stop)
         assert process.wait() == -stop
         tiny.wait_until(lambda: not any(map(is_running, workers)), seconds=10)
+    # Nothing can tidy up after SIGKILL but the next run.
+    assert any(temporary.iterdir()) == (stop == signal.SIGKILL)
     assert "pending" in numoracle("report", "out").stdout
     assert " 0 done before" not in numoracle(*command).stderr
+    assert not any(temporary.iterdir())
     assert_undisturbed(numoracle, whole)
 
 

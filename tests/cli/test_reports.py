@@ -199,6 +199,7 @@ def test_the_page_draws_a_rejection_and_keeps_text_as_text(open_page, hostile):
     expect(shown.locator(".removed")).to_have_text("-" + HOSTILE)
     expect(shown.locator(".rejection pre")).to_have_text(HOSTILE)
     expect(page.locator("h1")).to_contain_text(HOSTILE)
+    expect(page.locator("#alerts .warning")).to_have_text(HOSTILE)
     expect(page.locator("script")).to_have_count(2)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360

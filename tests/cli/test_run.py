@@ -12,14 +12,19 @@ def run(numoracle, campaign, *flags, expect=0):
     return result, json.loads((numoracle.folder / "out/report.json").read_text())
 
 
-def test_the_quick_campaign_beats_every_baseline_with_no_false_alarm(numoracle):
+def test_the_quick_campaign_beats_each_baseline_but_tuned_which_has_false_alarms(numoracle):
     result, report = run(numoracle, ROOT / "campaigns/quick.json")
     ours = report["oracles"]["numoracle"]
     assert report["effective_mutants"] >= 200
     assert ours["false_alarms"] == 0
     assert ours["killed"] >= 0.95 * report["effective_mutants"]
-    for name in ["torch", "vllm", "kernelbench", "liger"]:
-        assert ours["subtle_killed"] > report["oracles"][name]["subtle_killed"]
+    baselines = {n: counts for n, counts in report["oracles"].items() if "numoracle" not in n}
+    # `tuned` is fitted to these very runs, and pays for its kills on the shifted inputs.
+    assert baselines.pop("tuned")["false_alarms"] > 0
+    assert set(baselines) == {"torch", "vllm", "kernelbench", "liger", "twice-eager", "nmse"}
+    for name, counts in baselines.items():
+        assert ours["killed"] > counts["killed"], name
+        assert ours["subtle_killed"] > counts["subtle_killed"], name
     assert "builds (" in result.stderr and "\r" not in result.stderr
 
 

@@ -37,7 +37,7 @@ MadeFacts::MadeFacts(const std::vector<std::string>& groups)
   facts.subjects.push_back(
       {.name = "scale.bf16", .kernel = "scale", .sources = {{"scale.cu", "// π\ny = x * 2;\n"}}});
   for (const std::string& group : groups) {
-    subject().cases.push_back({.group = group, .shape = "N=8"});
+    subject().cases.push_back({.group = group, .shape = "N=8", .power = {.elements = 8}});
   }
   add("original", edit::Role::original, join(std::vector<std::string>(groups.size(), "."), " "));
 }

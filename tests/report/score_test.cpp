@@ -198,6 +198,7 @@ TEST_CASE("two different files of one name are both kept") {
   MadeFacts made;
   made.mutant("a", "d d");
   SubjectFacts other = made.subject();
+  other.name = "shift.bf16";
   other.kernel = "shift";
   other.sources["scale.cu"] += "// more\n";
   made.facts.subjects.push_back(other);
@@ -297,12 +298,101 @@ TEST_CASE("against an earlier report, only new survivors and new false alarms fa
   CHECK(results[1].offenders == Names{"v"});
 }
 
+// Adds a copy of the first subject, under another name.
+void add_subject_named(MadeFacts& made, const std::string& name) {
+  SubjectFacts other = made.subject();
+  other.name = name;
+  made.facts.subjects.push_back(other);
+}
+
+TEST_CASE("a comparison is not met by losing mutants") {
+  const TemporaryFolder folder;
+  Gates gates{.compare_with = folder.path()};
+  MadeFacts made;
+  made.mutant("a", "dn .");
+  made.mutant("b", "dn .");
+  add_subject_named(made, "two");
+  write_file(folder / "report.json", report_json(made.score()));
+  const auto gate = [&] { return check_gates(gates, made.score()).at(0); };
+  CHECK(gate().warnings.empty());
+
+  made.subject().builds.back().state = State::suppressed;
+  CHECK(gate().passed);
+  CHECK_CONTAINS(gate().warnings.at(0), "scale.bf16 (1 of 2)");
+
+  made.subject().builds.resize(1);
+  CHECK_FALSE(gate().passed);
+  CHECK(gate().offenders == Names{"scale.bf16"});
+
+  made.facts.subjects.pop_back();
+  made.subject().name = "renamed";
+  CHECK_FALSE(gate().passed);
+  CHECK_CONTAINS(gate().warnings.at(0), "lacks: scale.bf16, two");
+
+  // The result of a run with --since keeps its excuse for gates that are applied later.
+  Score narrowed = made.score();
+  narrowed.may_be_empty = true;
+  CHECK(check_gates(gates, score_from_json(json::parse(report_json(narrowed), "r"))).at(0).passed);
+  gates.may_be_empty = true;
+  CHECK(gate().passed);
+}
+
+TEST_CASE("a campaign that never had mutants can be compared, and a new crash fails it") {
+  const TemporaryFolder folder;
+  const Gates gates{.compare_with = folder / "utf16.json"};
+  MadeFacts made;
+  made.subject().sources.clear();
+  made.variant("v", "n .");
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : report_json(made.score())) {
+    utf16 += {letter, '\0'};
+  }
+  write_file(*gates.compare_with, utf16);
+  CHECK(check_gates(gates, made.score()).at(0).passed);
+  CHECK(check_gates(gates, made.score()).at(1).passed);
+  made.execution("v") = {.crash = "race"};
+  CHECK(check_gates(gates, made.score()).at(1).offenders == Names{"v"});
+}
+
+TEST_CASE("a subject with no effective mutant is named, unless it was meant to have none") {
+  MadeFacts made;
+  CHECK(made.score().warnings.empty());
+  made.subject().wants_mutants = true;
+  CHECK_CONTAINS(made.score().warnings.at(0), "scale.bf16: it has no effective mutant");
+  made.mutant("idle", ". .");
+  CHECK_CONTAINS(made.score().warnings.at(0), "(1 no_effect)");
+  made.mutant("waiting", "d .").state = State::pending;
+  CHECK(made.score().warnings.empty());
+  for (CaseFacts& input : made.subject().cases) {
+    input.power.elements = 0;
+  }
+  CHECK_CONTAINS(made.score().warnings.at(0), "no elements");
+}
+
+TEST_CASE("a weakness on normal inputs is the subject's, and those on shifted ones are summed up") {
+  MadeFacts made({"large", "normal", "small"});
+  made.subject().cases[0].power.weaknesses = {{oracle::Weakness::Kind::all_nan, "y", "y is NaN"}};
+  CHECK(made.score().warnings ==
+        Names{"scale.bf16: y is NaN. This holds for 1 of its 3 inputs, in large."});
+  for (const char* name : {"b", "c", "d"}) {
+    add_subject_named(made, name);
+  }
+  made.subject().cases[1].power.weaknesses = {{oracle::Weakness::Kind::wide, "y", "y is wide"}};
+  const Score score = made.score();
+  REQUIRE(score.warnings.size() == 2);
+  CHECK_CONTAINS(score.warnings[0], "scale.bf16: y is wide");
+  CHECK_CONTAINS(score.warnings[1], "groups large, in scale.bf16, b, c, d");
+  CHECK(score.subjects[0].weak_groups == Names{"large", "normal"});
+  CHECK(score.subjects[1].warnings.empty());
+}
+
 TEST_CASE("gates are read with their path beside the campaign, and a percentage is refused") {
   const auto read = [](std::string_view text) {
     return read_gates(json::parse(text, "/a/c.json"));
   };
   const Gates gates = read(to_json(read(R"({"compare_with": "r", "min_kill_rate": 0.5})")).dump());
   CHECK(gates.compare_with == "/a/r");
+  CHECK(read(R"({"compare_with": "..\\b\\report.json"})").compare_with == "/b/report.json");
   CHECK(gates.min_kill_rate == 0.5);
   CHECK_CONTAINS(testing::error_of<InputError>([&] { read(R"({"min_kill_rate": 95})"); }),
                  "from 0 to 1");

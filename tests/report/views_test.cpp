@@ -101,6 +101,52 @@ TEST_CASE("a campaign of changes shows them, and no empty table of kills") {
   CHECK_CONTAINS(tables(made.score()), "| large | torch | none | none |");
 }
 
+TEST_CASE("no baseline is said to notice a race") {
+  MadeFacts made;
+  made.before(". .").before = score::Execution{.crash = "race: two threads write one word"};
+  CHECK_CONTAINS(tables(made.score()), "| a crash | not judged | not judged | none |");
+  made.mutant("racy", ". .");
+  made.execution("racy") = {.crash = "race: two threads write one word"};
+  CHECK_CONTAINS(tables(made.score()), "No row counts the 1 mutant that the harness stopped");
+}
+
+TEST_CASE("every view warns of wide regions, before any survivor") {
+  MadeFacts made;
+  made.subject().cases[0].power.weaknesses = {{oracle::Weakness::Kind::wide, "y", "far too wide"}};
+  made.mutant("alive", "d .");
+  for (const std::string& format : format_names()) {
+    INFO(format);
+    const std::string text = render(made.score(), format);
+    // A spreadsheet has the warning in the survivor's own row.
+    CHECK(text.find("far too wide") < (format == "csv" ? text.size() : text.rfind("alive")));
+  }
+  CHECK(markdown(made.score()).find("far too wide") < markdown(made.score()).find("<details>"));
+  CHECK_CONTAINS(markdown(made.score()), "See the warnings about scale.bf16.**");
+}
+
+TEST_CASE("the reports give each subject's target, and say once that nvcc was not asked") {
+  MadeFacts made;
+  made.subject().compilation = {.target = "sm_90a", .unchecked = "there is no nvcc"};
+  CHECK_CONTAINS(terminal(made.score()), "compiled for sm_90a");
+  score::SubjectFacts other = made.subject();
+  other.name = "other";
+  other.compilation.target = "sm_80";
+  made.facts.subjects.push_back(other);
+  for (const std::string& text : {terminal(made.score()), markdown(made.score())}) {
+    CHECK_CONTAINS(text, "Compiled for sm_80 (other); sm_90a (scale.bf16).");
+    CHECK_CONTAINS(text, "(there is no nvcc): scale.bf16, other.");
+  }
+}
+
+TEST_CASE("Stryker gets the language of each file") {
+  MadeFacts made;
+  made.mutant("a", "d .");
+  made.mutant("b", "d .").edit.file = "scale.py";
+  const json::Value files = json::parse(stryker(made.score()), "stryker.json").at("files");
+  CHECK(files.at("scale.cu").at("language").string() == "cpp");
+  CHECK(files.at("scale.py").at("language").string() == "python");
+}
+
 TEST_CASE("the tables say where a baseline kills more") {
   MadeFacts made;
   made.mutant("a", "dt .");

@@ -47,7 +47,7 @@ const share = (part, whole) => (whole === 0 ? 0 : part / whole);
 const digits = (number, count) => String(Number(number.toPrecision(count)));
 const spoken = (word) => word.replaceAll("_", " ");
 
-// Three digits, with an exponent for the very small and the very large.
+// Gives three digits, with an exponent for the very small and the very large.
 function short(number) {
   const size = Math.abs(number);
   const plain = size === 0 || !Number.isFinite(size) || (size >= 1e-3 && size < 1e5);
@@ -92,7 +92,7 @@ function select(id, label, choices, current, onChoice) {
   return el("label", {}, el("span", {}, label), el("select", { id, onchange }, options));
 }
 
-// Its body is built when it is first opened.
+// The body of a disclosure is built when it is first opened.
 function disclosure(attributes, summary, makeBody) {
   const node = el("details", attributes, el("summary", {}, summary));
   const ensureBody = () => {
@@ -107,7 +107,7 @@ function disclosure(attributes, summary, makeBody) {
   return node;
 }
 
-// The first items of a long list, and a button that adds more.
+// Shows the first items of a long list, and a button that adds more.
 function paged(items, size, render) {
   const list = el("div");
   let shown = 0;

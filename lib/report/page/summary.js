@@ -2,12 +2,15 @@
 
 const MOST_NAMED_GROUPS = 3;
 const hasMutants = report.mutants.length > 0;
+const targets = [...groupBy(Object.keys(report.subjects), (name) => report.subjects[name].target)]
+  .filter(([target]) => target !== undefined);
 let plottedKills = "killed";
 
 function renderHeader() {
   document.title = `${report.campaign} · numoracle`;
   const subjects = counted(Object.keys(report.subjects).length, "subject");
-  const about = [subjects, report.device, `seed ${report.seed}`];
+  const compiled = targets.map(([target]) => `compiled for ${target}`);
+  const about = [subjects, report.device, ...compiled, `seed ${report.seed}`];
   const choices = baselines.map((name) => [name, name]);
   const choose = (name) => {
     tolerance = name;
@@ -54,6 +57,8 @@ function renderAlerts() {
       offenders.length > 0 && paged(offenders, 5, (id) => el("div", {}, el("code", {}, id))),
     );
   const failedGates = Object.entries(report.gates).filter(([, gate]) => !gate.passed);
+  const gateWarnings = Object.values(report.gates).flatMap((gate) => gate.warnings ?? []);
+  const warnings = [...gateWarnings, ...report.warnings];
   fill(
     byId("alerts"),
     faults.length > 0 &&
@@ -69,6 +74,12 @@ function renderAlerts() {
         "yours",
         `${ratio(pending, builds.length)} builds are pending,`,
         "so every figure is partial.",
+      ),
+    warnings.length > 0 &&
+      alert(
+        "yours",
+        `${counted(warnings.length, "warning")}:`,
+        paged(warnings, 5, (warning) => el("div", { class: "warning" }, warning)),
       ),
   );
 }
@@ -293,7 +304,10 @@ const CHANGE_RESULTS = {
 };
 
 function noticePill(change) {
-  if (change.crash !== undefined || change.noticed_on_normal.includes(tolerance)) {
+  if (change.crash !== undefined) {
+    return pill("plain", `a crash, which ${tolerance} did not judge`);
+  }
+  if (change.noticed_on_normal.includes(tolerance)) {
     return pill("good", `${tolerance} notices`);
   }
   return change.noticed_by.includes(tolerance)
@@ -343,7 +357,7 @@ function renderNotes() {
     el("h2", {}, "Notes"),
     factList([
       ...passedGates.map(([name, gate]) => ["Gate passed", `${name}: ${gate.message}`]),
-      ...report.warnings.map((warning) => ["Warning", warning]),
+      ...targets.map(([target, names]) => [`Compiled for ${target}`, names.join(", ")]),
       ["Variants that did not compile", uncompiled.map((build) => build.id).join(", ")],
       ["Uncertified runs", uncertified.join(", ")],
       ["Stand-in for liger", baselines.includes("liger") && standIns.join(", ")],
@@ -351,6 +365,11 @@ function renderNotes() {
       ["Effective", "Some output differs from the original's. Only these count toward kills."],
       ["Subtle", "On normal inputs it differs, with at most four times the original's error."],
       ["Latent", "On normal inputs it has the original's bits; only a shifted input shows it."],
+      [
+        "Crashed",
+        "The harness stopped it for a fault, a hang or a race, so no oracle judged it. " +
+          "A test that only compares outputs may pass a race or a stray read.",
+      ],
       ["Made by", `numoracle ${report.version}, ${report.compiler}`],
     ]),
   );

@@ -1,0 +1,182 @@
+#include "score/warnings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "support/text.hpp"
+
+namespace numoracle::score {
+namespace {
+
+using WeaknessKind = oracle::Weakness::Kind;
+
+void append_once(std::vector<std::string>& list, const std::string& text) {
+  if (std::ranges::count(list, text) == 0) {
+    list.push_back(text);
+  }
+}
+
+// One weakness of one output, over all the inputs of a subject that have it.
+struct WeakOutput {
+  const SubjectFacts* subject = nullptr;
+  oracle::Weakness example;  // It is from `normal`, if that group has the weakness.
+  std::vector<std::string> groups;
+  std::size_t inputs = 0;
+
+  // Some groups are meant to overflow or to underflow, and the others still test the kernel.
+  bool is_serious() const {
+    return std::ranges::count(groups, normal_group) > 0 || 2 * inputs >= subject->cases.size();
+  }
+
+  std::string text() const {
+    return fmt::format("{}. This holds for {} of its {} inputs, in {}.", example.text, inputs,
+                       subject->cases.size(), some_of(groups));
+  }
+};
+
+std::vector<WeakOutput> weak_outputs(const SubjectFacts& subject) {
+  std::vector<WeakOutput> found;
+  for (const CaseFacts& input : subject.cases) {
+    for (const oracle::Weakness& weakness : input.power.weaknesses) {
+      auto weak = std::ranges::find_if(found, [&](const WeakOutput& known) {
+        return known.example.kind == weakness.kind && known.example.output == weakness.output;
+      });
+      if (weak == found.end()) {
+        weak = found.insert(weak, {&subject, weakness});
+      } else if (input.group == normal_group) {
+        weak->example = weakness;
+      }
+      append_once(weak->groups, input.group);
+      ++weak->inputs;
+    }
+  }
+  return found;
+}
+
+const char* summary_of(WeaknessKind kind) {
+  switch (kind) {
+    case WeaknessKind::wide:
+      return "Some regions are too wide to show much";
+    case WeaknessKind::all_nan:
+      return "An output must be all NaN, infinite or zero";
+    case WeaknessKind::all_zero:
+      return "An output must be all zeros";
+  }
+  return "";
+}
+
+// A large campaign has these in most of its subjects, so beyond a few they share one warning.
+std::vector<std::string> summarise(WeaknessKind kind, const std::vector<WeakOutput>& outputs) {
+  constexpr std::size_t most_listed = 3;
+  std::vector<std::string> texts;
+  std::vector<std::string> groups;
+  std::vector<std::string> subjects;
+  for (const WeakOutput& weak : outputs) {
+    texts.push_back(weak.subject->name + ": " + weak.text());
+    append_once(subjects, weak.subject->name);
+    for (const std::string& group : weak.groups) {
+      append_once(groups, group);
+    }
+  }
+  if (texts.size() <= most_listed) {
+    return texts;
+  }
+  return {fmt::format("{} on inputs of the groups {}, in {}.", summary_of(kind), join(groups, ", "),
+                      some_of(subjects))};
+}
+
+// Says why a subject has no effective mutant, unless that is no surprise or is not known yet.
+std::optional<std::string> lack_of_mutants(const SubjectFacts& subject, const Score& score) {
+  std::map<Status, int> counts;
+  for (const ScoredMutant& mutant : score.mutants) {
+    if (mutant.subject == subject.name) {
+      ++counts[mutant.status];
+    }
+  }
+  if (counts.contains(Status::effective) || counts.contains(Status::pending) ||
+      (counts.empty() && !subject.wants_mutants)) {
+    return std::nullopt;
+  }
+  std::vector<std::string> statuses;
+  statuses.reserve(counts.size());
+  for (const auto& [status, count] : counts) {
+    statuses.push_back(fmt::format("{} {}", count, name_of(status)));
+  }
+  return fmt::format(
+      "it has no effective mutant, so no kill rate speaks for it ({}).",
+      counts.empty() ? R"(none was made; see "mutate" and "operators")" : join(statuses, ", "));
+}
+
+bool has_no_elements(const SubjectFacts& subject) {
+  const auto is_empty = [](const CaseFacts& input) { return input.power.elements == 0; };
+  return !subject.cases.empty() && std::ranges::all_of(subject.cases, is_empty);
+}
+
+std::vector<std::string> unchecked_builds(const Facts& facts) {
+  std::map<std::string, std::vector<std::string>> subjects_by_reason;
+  for (const SubjectFacts& subject : facts.subjects) {
+    if (!subject.compilation.unchecked.empty()) {
+      subjects_by_reason[subject.compilation.unchecked].push_back(subject.name);
+    }
+  }
+  std::vector<std::string> texts;
+  texts.reserve(subjects_by_reason.size());
+  for (const auto& [reason, subjects] : subjects_by_reason) {
+    texts.push_back(fmt::format("Not held against nvcc's build of the untouched file ({}): {}.",
+                                reason, some_of(subjects)));
+  }
+  return texts;
+}
+
+}  // namespace
+
+// The views cut a long list short, so the warnings that matter most come first.
+void add_warnings(const Facts& facts, Score& score) {
+  std::map<WeaknessKind, std::vector<WeakOutput>> minor;
+  std::vector<std::string> remarks;
+  for (const SubjectFacts& subject : facts.subjects) {
+    SubjectScore& scored = *std::ranges::find(score.subjects, subject.name, &SubjectScore::name);
+    if (has_no_elements(subject)) {
+      scored.warnings.emplace_back("its outputs have no elements, so a pass shows nothing.");
+    }
+    for (const WeakOutput& weak : weak_outputs(subject)) {
+      if (weak.is_serious()) {
+        scored.warnings.push_back(weak.text());
+      } else {
+        minor[weak.example.kind].push_back(weak);
+      }
+      for (const std::string& group : weak.groups) {
+        append_once(scored.weak_groups, group);
+      }
+    }
+    if (const std::optional<std::string> lack = lack_of_mutants(subject, score)) {
+      scored.warnings.push_back(*lack);
+    }
+    for (const std::string& warning : scored.warnings) {
+      score.warnings.push_back(subject.name + ": " + warning);
+    }
+    for (const std::string& remark : subject.warnings) {
+      append_once(remarks,
+                  remark.starts_with(subject.name) ? remark : subject.name + ": " + remark);
+    }
+  }
+  for (const auto& [kind, outputs] : minor) {
+    std::ranges::move(summarise(kind, outputs), std::back_inserter(score.warnings));
+  }
+  std::ranges::move(unchecked_builds(facts), std::back_inserter(score.warnings));
+  std::ranges::move(remarks, std::back_inserter(score.warnings));
+}
+
+std::string some_of(std::vector<std::string> names) {
+  constexpr std::size_t most = 6;
+  if (names.size() <= most) {
+    return join(names, ", ");
+  }
+  const std::size_t more = names.size() - most;
+  names.resize(most);
+  return fmt::format("{} and {} more", join(names, ", "), more);
+}
+
+}  // namespace numoracle::score
