@@ -36,7 +36,7 @@ void bind_functions(const SharedLibrary& library, Driver& api) {
   library.bind(api.record_event, "cuEventRecord");
   library.bind(api.query_event, "cuEventQuery");
   int version = 0;
-  if (api.version(&version) == Status::success && version >= 12040) {
+  if (api.version(&version) == ResultCode::success && version >= 12040) {
     library.bind(api.parameter_info, "cuFuncGetParamInfo");
   }
 }
@@ -56,7 +56,7 @@ Driver load_driver() {
   } catch (const EnvironmentError& error) {
     return {.problem = error.what()};
   }
-  if (const Status status = api.init(0); status != Status::success) {
+  if (const ResultCode status = api.init(0); status != ResultCode::success) {
     return {.problem = "the NVIDIA driver does not start: " + api.explain(status)};
   }
   return api;
@@ -64,32 +64,32 @@ Driver load_driver() {
 
 }  // namespace
 
-std::string Driver::explain(Status status) const {
+std::string Driver::explain(ResultCode status) const {
   const char* text = nullptr;
   error_string(status, &text);
   return fmt::format("{} (CUDA error {})", text != nullptr ? text : "unknown error",
                      static_cast<int>(status));
 }
 
-void Driver::check(Status status, std::string_view action) const {
+void Driver::check(ResultCode status, std::string_view action) const {
   switch (status) {
-    case Status::success:
+    case ResultCode::success:
       return;
-    case Status::illegal_address:
-    case Status::assertion:
-    case Status::hardware_stack_error:
-    case Status::illegal_instruction:
-    case Status::misaligned_address:
-    case Status::invalid_address_space:
-    case Status::invalid_program_counter:
-    case Status::launch_failed:
+    case ResultCode::illegal_address:
+    case ResultCode::assertion:
+    case ResultCode::hardware_stack_error:
+    case ResultCode::illegal_instruction:
+    case ResultCode::misaligned_address:
+    case ResultCode::invalid_address_space:
+    case ResultCode::invalid_program_counter:
+    case ResultCode::launch_failed:
       throw KernelFailure(Crash::Kind::fault, explain(status));
-    case Status::launch_timeout:
+    case ResultCode::launch_timeout:
       throw KernelFailure(Crash::Kind::hang, explain(status));
-    case Status::out_of_memory:
+    case ResultCode::out_of_memory:
       throw EnvironmentError("cannot {}: {}; use fewer --jobs or smaller shapes", action,
                              explain(status));
-    case Status::unsupported_ptx_version:
+    case ResultCode::unsupported_ptx_version:
       throw EnvironmentError(
           "the NVIDIA driver is older than the CUDA Toolkit; update the driver, or set CUDA_HOME "
           "to an older toolkit");

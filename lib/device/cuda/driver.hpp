@@ -12,7 +12,7 @@
 namespace numoracle::device::cuda {
 
 // The numbers are those of cuda.h.
-enum class Status : int {
+enum class ResultCode : int {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
@@ -57,42 +57,43 @@ class KernelFailure : public std::runtime_error {
 struct Driver {
   std::string problem;  // Why there is no driver. The functions are then null.
 
-  Status (*init)(unsigned flags);
-  Status (*error_string)(Status, const char**);
-  Status (*version)(int*);
-  Status (*device_count)(int*);
-  Status (*device_at)(int* device, int index);
-  Status (*device_name)(char*, int length, int device);
-  Status (*device_attribute)(int*, DeviceAttribute, int device);
-  Status (*retain_context)(Context*, int device);
-  Status (*release_context)(int device);
-  Status (*set_context)(Context);
-  Status (*allocate)(Address*, std::size_t);
-  Status (*free)(Address);
-  Status (*allocate_pinned)(void**, std::size_t);
-  Status (*free_pinned)(void*);
-  Status (*upload)(Address to, const void* from, std::size_t, Stream);
-  Status (*download)(void* to, Address from, std::size_t, Stream);
-  Status (*copy)(Address to, Address from, std::size_t, Stream);
-  Status (*load_module)(Module*, const void* image, unsigned options, JitOption*, void** values);
-  Status (*unload_module)(Module);
-  Status (*find_function)(Function*, Module, const char* name);
-  Status (*set_function_attribute)(Function, FunctionAttribute, int);
+  ResultCode (*init)(unsigned flags);
+  ResultCode (*error_string)(ResultCode, const char**);
+  ResultCode (*version)(int*);
+  ResultCode (*device_count)(int*);
+  ResultCode (*device_at)(int* device, int index);
+  ResultCode (*device_name)(char*, int length, int device);
+  ResultCode (*device_attribute)(int*, DeviceAttribute, int device);
+  ResultCode (*retain_context)(Context*, int device);
+  ResultCode (*release_context)(int device);
+  ResultCode (*set_context)(Context);
+  ResultCode (*allocate)(Address*, std::size_t);
+  ResultCode (*free)(Address);
+  ResultCode (*allocate_pinned)(void**, std::size_t);
+  ResultCode (*free_pinned)(void*);
+  ResultCode (*upload)(Address to, const void* from, std::size_t, Stream);
+  ResultCode (*download)(void* to, Address from, std::size_t, Stream);
+  ResultCode (*copy)(Address to, Address from, std::size_t, Stream);
+  ResultCode (*load_module)(Module*, const void* image, unsigned options, JitOption*,
+                            void** values);
+  ResultCode (*unload_module)(Module);
+  ResultCode (*find_function)(Function*, Module, const char* name);
+  ResultCode (*set_function_attribute)(Function, FunctionAttribute, int);
   // Null before CUDA 12.4.
-  Status (*parameter_info)(Function, std::size_t index, std::size_t* offset, std::size_t* size);
-  Status (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                   unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream,
-                   void** arguments, void** extra);
-  Status (*create_event)(Event*, EventFlags);
-  Status (*destroy_event)(Event);
-  Status (*record_event)(Event, Stream);
-  Status (*query_event)(Event);
+  ResultCode (*parameter_info)(Function, std::size_t index, std::size_t* offset, std::size_t* size);
+  ResultCode (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                       Stream, void** arguments, void** extra);
+  ResultCode (*create_event)(Event*, EventFlags);
+  ResultCode (*destroy_event)(Event);
+  ResultCode (*record_event)(Event, Stream);
+  ResultCode (*query_event)(Event);
 
-  std::string explain(Status status) const;
+  std::string explain(ResultCode status) const;
 
   // Any call may report the fault of an earlier launch, which is a KernelFailure. Every other
   // error is an EnvironmentError.
-  void check(Status status, std::string_view action) const;
+  void check(ResultCode status, std::string_view action) const;
 };
 
 const Driver& driver();

@@ -12,7 +12,7 @@ namespace {
 
 using cuda::driver;
 using cuda::KernelFailure;
-using cuda::Status;
+using cuda::ResultCode;
 using Work = cuda::Session::Work;
 
 // Jobs beyond this wait for another round, as every worker pins as much on the host.
@@ -41,7 +41,8 @@ void check_arguments(cuda::Function function, const Launch& launch) {
   for (std::size_t index = 0; driver().parameter_info != nullptr; ++index) {
     std::size_t offset = 0;
     std::size_t size = 0;
-    const bool taken = driver().parameter_info(function, index, &offset, &size) == Status::success;
+    const bool taken =
+        driver().parameter_info(function, index, &offset, &size) == ResultCode::success;
     const bool given = index < launch.arguments.size();
     if (!taken && !given) {
       return;
@@ -53,9 +54,9 @@ void check_arguments(cuda::Function function, const Launch& launch) {
   }
 }
 
-void check_launch(Status status, const Launch& launch) {
-  if (status == Status::invalid_value || status == Status::launch_out_of_resources ||
-      status == Status::invalid_cluster_size) {
+void check_launch(ResultCode status, const Launch& launch) {
+  if (status == ResultCode::invalid_value || status == ResultCode::launch_out_of_resources ||
+      status == ResultCode::invalid_cluster_size) {
     const auto& [grid, block] = std::tie(launch.grid, launch.block);
     throw KernelFailure(
         Crash::Kind::refused,
@@ -140,7 +141,7 @@ class Gpu final : public Device {
     return arena.unpack(session_.staging());
   }
 
-  void queue_copy(Status status) {
+  void queue_copy(ResultCode status) {
     driver().check(status, "copy memory");
     session_.mark(Work::copy);
   }
@@ -192,7 +193,7 @@ class Gpu final : public Device {
 
 std::vector<Description> list_gpus() {
   int count = 0;
-  if (!driver().problem.empty() || driver().device_count(&count) != Status::success) {
+  if (!driver().problem.empty() || driver().device_count(&count) != ResultCode::success) {
     return {};
   }
   std::vector<Description> gpus;

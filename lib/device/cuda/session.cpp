@@ -32,7 +32,7 @@ Session::Session(int device, double timeout_seconds)
 }
 
 Session::~Session() {
-  if (ruined_ || driver().set_context(context_) != Status::success) {
+  if (ruined_ || driver().set_context(context_) != ResultCode::success) {
     return;
   }
   std::ranges::for_each(events_, driver().destroy_event);
@@ -81,9 +81,9 @@ void Session::load(const std::string& ptx) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in place of pointers.
   std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
   Module module = nullptr;
-  const Status status = driver().load_module(&module, as_ascii(ptx).c_str(), options.size(),
-                                             options.data(), values.data());
-  if (status == Status::invalid_ptx) {
+  const ResultCode status = driver().load_module(&module, as_ascii(ptx).c_str(), options.size(),
+                                                 options.data(), values.data());
+  if (status == ResultCode::invalid_ptx) {
     throw KernelFailure(Crash::Kind::refused,
                         fmt::format("the module does not load: {}", trim(log.data())));
   }
@@ -93,8 +93,8 @@ void Session::load(const std::string& ptx) {
 
 Function Session::function(const std::string& entry) const {
   Function function = nullptr;
-  const Status status = driver().find_function(&function, module_, entry.c_str());
-  if (status == Status::not_found) {
+  const ResultCode status = driver().find_function(&function, module_, entry.c_str());
+  if (status == ResultCode::not_found) {
     throw KernelFailure(Crash::Kind::refused, fmt::format("the module has no kernel '{}'", entry));
   }
   driver().check(status, "load a kernel");
@@ -128,8 +128,8 @@ void Session::wait_for(Event event, Work work) const {
   const auto start = std::chrono::steady_clock::now();
   while (true) {
     const Seconds waited = std::chrono::steady_clock::now() - start;
-    const Status status = driver().query_event(event);
-    if (status != Status::not_ready) {
+    const ResultCode status = driver().query_event(event);
+    if (status != ResultCode::not_ready) {
       return driver().check(status, "wait for the GPU");
     }
     if (work == Work::kernel && waited.count() > timeout_seconds_) {

@@ -1,1 +1,1 @@
-numoracle_library(emulator HOT PUBLIC numoracle::device)
+numoracle_library(emulator HOT PUBLIC numoracle::device numoracle::ptx)

@@ -10,8 +10,8 @@
 namespace numoracle::device {
 namespace {
 
+using emulator::EmulatedGpu;
 using emulator::LoadedModule;
-using emulator::Machine;
 using Contents = std::vector<std::vector<std::byte>>;
 
 // What unwritten shared memory holds. In every float format these are NaN, zero and a large number.
@@ -59,7 +59,7 @@ class Emulator final : public Device {
     bool record_lines = false;
     for (const Job& job : jobs) {
       record_lines |= job.record_lines;
-      Machine::Result result = run_job(job);
+      EmulatedGpu::Result result = run_job(job);
       if (result.crash) {
         outcome.crash = std::move(result.crash);
         break;
@@ -75,10 +75,10 @@ class Emulator final : public Device {
  private:
   // A read of unwritten shared memory is a fault only if its value matters. To find out, the job
   // runs again with other bytes there.
-  Machine::Result run_job(const Job& job) {
+  EmulatedGpu::Result run_job(const Job& job) {
     const Contents buffers_before = copy_writable(job);
     const Contents variables_before = variables_;
-    Machine::Result result = machine_.run(*module_, variables_, job, usual_fill);
+    EmulatedGpu::Result result = machine_.run(*module_, variables_, job, usual_fill);
     if (!result.unwritten_read || (result.crash && result.crash->kind == Crash::Kind::race)) {
       return result;
     }
@@ -97,7 +97,7 @@ class Emulator final : public Device {
   }
 
   int architecture_;
-  Machine machine_;
+  EmulatedGpu machine_;
   std::unique_ptr<LoadedModule> module_;  // The last one, kept since it often comes again.
   Contents variables_;
 };

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "device/emulator/ptx/module.hpp"
+#include "ptx/syntax.hpp"
 
 namespace numoracle::device::emulator {
 
@@ -104,7 +104,7 @@ struct Kernel {
     std::uint64_t bytes = 0;
   };
 
-  const ptx::Function* entry = nullptr;
+  const ptx::Routine* entry = nullptr;
   std::vector<BasicBlock> blocks;  // Lanes that have parted meet again if the lowest runs first.
   std::vector<Preset> presets;
   std::uint32_t rows = 0;

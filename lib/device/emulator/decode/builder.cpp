@@ -15,7 +15,7 @@ NUMORACLE_LANE_LOOPS void copy_row(const Instruction& instruction, Context& cont
   std::memcpy(&to, &from, sizeof to);
 }
 
-void append(std::vector<RowId>& rows, Value value) {
+void append(std::vector<RowId>& rows, Slot value) {
   if (value.low == no_row) {
     throw Unsupported("an operand is too narrow");
   }
@@ -37,7 +37,7 @@ RowId Builder::new_rows(u32 count) {
   return kernel_.rows - count;
 }
 
-Value Builder::preset(Preset::Kind kind, u32 value) {
+Slot Builder::preset(Preset::Kind kind, u32 value) {
   if (const auto known = presets_.find({kind, value}); known != presets_.end()) {
     return {known->second};
   }
@@ -47,15 +47,15 @@ Value Builder::preset(Preset::Kind kind, u32 value) {
   return {row};
 }
 
-Value Builder::apply(Operation operation, std::initializer_list<Value> inputs) {
+Slot Builder::apply(Operation operation, std::initializer_list<Slot> inputs) {
   Instruction instruction{.run = operation.run,
                           .outputs = static_cast<std::uint8_t>(operation.result_rows),
                           .role = Instruction::Role::pure};
   const RowId first = new_rows(operation.result_rows);
-  const Value result{first, operation.result_rows == 2 ? first + 1 : no_row};
+  const Slot result{first, operation.result_rows == 2 ? first + 1 : no_row};
   instruction.rows.reserve(operation.result_rows + operation.input_rows);
   append(instruction.rows, result);
-  for (const Value input : inputs) {
+  for (const Slot input : inputs) {
     append(instruction.rows, input);
   }
   if (instruction.rows.size() != operation.result_rows + operation.input_rows) {
@@ -75,13 +75,13 @@ void Builder::copy(RowId to, RowId from) {
   }
 }
 
-Values Builder::complete(Instruction& instruction, int outputs, const Values& inputs) {
-  Values results;
+Slots Builder::complete(Instruction& instruction, int outputs, const Slots& inputs) {
+  Slots results;
   for (int index = 0; index < outputs; ++index) {
     results.push_back({new_rows(1)});
     append(instruction.rows, results.back());
   }
-  for (const Value input : inputs) {
+  for (const Slot input : inputs) {
     append(instruction.rows, input);
   }
   instruction.outputs = outputs;
@@ -89,14 +89,14 @@ Values Builder::complete(Instruction& instruction, int outputs, const Values& in
   return results;
 }
 
-Values Builder::emit(Instruction instruction, int outputs, const Values& inputs) {
-  Values results = complete(instruction, outputs, inputs);
+Slots Builder::emit(Instruction instruction, int outputs, const Slots& inputs) {
+  Slots results = complete(instruction, outputs, inputs);
   current().body.push_back(std::move(instruction));
   return results;
 }
 
-Values Builder::synchronise(Exit exit, Instruction instruction, int outputs, const Values& inputs) {
-  Values results = complete(instruction, outputs, inputs);
+Slots Builder::synchronise(Exit exit, Instruction instruction, int outputs, const Slots& inputs) {
+  Slots results = complete(instruction, outputs, inputs);
   end_block(exit).last = std::move(instruction);
   current().continues = true;
   return results;
@@ -130,13 +130,13 @@ void Builder::jump(u32 target) {
   end_block(Exit::jump).next = target;
 }
 
-void Builder::branch(Value predicate, u32 if_true) {
+void Builder::branch(Slot predicate, u32 if_true) {
   BasicBlock& block = end_block(Exit::branch);
   block.last.rows = {predicate.low};
   block.taken = if_true;
 }
 
-void Builder::branch_unless(Value predicate, u32 if_false) {
+void Builder::branch_unless(Slot predicate, u32 if_false) {
   BasicBlock& block = end_block(Exit::branch);
   block.last.rows = {predicate.low};
   block.taken = block.next;

@@ -11,16 +11,16 @@
 namespace numoracle::device::emulator {
 
 // The rows that hold an operand.
-struct Value {
+struct Slot {
   RowId low = no_row;
   RowId high = no_row;  // Only of 64 bits.
 
   bool is_wide() const { return high != no_row; }
-  Value low_half() const { return {low}; }
-  Value high_half() const { return {high}; }
+  Slot low_half() const { return {low}; }
+  Slot high_half() const { return {high}; }
 };
 
-using Values = std::vector<Value>;
+using Slots = std::vector<Slot>;
 
 // A handler that computes each lane from that lane's inputs; see instructions/lanewise.hpp.
 struct Operation {
@@ -36,19 +36,19 @@ class Builder {
   Kernel& kernel() { return kernel_; }
 
   RowId new_rows(u32 count);
-  Value preset(Preset::Kind kind, u32 value = 0);
-  Value constant(u32 bits) { return preset(Preset::Kind::constant, bits); }
-  Value wide_constant(u64 bits) { return {constant(bits).low, constant(bits >> 32).low}; }
-  Value carry_flag() const { return {carry_flag_}; }
+  Slot preset(Preset::Kind kind, u32 value = 0);
+  Slot constant(u32 bits) { return preset(Preset::Kind::constant, bits); }
+  Slot wide_constant(u64 bits) { return {constant(bits).low, constant(bits >> 32).low}; }
+  Slot carry_flag() const { return {carry_flag_}; }
 
-  Value apply(Operation operation, std::initializer_list<Value> inputs);
+  Slot apply(Operation operation, std::initializer_list<Slot> inputs);
   void copy(RowId to, RowId from);
 
   // Appends the instruction with `outputs` new rows, and returns those.
-  Values emit(Instruction instruction, int outputs, const Values& inputs);
+  Slots emit(Instruction instruction, int outputs, const Slots& inputs);
   // The same for a collective or a barrier, which ends the basic block.
-  Values synchronise(BasicBlock::Exit exit, Instruction instruction, int outputs,
-                     const Values& inputs);
+  Slots synchronise(BasicBlock::Exit exit, Instruction instruction, int outputs,
+                    const Slots& inputs);
   Instruction& last_instruction() { return current().body.back(); }
 
   // Counts a PTX instruction, to which what follows belongs.
@@ -58,8 +58,8 @@ class Builder {
   void resume_at(u32 block) { current_ = block; }
   // Each of these ends the current basic block, and goes on in a new one.
   void jump(u32 target);
-  void branch(Value predicate, u32 if_true);
-  void branch_unless(Value predicate, u32 if_false);
+  void branch(Slot predicate, u32 if_true);
+  void branch_unless(Slot predicate, u32 if_false);
   void finish();
   void refuse(std::string message);
   // Ends the current basic block by running into another, and goes on there.
@@ -67,7 +67,7 @@ class Builder {
 
  private:
   BasicBlock& current() { return kernel_.blocks[current_]; }
-  Values complete(Instruction& instruction, int outputs, const Values& inputs);
+  Slots complete(Instruction& instruction, int outputs, const Slots& inputs);
   BasicBlock& end_block(BasicBlock::Exit exit);
 
   Kernel kernel_;

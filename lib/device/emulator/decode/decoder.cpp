@@ -15,7 +15,7 @@ s32 sign_extend(u32 value, u32 spare_bits) {
 
 }  // namespace
 
-Decoder::Decoder(const ptx::Statement& statement, Frame& frame, Builder& builder)
+Decoder::Decoder(const ptx::BodyStatement& statement, Frame& frame, Builder& builder)
     : statement_(statement), frame_(frame), builder_(builder) {
   std::string_view rest = statement.opcode;
   while (!rest.empty()) {
@@ -126,16 +126,16 @@ std::optional<Symbol> Decoder::find(std::string_view name) const {
   return frame_.find(name, statement_.scope);
 }
 
-Value Decoder::read(const Operand& source, Type type) {
+Slot Decoder::read(const Operand& source, Type type) {
   if (source.kind == Operand::Kind::constant) {
     const u64 bits = ptx::bits_as(source.value, type);
     return type.is_wide() ? builder_.wide_constant(bits) : constant(source.negated ? ~bits : bits);
   }
   require(source.kind == Operand::Kind::name);
-  Value value;
+  Slot value;
   if (const std::optional<Symbol> symbol = find(source.name)) {
     value = symbol->value;
-  } else if (const std::optional<Value> special = special_register(source.name, builder_)) {
+  } else if (const std::optional<Slot> special = special_register(source.name, builder_)) {
     value = *special;
   } else {
     throw Unsupported(fmt::format("it does not know '{}'", source.name));
@@ -152,8 +152,8 @@ Value Decoder::read(const Operand& source, Type type) {
   return type.is_wide() ? value : value.low_half();
 }
 
-Values Decoder::read_items(std::size_t index, Type type) {
-  Values values;
+Slots Decoder::read_items(std::size_t index, Type type) {
+  Slots values;
   for (const Operand& item : items(index)) {
     values.push_back(read(item, type));
   }
@@ -185,7 +185,7 @@ Address Decoder::address(std::size_t index, Space space) {
   return result;
 }
 
-void Decoder::write(const Operand& destination, Value value, Type type) {
+void Decoder::write(const Operand& destination, Slot value, Type type) {
   require(destination.kind == Operand::Kind::name);
   if (destination.name == "_") {
     return;
@@ -203,7 +203,7 @@ void Decoder::write(const Operand& destination, Value value, Type type) {
   }
 }
 
-void Decoder::write_items(std::size_t index, const Values& values, Type type) {
+void Decoder::write_items(std::size_t index, const Slots& values, Type type) {
   const std::span<const Operand> destinations = items(index);
   require(destinations.size() == values.size());
   for (std::size_t item = 0; item < values.size(); ++item) {
@@ -211,7 +211,7 @@ void Decoder::write_items(std::size_t index, const Values& values, Type type) {
   }
 }
 
-Value Decoder::extend(Value value, Type type) const {
+Slot Decoder::extend(Slot value, Type type) const {
   if (type.bytes >= 4) {
     return value;
   }
@@ -220,13 +220,12 @@ Value Decoder::extend(Value value, Type type) const {
                           : apply(bit_and, {value, constant(~u32{0} >> spare_bits)});
 }
 
-Value Decoder::widen(Value value, Type type) const {
+Slot Decoder::widen(Slot value, Type type) const {
   if (value.is_wide()) {
     return value;
   }
-  const Value low = extend(value, type);
-  const Value high =
-      type.is_signed() ? apply(shift_right_signed, {low, constant(31)}) : constant(0);
+  const Slot low = extend(value, type);
+  const Slot high = type.is_signed() ? apply(shift_right_signed, {low, constant(31)}) : constant(0);
   return {low.low, high.low};
 }
 

@@ -17,7 +17,7 @@ inline constexpr Type wide_type{Type::Kind::unsigned_integer, 8};
 inline constexpr Type predicate_type{Type::Kind::predicate, 4};
 
 struct Address {
-  Value base;  // Always two rows.
+  Slot base;  // Always two rows.
   s64 offset = 0;
   Space space = Space::generic;
 };
@@ -25,11 +25,11 @@ struct Address {
 // Whatever is amiss throws Unsupported, with the reason if there is one to give.
 class Decoder {
  public:
-  Decoder(const ptx::Statement& statement, Frame& frame, Builder& builder);
+  Decoder(const ptx::BodyStatement& statement, Frame& frame, Builder& builder);
 
   Builder& builder() const { return builder_; }
-  Value constant(u32 bits) const { return builder_.constant(bits); }
-  Value apply(Operation operation, std::initializer_list<Value> inputs) const {
+  Slot constant(u32 bits) const { return builder_.constant(bits); }
+  Slot apply(Operation operation, std::initializer_list<Slot> inputs) const {
     return builder_.apply(operation, inputs);
   }
   static void require(bool condition);
@@ -55,27 +55,27 @@ class Decoder {
   std::span<const Operand> items(std::size_t index) const;
   std::optional<Symbol> find(std::string_view name) const;
 
-  Value read(const Operand& source, Type type);
-  Value read(std::size_t index, Type type) { return read(operand(index), type); }
-  Values read_items(std::size_t index, Type type);
+  Slot read(const Operand& source, Type type);
+  Slot read(std::size_t index, Type type) { return read(operand(index), type); }
+  Slots read_items(std::size_t index, Type type);
   // An integer, with meaning in all 32 bits even if the type has fewer.
-  Value read_extended(std::size_t index, Type type) { return extend(read(index, type), type); }
+  Slot read_extended(std::size_t index, Type type) { return extend(read(index, type), type); }
   u64 literal(std::size_t index) const;
   Address address(std::size_t index, Space space);
 
   // Extends an integer if the register is wider than the type.
-  void write(const Operand& destination, Value value, Type type);
-  void write(Value value, Type type) { write(operand(0), value, type); }
-  void write_items(std::size_t index, const Values& values, Type type);
+  void write(const Operand& destination, Slot value, Type type);
+  void write(Slot value, Type type) { write(operand(0), value, type); }
+  void write_items(std::size_t index, const Slots& values, Type type);
 
   // An integer of `type` as 32 bits at least, or as 64.
-  Value extend(Value value, Type type) const;
-  Value widen(Value value, Type type) const;
+  Slot extend(Slot value, Type type) const;
+  Slot widen(Slot value, Type type) const;
 
  private:
   static constexpr std::size_t max_words = 24;
 
-  const ptx::Statement& statement_;
+  const ptx::BodyStatement& statement_;
   Frame& frame_;
   Builder& builder_;
   std::array<std::string_view, max_words> words_;  // A modifier is emptied when it is taken.
@@ -83,6 +83,6 @@ class Decoder {
 };
 
 // Of a name such as "%tid.x". The result has 64 bits.
-std::optional<Value> special_register(std::string_view name, Builder& builder);
+std::optional<Slot> special_register(std::string_view name, Builder& builder);
 
 }  // namespace numoracle::device::emulator

@@ -41,7 +41,7 @@ void read_clock(const Instruction& instruction, Context& context) {
   context.output(instruction, 1).fill(context.clock >> 32);
 }
 
-std::optional<Value> narrow_register(std::string_view name, Builder& builder) {
+std::optional<Slot> narrow_register(std::string_view name, Builder& builder) {
   for (const Special& special : vectors) {
     const u32 axis = name.back() - 'x';
     if (axis < 3 && name.ends_with(std::string{'.', name.back()}) &&
@@ -55,7 +55,7 @@ std::optional<Value> narrow_register(std::string_view name, Builder& builder) {
     }
   }
   if (name == "%lanemask_le" || name == "%lanemask_gt" || name == "%lanemask_ge") {
-    Value mask = builder.preset(Kind::lanes_below);
+    Slot mask = builder.preset(Kind::lanes_below);
     if (name != "%lanemask_ge") {
       mask = builder.apply(bit_xor, {mask, builder.preset(Kind::lane_bit)});
     }
@@ -71,13 +71,13 @@ std::optional<Value> narrow_register(std::string_view name, Builder& builder) {
 
 }  // namespace
 
-std::optional<Value> special_register(std::string_view name, Builder& builder) {
+std::optional<Slot> special_register(std::string_view name, Builder& builder) {
   if (name == "%clock" || name == "%clock64" || name == "%globaltimer") {
-    const Values halves = builder.emit({.run = read_clock}, 2, {});
-    return Value{halves[0].low, halves[1].low};
+    const Slots halves = builder.emit({.run = read_clock}, 2, {});
+    return Slot{halves[0].low, halves[1].low};
   }
-  if (const std::optional<Value> value = narrow_register(name, builder)) {
-    return Value{value->low, builder.constant(0).low};
+  if (const std::optional<Slot> value = narrow_register(name, builder)) {
+    return Slot{value->low, builder.constant(0).low};
   }
   return std::nullopt;
 }

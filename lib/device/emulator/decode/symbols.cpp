@@ -47,13 +47,13 @@ std::optional<u64> address_in_module(const ptx::Module& module, std::string_view
       return window_address(first_variable_window + index);
     }
   }
-  if (const ptx::Function* function = module.find_function(name)) {
-    return 16 * (1 + function - module.functions.data());  // Distinct, and in no window.
+  if (const ptx::Routine* function = module.find_routine(name)) {
+    return 16 * (1 + function - module.routines.data());  // Distinct, and in no window.
   }
   return std::nullopt;
 }
 
-Value SharedLayout::address_of(const ptx::Variable& variable, Builder& builder) {
+Slot SharedLayout::address_of(const ptx::Variable& variable, Builder& builder) {
   if (variable.external) {
     dynamic_alignment_ = std::max({dynamic_alignment_, variable.alignment, u64{16}});
     return {builder.preset(Preset::Kind::dynamic_shared_start).low, builder.constant(0).low};
@@ -70,7 +70,7 @@ void SharedLayout::finish(Kernel& kernel) const {
   kernel.shared_end = aligned(kernel.shared_end, dynamic_alignment_);
 }
 
-Frame::Frame(const ptx::Module& module, const ptx::Function& function, Builder& builder,
+Frame::Frame(const ptx::Module& module, const ptx::Routine& function, Builder& builder,
              SharedLayout& shared, u64 local_start, const std::vector<Symbol>& arguments)
     : module_(module),
       function_(function),
@@ -85,7 +85,7 @@ Frame::Frame(const ptx::Module& module, const ptx::Function& function, Builder& 
   }
   u64& local_bytes = builder.kernel().local_bytes;
   local_bytes = std::max(local_bytes, local_end_);
-  for (const ptx::Statement& statement : function.statements) {
+  for (const ptx::BodyStatement& statement : function.statements) {
     if (statement.is_label) {
       labels_[{statement.opcode, statement.scope}] = builder.new_block();
     }

@@ -13,7 +13,7 @@ namespace numoracle::device::emulator {
 struct Symbol {
   Space space = Space::reg;  // The parameters of a call are in local memory.
   ptx::Type type;
-  Value value;     // A register's rows, or a variable's address in its space.
+  Slot value;      // A register's rows, or a variable's address in its space.
   u64 offset = 0;  // Of a parameter.
   u64 bytes = 0;
 };
@@ -21,7 +21,7 @@ struct Symbol {
 // Places the shared variables that a kernel names.
 class SharedLayout {
  public:
-  Value address_of(const ptx::Variable& variable, Builder& builder);
+  Slot address_of(const ptx::Variable& variable, Builder& builder);
   // Call last: dynamic shared memory follows all the rest.
   void finish(Kernel& kernel) const;
 
@@ -35,11 +35,11 @@ class Frame {
  public:
   // Its local memory starts at `local_start`. `arguments` holds the results and the parameters of
   // a call, and is empty for an entry.
-  Frame(const ptx::Module& module, const ptx::Function& function, Builder& builder,
+  Frame(const ptx::Module& module, const ptx::Routine& function, Builder& builder,
         SharedLayout& shared, u64 local_start, const std::vector<Symbol>& arguments);
 
   const ptx::Module& module() const { return module_; }
-  const ptx::Function& function() const { return function_; }
+  const ptx::Routine& function() const { return function_; }
   u64 local_end() const { return local_end_; }
 
   // A register, a variable or a function, as seen from a scope.
@@ -53,7 +53,7 @@ class Frame {
   std::optional<Symbol> find_in_module(std::string_view name);
 
   const ptx::Module& module_;
-  const ptx::Function& function_;
+  const ptx::Routine& function_;
   Builder& builder_;
   SharedLayout& shared_;
   u64 local_end_;

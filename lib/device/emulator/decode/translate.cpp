@@ -45,7 +45,7 @@ Decode find_decoder(const Decoder& decoder) {
   return found->second;
 }
 
-bool accepts(const ptx::Function& callee, const std::vector<Symbol>& arguments) {
+bool accepts(const ptx::Routine& callee, const std::vector<Symbol>& arguments) {
   if (callee.is_entry || callee.results + callee.parameters != arguments.size()) {
     return false;
   }
@@ -62,7 +62,7 @@ class Translator {
  public:
   explicit Translator(const ptx::Module& module) : module_(module) {}
 
-  Kernel kernel(const ptx::Function& entry) && {
+  Kernel kernel(const ptx::Routine& entry) && {
     inline_function(entry, 0, {});
     builder_.finish();
     Kernel& kernel = builder_.kernel();
@@ -82,13 +82,13 @@ class Translator {
     u32 return_block;
   };
 
-  void inline_function(const ptx::Function& function, u64 local_start,
+  void inline_function(const ptx::Routine& function, u64 local_start,
                        const std::vector<Symbol>& arguments) {
     Activation activation{Frame(module_, function, builder_, shared_, local_start, arguments),
                           builder_.new_block()};
     callers_.push_back(&function);
     statements_ += function.statements.size();
-    for (const ptx::Statement& statement : function.statements) {
+    for (const ptx::BodyStatement& statement : function.statements) {
       if (statement.is_label) {
         builder_.fall_into(activation.frame.block_of(statement.opcode, statement.scope));
       } else {
@@ -100,13 +100,13 @@ class Translator {
   }
 
   // A guard becomes a branch around its instruction.
-  void guarded(const ptx::Statement& statement, Activation& activation) {
+  void guarded(const ptx::BodyStatement& statement, Activation& activation) {
     builder_.start_statement(statement.location);
     std::optional<u32> after;
     try {
       Decoder decoder(statement, activation.frame, builder_);
       if (!statement.guard.empty()) {
-        const Value guard = decoder.read(Operand{.name = statement.guard}, predicate_type);
+        const Slot guard = decoder.read(Operand{.name = statement.guard}, predicate_type);
         if (decoder.mnemonic() == "bra") {
           const u32 target = activation.frame.block_of(decoder.operand(0).name, statement.scope);
           branch(guard, !statement.guard_negated, target);
@@ -126,7 +126,7 @@ class Translator {
     }
   }
 
-  void branch(Value predicate, bool when, u32 target) {
+  void branch(Slot predicate, bool when, u32 target) {
     if (when) {
       builder_.branch(predicate, target);
     } else {
@@ -134,7 +134,7 @@ class Translator {
     }
   }
 
-  void instruction(Decoder& decoder, const ptx::Statement& statement, Activation& activation) {
+  void instruction(Decoder& decoder, const ptx::BodyStatement& statement, Activation& activation) {
     const std::string_view mnemonic = decoder.mnemonic();
     if (mnemonic == "bra") {
       builder_.jump(activation.frame.block_of(decoder.operand(0).name, statement.scope));
@@ -152,12 +152,12 @@ class Translator {
     }
   }
 
-  Value equals(Value value, u64 wanted) {
+  Slot equals(Slot value, u64 wanted) {
     return builder_.apply(plain<equal>, {value, builder_.wide_constant(wanted)});
   }
 
   void indexed_branch(Decoder& decoder, const Frame& frame, u32 scope) {
-    const Value index = decoder.widen(decoder.read(0, word_type), word_type);
+    const Slot index = decoder.widen(decoder.read(0, word_type), word_type);
     const auto targets = frame.function().branch_targets.find(decoder.operand(1).name);
     Decoder::require(targets != frame.function().branch_targets.end());
     u64 position = 0;
@@ -177,7 +177,7 @@ class Translator {
         arguments.push_back(*argument);
       }
     }
-    const ptx::Function* callee = module_.find_function(decoder.operand(target).name);
+    const ptx::Routine* callee = module_.find_routine(decoder.operand(target).name);
     if (callee == nullptr) {
       indirect_call(decoder.read(target, wide_type), frame, arguments);
     } else if (callee->has_body) {
@@ -189,9 +189,9 @@ class Translator {
   }
 
   // Tests the address against that of every function that could be meant.
-  void indirect_call(Value address, const Frame& frame, const std::vector<Symbol>& arguments) {
+  void indirect_call(Slot address, const Frame& frame, const std::vector<Symbol>& arguments) {
     const u32 done = builder_.new_block();
-    for (const ptx::Function& candidate : module_.functions) {
+    for (const ptx::Routine& candidate : module_.routines) {
       if (candidate.has_body && accepts(candidate, arguments)) {
         const u32 next = builder_.new_block();
         builder_.branch_unless(equals(address, *address_in_module(module_, candidate.name)), next);
@@ -204,7 +204,7 @@ class Translator {
     builder_.resume_at(done);
   }
 
-  void inline_call(const ptx::Function& callee, const Frame& frame,
+  void inline_call(const ptx::Routine& callee, const Frame& frame,
                    const std::vector<Symbol>& arguments) {
     const bool recurs = std::find(callers_.begin(), callers_.end(), &callee) != callers_.end();
     recursive_statements_ += recurs ? callee.statements.size() : 0;
@@ -219,14 +219,14 @@ class Translator {
   const ptx::Module& module_;
   Builder builder_;
   SharedLayout shared_;
-  std::vector<const ptx::Function*> callers_;
+  std::vector<const ptx::Routine*> callers_;
   std::size_t statements_ = 0;
   std::size_t recursive_statements_ = 0;
 };
 
 }  // namespace
 
-Kernel translate(const ptx::Module& module, const ptx::Function& entry) {
+Kernel translate(const ptx::Module& module, const ptx::Routine& entry) {
   return Translator(module).kernel(entry);
 }
 

@@ -9,7 +9,7 @@
 namespace numoracle::device::emulator {
 
 // An instruction that the emulator lacks becomes an exit that throws Unsupported if it is reached.
-Kernel translate(const ptx::Module& module, const ptx::Function& entry);
+Kernel translate(const ptx::Module& module, const ptx::Routine& entry);
 
 // The generic address of one of the module's variables or functions.
 std::optional<std::uint64_t> address_in_module(const ptx::Module& module, std::string_view name);

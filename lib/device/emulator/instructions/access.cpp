@@ -72,7 +72,7 @@ NUMORACLE_LANE_LOOPS void load(const Instruction& instruction, Context& context)
       rows[index]->fill(0);  // Leftovers could be subnormals, on which arithmetic is slow.
     }
   }
-  const Request request = request_of(instruction, context, 0, Move::bytes, false);
+  const WarpAccess request = request_of(instruction, context, 0, Move::bytes, false);
   for_each_place(instruction, context, request, [&](const Place& place) {
     if (place.is_shared) {
       context.races->read(
@@ -111,7 +111,7 @@ NUMORACLE_LANE_LOOPS void store(const Instruction& instruction, Context& context
   for (int index = 0; index < count; ++index) {
     rows[index] = &context.input(instruction, 2 + index);
   }
-  const Request request = request_of(instruction, context, 0, Move::bytes, true);
+  const WarpAccess request = request_of(instruction, context, 0, Move::bytes, true);
   for_each_place(instruction, context, request, [&](const Place& place) {
     if (place.is_contiguous && !place.is_shared) {
       Move::store_contiguous(place.at(0), rows);
@@ -139,14 +139,14 @@ constexpr Handler stores[] = {store<std::uint8_t, 1>, store<u16, 1>, store<u32, 
                               store<u32, 4>};
 
 // A kernel's parameters are the same in every thread, so a named one needs no load.
-std::optional<Values> preset_parameter(Decoder& d, u32 bytes) {
+std::optional<Slots> preset_parameter(Decoder& d, u32 bytes) {
   const std::optional<Symbol> symbol = d.find(d.operand(1).name);
   const u64 within = d.operand(1).value.bits;
   if (!symbol || symbol->space != Space::param || within >= symbol->bytes ||
       bytes > symbol->bytes - within) {
     return std::nullopt;
   }
-  Values words;
+  Slots words;
   for (u32 at = 0; at < bytes; at += 4) {
     words.push_back(d.builder().preset(Preset::Kind::parameter, symbol->offset + within + at));
   }
@@ -161,7 +161,7 @@ void decode_load(Decoder& d) {
   const Type type = d.take_type();
   const u32 bytes = count * type.bytes;
   Decoder::require(bytes <= 16);
-  std::optional<Values> words = preset_parameter(d, bytes);
+  std::optional<Slots> words = preset_parameter(d, bytes);
   if (!words) {
     words = emit_load(d, address, bytes, ordering);
   }
@@ -203,13 +203,13 @@ void copy_to_shared(const Instruction& instruction, Context& context) {
     Place from;
     from.lanes = alike;
     if (size != 0) {
-      const Request request{context.input(instruction, 2),
-                            context.input(instruction, 3),
-                            0,
-                            Space::global,
-                            size,
-                            false,
-                            bytes};
+      const WarpAccess request{context.input(instruction, 2),
+                               context.input(instruction, 3),
+                               0,
+                               Space::global,
+                               size,
+                               false,
+                               bytes};
       context.memory->locate(instruction, context, request, alike, from);
     }
     for (const int lane : Lanes{from.lanes}) {
@@ -230,7 +230,7 @@ void await_copies(const Instruction& instruction, Context& context) {
   context.races->await_copies(context.warp, context.lanes, instruction.detail);
 }
 
-Value bytes_to_read(Decoder& d, u32 bytes, bool has_policy) {
+Slot bytes_to_read(Decoder& d, u32 bytes, bool has_policy) {
   if (d.operand_count() <= (has_policy ? 4 : 3)) {
     return d.constant(bytes);
   }
@@ -260,7 +260,7 @@ void decode_copy(Decoder& d) {
   const Address from = d.address(1, Space::global);
   const u64 bytes = d.literal(2);
   Decoder::require(to.space == Space::shared && (bytes == 4 || bytes == 8 || bytes == 16));
-  const Value source = d.apply(add_wide, {from.base, builder.wide_constant(from.offset)});
+  const Slot source = d.apply(add_wide, {from.base, builder.wide_constant(from.offset)});
   note_store(d, to, bytes);
   builder.emit(accessing(copy_to_shared, to, bytes), 0,
                {to.base, source, bytes_to_read(d, bytes, has_policy)});
@@ -271,13 +271,13 @@ constexpr Mnemonic access_table[] = {
 
 }  // namespace
 
-Values emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering) {
+Slots emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering) {
   const Handler handler = load_table[std::countr_zero(bytes)];
   return d.builder().emit(accessing(handler, address, pack_detail(ordering)),
                           static_cast<int>(bytes + 3) / 4, {address.base});
 }
 
-void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Values words) {
+void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Slots words) {
   const Handler handler = stores[std::countr_zero(bytes)];
   note_store(d, address, bytes);
   words.insert(words.begin(), address.base);

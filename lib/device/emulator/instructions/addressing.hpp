@@ -12,8 +12,8 @@ inline Instruction accessing(Handler handler, const Address& address, u64 detail
 }
 
 // The access of such an instruction, given where its address is among its inputs.
-inline Request request_of(const Instruction& instruction, const Context& context, int input,
-                          u32 bytes, bool writes) {
+inline WarpAccess request_of(const Instruction& instruction, const Context& context, int input,
+                             u32 bytes, bool writes) {
   return {context.input(instruction, input),
           context.input(instruction, input + 1),
           instruction.offset,
@@ -41,7 +41,7 @@ void note_ordering(Context& context, Ordering ordering, bool reads);
 std::size_t take_vector_size(Decoder& d);
 
 // Of 1, 2, 4, 8 or 16 bytes for each lane, in 32-bit words.
-Values emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering);
-void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Values words);
+Slots emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering);
+void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Slots words);
 
 }  // namespace numoracle::device::emulator

@@ -96,9 +96,9 @@ Operation division_of(Type type) {
 
 void decode_real_divide(Decoder& d) {
   const Type type = take_full_type(d);
-  const Value kept = take_flush(d, type);
-  const Value a = d.read(1, type);
-  const Value b = d.read(2, type);
+  const Slot kept = take_flush(d, type);
+  const Slot a = d.read(1, type);
+  const Slot b = d.read(2, type);
   if (const std::optional<int> full_range = d.take_one_of({"approx", "full"})) {
     d.write(d.apply(vectorised<quotient_by_reciprocal>, {a, b, d.constant(*full_range), kept}),
             type);
@@ -112,13 +112,13 @@ void decode_real_divide(Decoder& d) {
 void decode_root(Decoder& d) {
   const Type type = take_full_type(d);
   const bool is_seed = d.take("approx") && type.is_wide() && d.has("ftz");
-  const Value kept = take_flush(d, type);
+  const Slot kept = take_flush(d, type);
   const Round round = take_rounding(d).value_or(Round::nearest);
-  Value value = d.read(1, type);
+  Slot value = d.read(1, type);
   value = is_seed ? d.apply(plain<upper_word>, {value}) : value;
   if (d.mnemonic() == "rcp") {
-    const Value one = type.is_wide() ? d.builder().wide_constant(std::bit_cast<u64>(1.0))
-                                     : d.constant(bits_of(1));
+    const Slot one = type.is_wide() ? d.builder().wide_constant(std::bit_cast<u64>(1.0))
+                                    : d.constant(bits_of(1));
     value = apply_rounded(d, division_of(type), {one, value, kept}, round);
   } else if (d.mnemonic() == "sqrt") {
     value = apply_rounded(d, type.is_wide() ? plain<root<double>> : vectorised<root<float>>,
@@ -135,8 +135,8 @@ template <const Operation& operation>
 void decode_function(Decoder& d) {
   const Type type = d.take_type();
   Decoder::require(d.take("approx") && (type.is_half() || type.is(Format::f32)));
-  const Value kept = d.constant(d.take("ftz") ? sign_bit : ~u32{0});
-  const Value a = d.read(1, type);
+  const Slot kept = d.constant(d.take("ftz") ? sign_bit : ~u32{0});
+  const Slot a = d.read(1, type);
   const auto compute = [&](int index) {
     return d.apply(operation, {element_of(d, a, type, index), kept});
   };

@@ -105,7 +105,7 @@ void update_lane(const Instruction& instruction, Context& context, const Place& 
 void run_atomic(const Instruction& instruction, Context& context) {
   const auto atomic = detail_of<Atomic>(instruction);
   note_ordering(context, atomic.ordering, true);
-  const Request request = request_of(instruction, context, 0, atomic.bytes, true);
+  const WarpAccess request = request_of(instruction, context, 0, atomic.bytes, true);
   for_each_place(instruction, context, request, [&](const Place& place) {
     const RaceDetector::Access access{place, atomic.bytes, context.warp, instruction.location,
                                       true};
@@ -145,19 +145,19 @@ void decode_atomic(Decoder& d) {
   const u32 bytes = count * type.bytes;
   Decoder::require(bytes <= 16 && (!type.is_real() || update <= Update::max));
 
-  Values inputs{address.base};
+  Slots inputs{address.base};
   for (std::size_t index = first + 1; index <= first + (update == Update::compare ? 2 : 1);
        ++index) {
     Decoder::require(d.items(index).size() == count);
-    const Values words = pack_words(d, d.read_items(index, type), type.bytes);
+    const Slots words = pack_words(d, d.read_items(index, type), type.bytes);
     inputs.insert(inputs.end(), words.begin(), words.end());
   }
   note_store(d, address, bytes);
   const Atomic atomic{update, atomic_element_of(type),
                       static_cast<std::uint8_t>(type.pair ? type.bytes / 2 : type.bytes),
                       static_cast<std::uint8_t>(bytes), ordering};
-  const Values old = d.builder().emit(accessing(run_atomic, address, pack_detail(atomic)),
-                                      static_cast<int>(bytes + 3) / 4, inputs);
+  const Slots old = d.builder().emit(accessing(run_atomic, address, pack_detail(atomic)),
+                                     static_cast<int>(bytes + 3) / 4, inputs);
   if (first == 1) {
     d.write_items(0, unpack_words(d, old, type.bytes, count), type);
   }

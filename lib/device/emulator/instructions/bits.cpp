@@ -135,7 +135,7 @@ u32 field_mask(u32 start, u32 length, u32 clamps) {
   return static_cast<u32>(low_bits(limited(length)) << limited(start));
 }
 
-Value on_each_half(Decoder& d, Operation operation, Value a, Value b) {
+Slot on_each_half(Decoder& d, Operation operation, Slot a, Slot b) {
   const RowId low = d.apply(operation, {a.low_half(), b.low_half()}).low;
   return {low, a.is_wide() ? d.apply(operation, {a.high_half(), b.high_half()}).low : no_row};
 }
@@ -151,11 +151,11 @@ void decode_not(Decoder& d) {
   d.write(on_each_half(d, bit_xor, d.read(1, type), d.builder().wide_constant(~u64{0})), type);
 }
 
-Value read_wide(Decoder& d, std::size_t index, Type type) {
+Slot read_wide(Decoder& d, std::size_t index, Type type) {
   return d.widen(d.read(index, type), type);
 }
 
-Value cut_to_type(Value value, Type type) {
+Slot cut_to_type(Slot value, Type type) {
   return type.is_wide() ? value : value.low_half();
 }
 
@@ -189,8 +189,8 @@ void decode_shift_right(Decoder& d) {
 }
 
 void decode_funnel(Decoder& d) {
-  const Value to_left = d.constant(d.take_required({"r", "l"}));
-  const Value clamps = d.constant(d.take_required({"wrap", "clamp"}));
+  const Slot to_left = d.constant(d.take_required({"r", "l"}));
+  const Slot clamps = d.constant(d.take_required({"wrap", "clamp"}));
   const Type type = d.take_type();
   d.write(
       d.apply(plain<funnel>, {d.read(1, type), d.read(2, type), d.read(3, type), to_left, clamps}),
@@ -204,7 +204,7 @@ void decode_permute(Decoder& d) {
 
 void decode_extract(Decoder& d) {
   const Type type = d.take_type();
-  const Value field =
+  const Slot field =
       d.apply(plain<extracted>, {read_wide(d, 1, type), d.read(2, word_type), d.read(3, word_type),
                                  d.constant(type.is_signed())});
   d.write(cut_to_type(field, type), type);
@@ -212,8 +212,8 @@ void decode_extract(Decoder& d) {
 
 void decode_insert(Decoder& d) {
   const Type type = d.take_type();
-  const Value result = d.apply(plain<inserted>, {read_wide(d, 1, type), read_wide(d, 2, type),
-                                                 d.read(3, word_type), d.read(4, word_type)});
+  const Slot result = d.apply(plain<inserted>, {read_wide(d, 1, type), read_wide(d, 2, type),
+                                                d.read(3, word_type), d.read(4, word_type)});
   d.write(cut_to_type(result, type), type);
 }
 
@@ -229,16 +229,16 @@ void decode_leading_zeros(Decoder& d) {
 
 void decode_find_highest(Decoder& d) {
   const Type type = d.take_type();
-  const Value top = d.constant(d.take("shiftamt") ? 8 * type.bytes - 1 : 0);
+  const Slot top = d.constant(d.take("shiftamt") ? 8 * type.bytes - 1 : 0);
   d.write(d.apply(plain<highest_bit>, {read_wide(d, 1, type), d.constant(type.is_signed()), top}),
           word_type);
 }
 
 void decode_reverse(Decoder& d) {
   const Type type = d.take_type();
-  const Value a = d.read(1, type);
-  const Value of_low = d.apply(plain<reversed>, {a.low_half()});
-  d.write(a.is_wide() ? Value{d.apply(plain<reversed>, {a.high_half()}).low, of_low.low} : of_low,
+  const Slot a = d.read(1, type);
+  const Slot of_low = d.apply(plain<reversed>, {a.low_half()});
+  d.write(a.is_wide() ? Slot{d.apply(plain<reversed>, {a.high_half()}).low, of_low.low} : of_low,
           type);
 }
 
@@ -248,7 +248,7 @@ void decode_find_nth(Decoder& d) {
 }
 
 void decode_mask(Decoder& d) {
-  const Value clamps = d.constant(d.take_required({"wrap", "clamp"}));
+  const Slot clamps = d.constant(d.take_required({"wrap", "clamp"}));
   const Type type = d.take_type();
   d.write(d.apply(plain<field_mask>, {d.read(1, type), d.read(2, type), clamps}), type);
 }

@@ -60,7 +60,7 @@ void decode_shuffle(Decoder& d) {
                                   shuffle<Shuffle::butterfly>, shuffle<Shuffle::index>};
   Decoder::require(d.take("sync") && d.take("b32") && d.items(0).size() <= 2);
   const Handler handler = handlers[d.take_required({"up", "down", "bfly", "idx"})];
-  const Values results = d.builder().synchronise(
+  const Slots results = d.builder().synchronise(
       Exit::collective, {.run = handler}, 2,
       {d.read(4, word_type), d.read(1, word_type), d.read(2, word_type), d.read(3, word_type)});
   d.write_items(0, {results.begin(), results.begin() + std::ssize(d.items(0))}, word_type);
@@ -85,7 +85,7 @@ void decode_vote(Decoder& d) {
   Decoder::require(d.take("sync"));
   const u64 mode = d.take_required({"all", "any", "uni", "ballot"});
   const Type type = d.take_type();
-  const Values inputs{d.read(2, word_type), d.read(1, predicate_type)};
+  const Slots inputs{d.read(2, word_type), d.read(1, predicate_type)};
   d.write(d.builder().synchronise(Exit::collective, {.run = vote, .detail = mode}, 1, inputs)[0],
           type);
 }
@@ -109,7 +109,7 @@ void decode_match(Decoder& d) {
   Decoder::require(d.take("sync") && d.items(0).size() <= 2);
   const u64 needs_all = d.take_required({"any", "all"});
   const Type type = d.take_type();
-  const Values results =
+  const Slots results =
       d.builder().synchronise(Exit::collective, {.run = match, .detail = needs_all}, 2,
                               {d.read(2, word_type), d.widen(d.read(1, type), type)});
   d.write_items(0, {results.begin(), results.begin() + std::ssize(d.items(0))}, word_type);
@@ -155,7 +155,7 @@ void decode_reduce(Decoder& d) {
   const Type type = d.take_type();
   Decoder::require(d.take("sync") && !type.is_real() && type.bytes == 4);
   const u64 detail = pack_detail(Reduction{operation, type.is_signed() ? 1U << 31 : 0});
-  const Values inputs{d.read(2, word_type), d.read(1, type)};
+  const Slots inputs{d.read(2, word_type), d.read(1, type)};
   d.write(
       d.builder().synchronise(Exit::collective, {.run = reduce, .detail = detail}, 1, inputs)[0],
       type);
@@ -200,11 +200,11 @@ void decode_barrier(Decoder& d) {
   Decoder::require(reduces == (mode > BarrierMode::arrive));
   const std::size_t first = reduces ? 1 : 0;
   const bool has_count = d.operand_count() == (reduces ? 4 : 2);
-  const Values inputs{d.read(first, word_type),
-                      has_count ? d.read(first + 1, word_type) : d.constant(0),
-                      reduces ? d.read(d.operand_count() - 1, predicate_type) : d.constant(0)};
-  const Values results = d.builder().synchronise(Exit::barrier, {.detail = pack_detail(mode)},
-                                                 reduces ? 1 : 0, inputs);
+  const Slots inputs{d.read(first, word_type),
+                     has_count ? d.read(first + 1, word_type) : d.constant(0),
+                     reduces ? d.read(d.operand_count() - 1, predicate_type) : d.constant(0)};
+  const Slots results = d.builder().synchronise(Exit::barrier, {.detail = pack_detail(mode)},
+                                                reduces ? 1 : 0, inputs);
   if (reduces) {
     d.write(results[0], d.take_type());
   }
@@ -218,7 +218,7 @@ constexpr Mnemonic collectives_table[] = {
 
 }  // namespace
 
-void emit_warp_barrier(Decoder& d, Value members) {
+void emit_warp_barrier(Decoder& d, Slot members) {
   d.builder().synchronise(Exit::collective, {.run = only_meet}, 0, {members});
 }
 

@@ -45,8 +45,8 @@ u32 selected(u32 a, u32 b, u32 predicate) {
   return (a & predicate) | (b & ~predicate);
 }
 
-Value select(Decoder& d, Value a, Value b, Value predicate) {
-  Value result = d.apply(select_word, {a.low_half(), b.low_half(), predicate});
+Slot select(Decoder& d, Slot a, Slot b, Slot predicate) {
+  Slot result = d.apply(select_word, {a.low_half(), b.low_half(), predicate});
   if (a.is_wide()) {
     result.high = d.apply(select_word, {a.high_half(), b.high_half(), predicate}).low;
   }
@@ -64,20 +64,20 @@ u32 take_relations(Decoder& d) {
   return of_unsigned[d.take_required({"lo", "ls", "hi", "hs"})];
 }
 
-Value compare(Decoder& d, Value a, Value b, Type type, u32 relations, Value kept, int element) {
-  const Value wanted = d.constant(relations);
+Slot compare(Decoder& d, Slot a, Slot b, Type type, u32 relations, Slot kept, int element) {
+  const Slot wanted = d.constant(relations);
   if (type.is(Format::f64)) {
     return d.apply(plain<related<double>>, {a, b, wanted});
   }
   if (type.is_real()) {
-    const auto single = [&](Value whole) {
+    const auto single = [&](Slot whole) {
       return element_of(d, type.is_half() ? flush_halves(d, whole, type, kept) : whole, type,
                         element);
     };
     return d.apply(vectorised<singles_related>, {single(a), single(b), wanted, kept});
   }
   if (type.is_wide()) {
-    const Value sign = d.constant(type.is_signed() ? sign_bit : 0);
+    const Slot sign = d.constant(type.is_signed() ? sign_bit : 0);
     return d.apply(vectorised<wide_related>, {a, b, wanted, sign});
   }
   return d.apply(type.is_signed() ? vectorised<related<s32>> : vectorised<related<u32>>,
@@ -86,20 +86,20 @@ Value compare(Decoder& d, Value a, Value b, Type type, u32 relations, Value kept
 
 // The comparison, then that of the upper halves or, if the type is no pair, its negation. Each is
 // combined with the last operand if a modifier says how.
-Values outcomes(Decoder& d, Type type, std::size_t count) {
+Slots outcomes(Decoder& d, Type type, std::size_t count) {
   const u32 relations = take_relations(d);
   const std::optional<int> combination = d.take_one_of({"and", "or", "xor"});
-  const Value kept = take_flush(d, type);
-  const Value a = d.read(1, type);
-  const Value b = d.read(2, type);
-  Values results{compare(d, a, b, type, relations, kept, 0)};
+  const Slot kept = take_flush(d, type);
+  const Slot a = d.read(1, type);
+  const Slot b = d.read(2, type);
+  Slots results{compare(d, a, b, type, relations, kept, 0)};
   if (count == 2) {
     results.push_back(type.pair ? compare(d, a, b, type, relations, kept, 1)
                                 : d.apply(bit_xor, {results[0], d.constant(truth(true))}));
   }
   if (combination) {
     const Operation operations[] = {bit_and, bit_or, bit_xor};
-    for (Value& result : results) {
+    for (Slot& result : results) {
       result = d.apply(operations[*combination], {result, d.read(3, predicate_type)});
     }
   }
@@ -114,8 +114,8 @@ void decode_set_predicate(Decoder& d) {
 void decode_set(Decoder& d) {
   const Type to = d.take_type();
   const Type from = d.take_type();
-  const Values results = outcomes(d, from, from.pair ? 2 : 1);
-  Value result = from.pair ? join_elements(d, results[0], results[1], from) : results[0];
+  const Slots results = outcomes(d, from, from.pair ? 2 : 1);
+  Slot result = from.pair ? join_elements(d, results[0], results[1], from) : results[0];
   if (to.is_real()) {
     const u32 half_ones = to.is(Format::f16) ? 0x3c003c00 : 0x3f803f80;
     result = d.apply(bit_and, {result, d.constant(to.is_half() ? half_ones : bits_of(1))});
@@ -126,8 +126,8 @@ void decode_set(Decoder& d) {
 void decode_select_by_sign(Decoder& d) {
   const Type type = d.take_type();
   const Type tested = d.take_type();
-  const Value holds = compare(d, d.read(3, tested), d.constant(0), tested, greater | equal,
-                              take_flush(d, tested), 0);
+  const Slot holds = compare(d, d.read(3, tested), d.constant(0), tested, greater | equal,
+                             take_flush(d, tested), 0);
   d.write(select(d, d.read(1, type), d.read(2, type), holds), type);
 }
 

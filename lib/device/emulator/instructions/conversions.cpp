@@ -94,24 +94,24 @@ void run_rounded(const Instruction& instruction, Context& context) {
   std::fesetround(FE_TONEAREST);
 }
 
-Value lowest_of(Decoder& d, Type type) {
+Slot lowest_of(Decoder& d, Type type) {
   return d.builder().wide_constant(type.is_signed() ? ~u64{0} << (8 * type.bytes - 1) : 0);
 }
 
-Value largest_of(Decoder& d, Type type) {
+Slot largest_of(Decoder& d, Type type) {
   return d.builder().wide_constant(~u64{0} >> (64 - 8 * type.bytes + (type.is_signed() ? 1 : 0)));
 }
 
-Value as_type(Value value, Type type) {
+Slot as_type(Slot value, Type type) {
   return type.is_wide() ? value : value.low_half();
 }
 
-Value to_double(Decoder& d, Value value) {
+Slot to_double(Decoder& d, Slot value) {
   return value.is_wide() ? value : d.apply(vectorised<converted<double, float>>, {value});
 }
 
-Value integer_to_integer(Decoder& d, Type to, Type from) {
-  const Value value = d.read(1, from);
+Slot integer_to_integer(Decoder& d, Type to, Type from) {
+  const Slot value = d.read(1, from);
   if (d.take("sat")) {
     return as_type(
         d.apply(plain<clamp_integer>, {d.widen(value, from), d.constant(from.is_signed()),
@@ -124,13 +124,13 @@ Value integer_to_integer(Decoder& d, Type to, Type from) {
   return to.is_wide() ? d.widen(value, from) : d.extend(value, from);
 }
 
-Value integer_to_real(Decoder& d, Type to, Type from) {
+Slot integer_to_real(Decoder& d, Type to, Type from) {
   const Round round = take_rounding(d).value_or(Round::nearest);
   d.ignore({"ftz"});
   Decoder::require(!to.pair);
-  const Value value = d.read_extended(1, from);
+  const Slot value = d.read_extended(1, from);
   const bool is_u64 = from.is_wide() && !from.is_signed();
-  Value result;
+  Slot result;
   if (to.is(Format::f32) && !from.is_wide()) {
     const Operation operation =
         from.is_signed() ? vectorised<converted<float, s32>> : plain<converted<float, s64>>;
@@ -147,9 +147,9 @@ Value integer_to_real(Decoder& d, Type to, Type from) {
 }
 
 // The source as an f32 or an f64: flushed under .ftz, and made integral if a modifier says how.
-Value read_real(Decoder& d, Value whole, Type from, int element, bool flushes,
-                std::optional<int> integral_round) {
-  Value value = element_of(d, whole, from, element);
+Slot read_real(Decoder& d, Slot whole, Type from, int element, bool flushes,
+               std::optional<int> integral_round) {
+  Slot value = element_of(d, whole, from, element);
   if (flushes && from.is(Format::f32)) {
     value = d.apply(vectorised<flush>, {value, d.constant(sign_bit)});
   }
@@ -164,11 +164,11 @@ std::optional<int> take_integral_rounding(Decoder& d) {
   return d.take_one_of({"rni", "rzi", "rmi", "rpi"});
 }
 
-Value real_to_integer(Decoder& d, Type to, Type from) {
+Slot real_to_integer(Decoder& d, Type to, Type from) {
   const std::optional<int> round = take_integral_rounding(d);
   Decoder::require(round && !from.pair);
   d.ignore({"sat"});
-  const Value value = read_real(d, d.read(1, from), from, 0, d.take("ftz"), round);
+  const Slot value = read_real(d, d.read(1, from), from, 0, d.take("ftz"), round);
   if (!from.is_wide() && to.is_signed() && to.bytes == 4) {
     return d.apply(vectorised<float_to_s32>, {value});
   }
@@ -179,16 +179,16 @@ Value real_to_integer(Decoder& d, Type to, Type from) {
       to);
 }
 
-Value real_to_real(Decoder& d, Type to, Type from) {
+Slot real_to_real(Decoder& d, Type to, Type from) {
   const std::optional<int> integral_round = take_integral_rounding(d);
   const Round round = d.take("rna") ? Round::away : take_rounding(d).value_or(Round::nearest);
   const bool flushes = d.take("ftz");
   const bool clamps = d.take("sat");
   const bool rectifies = d.take("relu");
   const bool saturates = d.take("satfinite");
-  const Value kept = d.constant(flushes ? sign_bit : ~u32{0});
+  const Slot kept = d.constant(flushes ? sign_bit : ~u32{0});
   const auto convert = [&](std::size_t operand, int element) {
-    Value value = read_real(d, d.read(operand, from), from, element, flushes, integral_round);
+    Slot value = read_real(d, d.read(operand, from), from, element, flushes, integral_round);
     value = rectifies ? rectify(d, value) : value;
     value = clamps ? clamp_to_unit(d, value) : value;
     if (to.is_wide()) {
@@ -208,7 +208,7 @@ Value real_to_real(Decoder& d, Type to, Type from) {
     return convert(1, 0);
   }
   // Of two sources, the first goes to the upper half.
-  const Value low = convert(from.pair ? 1 : 2, 0);
+  const Slot low = convert(from.pair ? 1 : 2, 0);
   return join_elements(d, low, convert(1, from.pair ? 1 : 0), to);
 }
 
@@ -229,15 +229,15 @@ std::optional<Round> take_rounding(Decoder& d) {
   return choice ? std::optional(static_cast<Round>(*choice)) : std::nullopt;
 }
 
-Value take_flush(Decoder& d, Type type) {
+Slot take_flush(Decoder& d, Type type) {
   const u32 signs = type.is_half() ? 0x80008000 : sign_bit;
   return d.constant(d.take("ftz") ? signs : ~u32{0});
 }
 
-Value apply_rounded(Decoder& d, Operation operation, std::initializer_list<Value> inputs,
-                    Round round) {
+Slot apply_rounded(Decoder& d, Operation operation, std::initializer_list<Slot> inputs,
+                   Round round) {
   Decoder::require(round != Round::away);
-  const Value result = d.apply(operation, inputs);
+  const Slot result = d.apply(operation, inputs);
   if (round != Round::nearest) {
     Instruction& instruction = d.builder().last_instruction();
     instruction.other = std::exchange(instruction.run, run_rounded);
@@ -246,7 +246,7 @@ Value apply_rounded(Decoder& d, Operation operation, std::initializer_list<Value
   return result;
 }
 
-Value to_float(Decoder& d, Value code, Format format) {
+Slot to_float(Decoder& d, Slot code, Format format) {
   switch (format) {
     case Format::f16:
       return d.apply(vectorised<widened<Format::f16>>, {code});
@@ -261,7 +261,7 @@ Value to_float(Decoder& d, Value code, Format format) {
   }
 }
 
-Value from_float(Decoder& d, Value value, Format format, Round round, bool saturates) {
+Slot from_float(Decoder& d, Slot value, Format format, Round round, bool saturates) {
   const auto by = [&](Operation operation) {
     return d.apply(operation,
                    {value, d.constant(static_cast<u32>(round)), d.constant(truth(saturates))});
@@ -285,28 +285,28 @@ Value from_float(Decoder& d, Value value, Format format, Round round, bool satur
   }
 }
 
-Value clamp_to_unit(Decoder& d, Value value) {
+Slot clamp_to_unit(Decoder& d, Slot value) {
   return d.apply(value.is_wide() ? plain<to_unit<double>> : vectorised<to_unit<float>>, {value});
 }
 
-Value rectify(Decoder& d, Value value) {
+Slot rectify(Decoder& d, Slot value) {
   return d.apply(plain<positive_part<float>>, {value});
 }
 
-Value element_of(Decoder& d, Value whole, Type type, int index) {
-  const Value code = index == 0 ? whole : d.apply(shift_right, {whole, d.constant(4 * type.bytes)});
+Slot element_of(Decoder& d, Slot whole, Type type, int index) {
+  const Slot code = index == 0 ? whole : d.apply(shift_right, {whole, d.constant(4 * type.bytes)});
   return to_float(d, code, type.format);
 }
 
-Value flush_halves(Decoder& d, Value halves, Type type, Value kept) {
+Slot flush_halves(Decoder& d, Slot halves, Type type, Slot kept) {
   if (kept.low == d.constant(~u32{0}).low) {
     return halves;
   }
-  const Value exponent_mask = d.constant(layout_of(type.format).exponent_mask());
+  const Slot exponent_mask = d.constant(layout_of(type.format).exponent_mask());
   return d.apply(plain<flush_pair>, {halves, exponent_mask, kept});
 }
 
-Value join_elements(Decoder& d, Value first, Value second, Type type) {
+Slot join_elements(Decoder& d, Slot first, Slot second, Type type) {
   return d.apply(pack_fields, {first, second, d.constant(4 * type.bytes)});
 }
 

@@ -39,7 +39,7 @@ Family matrix_access_family();
 Family system_family();
 
 // bar.warp.sync.
-void emit_warp_barrier(Decoder& d, Value members);
+void emit_warp_barrier(Decoder& d, Slot members);
 
 // A call of a function that the driver supplies, such as vprintf.
 void emit_system_call(Builder& builder, std::string_view name,

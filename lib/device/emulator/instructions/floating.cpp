@@ -107,7 +107,7 @@ u32 signs_of(Type type) {
 }
 
 // Operations on f32 do their own flushing.
-Value flush_if_half(Decoder& d, Value value, Type type, Value kept) {
+Slot flush_if_half(Decoder& d, Slot value, Type type, Slot kept) {
   return type.is_half() ? flush_halves(d, value, type, kept) : value;
 }
 
@@ -116,14 +116,14 @@ void decode_arithmetic(Decoder& d) {
   const std::optional<Round> written_round = take_rounding(d);
   const Round round = written_round.value_or(Round::nearest);
   Decoder::require(round == Round::nearest || !type.is_half());
-  const Value kept = take_flush(d, type);
+  const Slot kept = take_flush(d, type);
   const Arithmetic arithmetic = arithmetic_of(type);
   const auto read = [&](int index) { return flush_if_half(d, d.read(index, type), type, kept); };
-  const Value a = read(1);
-  const Value b = read(2);
-  const Value no_flip = d.constant(0);
+  const Slot a = read(1);
+  const Slot b = read(2);
+  const Slot no_flip = d.constant(0);
 
-  Value result;
+  Slot result;
   Instruction::Role role = Instruction::Role::pure;
   if (d.mnemonic() == "fma" || d.mnemonic() == "mad") {
     result = apply_rounded(d, arithmetic.fused, {a, b, no_flip, read(3), no_flip, kept}, round);
@@ -131,7 +131,7 @@ void decode_arithmetic(Decoder& d) {
     result = apply_rounded(d, arithmetic.product, {a, b, kept}, round);
     role = Instruction::Role::product;
   } else {
-    const Value flip = d.mnemonic() == "sub" ? d.constant(signs_of(type)) : no_flip;
+    const Slot flip = d.mnemonic() == "sub" ? d.constant(signs_of(type)) : no_flip;
     result = apply_rounded(d, arithmetic.sum, {a, b, flip, kept}, round);
     role = Instruction::Role::sum;
   }
@@ -152,12 +152,12 @@ void decode_arithmetic(Decoder& d) {
 void decode_extreme(Decoder& d) {
   const Type type = take_arithmetic_type(d);
   Decoder::require(d.operand_count() == 3);
-  const Value kept = take_flush(d, type);
-  const Value greatest = d.constant(d.mnemonic() == "max");
-  const Value keeps_nan = d.constant(d.take("NaN"));
-  Value a = flush_if_half(d, d.read(1, type), type, kept);
-  Value b = flush_if_half(d, d.read(2, type), type, kept);
-  std::optional<Value> sign;
+  const Slot kept = take_flush(d, type);
+  const Slot greatest = d.constant(d.mnemonic() == "max");
+  const Slot keeps_nan = d.constant(d.take("NaN"));
+  Slot a = flush_if_half(d, d.read(1, type), type, kept);
+  Slot b = flush_if_half(d, d.read(2, type), type, kept);
+  std::optional<Slot> sign;
   if (d.take("xorsign") && d.take("abs")) {
     sign = d.apply(bit_xor, {a, b});
     a = d.apply(bit_and, {a, d.constant(~signs_of(type))});
@@ -169,32 +169,32 @@ void decode_extreme(Decoder& d) {
     return d.apply(operation, {element_of(d, a, type, index), element_of(d, b, type, index),
                                greatest, keeps_nan, kept});
   };
-  const Value result = for_each_element(d, type, compute);
+  const Slot result = for_each_element(d, type, compute);
   d.write(sign ? d.apply(select_word, {*sign, result, d.constant(signs_of(type))}) : result, type);
 }
 
 void decode_sign(Decoder& d) {
   const Type type = take_arithmetic_type(d);
-  const Value kept = take_flush(d, type);
-  const Value cleared = d.constant(d.mnemonic() == "abs" ? signs_of(type) : 0);
-  const Value flip = d.constant(d.mnemonic() == "neg" ? signs_of(type) : 0);
-  Value value = flush_if_half(d, d.read(1, type), type, kept);
+  const Slot kept = take_flush(d, type);
+  const Slot cleared = d.constant(d.mnemonic() == "abs" ? signs_of(type) : 0);
+  const Slot flip = d.constant(d.mnemonic() == "neg" ? signs_of(type) : 0);
+  Slot value = flush_if_half(d, d.read(1, type), type, kept);
   if (type.is(Format::f32)) {
     value = d.apply(vectorised<single_with_sign>, {value, cleared, flip, kept});
   } else {
     RowId& top = type.is_wide() ? value.high : value.low;
-    top = d.apply(plain<with_sign>, {Value{top}, cleared, flip}).low;
+    top = d.apply(plain<with_sign>, {Slot{top}, cleared, flip}).low;
   }
   d.write(value, type);
 }
 
 void decode_copy_sign(Decoder& d) {
   const Type type = take_arithmetic_type(d);
-  const Value sign = d.read(1, type);
-  Value value = d.read(2, type);
+  const Slot sign = d.read(1, type);
+  Slot value = d.read(2, type);
   RowId& top = type.is_wide() ? value.high : value.low;
-  const Value signed_word = type.is_wide() ? sign.high_half() : sign;
-  top = d.apply(select_word, {signed_word, Value{top}, d.constant(signs_of(type))}).low;
+  const Slot signed_word = type.is_wide() ? sign.high_half() : sign;
+  top = d.apply(select_word, {signed_word, Slot{top}, d.constant(signs_of(type))}).low;
   d.write(value, type);
 }
 

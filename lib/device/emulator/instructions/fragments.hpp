@@ -37,7 +37,7 @@ struct Fragment {
 };
 
 // A collective in which the whole warp takes part.
-Values emit_warp_wide(Decoder& d, Instruction instruction, int outputs, Values inputs);
+Slots emit_warp_wide(Decoder& d, Instruction instruction, int outputs, Slots inputs);
 
 // wmma.mma; the first modifier is taken already.
 void decode_fragment_product(Decoder& d);

@@ -106,25 +106,25 @@ Type take_integer_type(Decoder& d) {
   return type;
 }
 
-Value add(Decoder& d, Value a, Value b) {
+Slot add(Decoder& d, Slot a, Slot b) {
   return d.apply(a.is_wide() ? add_wide : vectorised<integer_sum>, {a, b});
 }
 
-Value subtract(Decoder& d, Value a, Value b) {
+Slot subtract(Decoder& d, Slot a, Slot b) {
   return d.apply(a.is_wide() ? vectorised<difference<u64>> : vectorised<difference<u32>>, {a, b});
 }
 
-Value zero_like(Decoder& d, Value value) {
+Slot zero_like(Decoder& d, Slot value) {
   return value.is_wide() ? d.builder().wide_constant(0) : d.constant(0);
 }
 
 // a + b or a - b, taking in the carry flag if the mnemonic ends in "c" and setting it under .cc.
-Value with_carry(Decoder& d, Value a, Value b, bool subtracts) {
+Slot with_carry(Decoder& d, Slot a, Slot b, bool subtracts) {
   const auto step = subtracts ? subtract : add;
   Builder& builder = d.builder();
   const bool carries_in = d.mnemonic().ends_with('c');
-  const Value carry = carries_in ? builder.carry_flag() : d.constant(0);
-  Value result = step(d, a, b);
+  const Slot carry = carries_in ? builder.carry_flag() : d.constant(0);
+  Slot result = step(d, a, b);
   if (carries_in) {
     result = step(d, result, a.is_wide() ? d.widen(carry, word_type) : carry);
   }
@@ -139,8 +139,8 @@ Value with_carry(Decoder& d, Value a, Value b, bool subtracts) {
 void decode_add(Decoder& d) {
   const Type type = take_integer_type(d);
   const bool subtracts = d.mnemonic().starts_with("sub");
-  const Value a = d.read(1, type);
-  const Value b = d.read(2, type);
+  const Slot a = d.read(1, type);
+  const Slot b = d.read(2, type);
   if (d.take("sat")) {
     d.write(d.apply(plain<saturated_sum>, {a, b, d.constant(subtracts ? -1 : 1)}), type);
   } else {
@@ -150,16 +150,16 @@ void decode_add(Decoder& d) {
 
 enum class Part { low, high, wide };
 
-Value multiply(Decoder& d, Part part, Type type) {
+Slot multiply(Decoder& d, Part part, Type type) {
   if (part == Part::low) {
     return d.apply(
         type.is_wide() ? vectorised<integer_product<u64>> : vectorised<integer_product<u32>>,
         {d.read(1, type), d.read(2, type)});
   }
-  const Value a = d.read_extended(1, type);
-  const Value b = d.read_extended(2, type);
+  const Slot a = d.read_extended(1, type);
+  const Slot b = d.read_extended(2, type);
   Decoder::require(part == Part::high || !type.is_wide());
-  const Value result =
+  const Slot result =
       d.apply(choose({vectorised<wide_product<u32, u64>>, vectorised<wide_product<s32, s64>>,
                       plain<high_product<u64, u128>>, plain<high_product<s64, s128>>},
                      type),
@@ -178,7 +178,7 @@ void decode_multiply(Decoder& d) {
     d.write(multiply(d, part, type), result_type);
     return;
   }
-  const Value addend = d.read(3, result_type);
+  const Slot addend = d.read(3, result_type);
   if (d.mnemonic() == "mad" && part == Part::low && !type.is_wide() && !d.has("cc")) {
     d.write(d.apply(vectorised<multiply_add>, {d.read(1, type), d.read(2, type), addend}), type);
   } else {
@@ -190,11 +190,11 @@ void decode_multiply_24(Decoder& d) {
   const bool high = d.take_required({"lo", "hi"}) == 1;
   const Type type = take_integer_type(d);
   const Type field{type.kind, 3};
-  const Value whole = d.apply(vectorised<wide_product<s32, s64>>,
-                              {d.extend(d.read(1, type), field), d.extend(d.read(2, type), field)});
-  Value result = whole.low_half();
+  const Slot whole = d.apply(vectorised<wide_product<s32, s64>>,
+                             {d.extend(d.read(1, type), field), d.extend(d.read(2, type), field)});
+  Slot result = whole.low_half();
   if (high) {
-    const Value middle = d.apply(shift_right, {result, d.constant(16)});
+    const Slot middle = d.apply(shift_right, {result, d.constant(16)});
     result = d.apply(pack_fields, {middle, whole.high_half(), d.constant(16)});
   }
   d.write(d.mnemonic() == "mad24" ? add(d, result, d.read(3, type)) : result, type);
@@ -202,12 +202,12 @@ void decode_multiply_24(Decoder& d) {
 
 void decode_divide(Decoder& d) {
   const Type type = take_integer_type(d);
-  const Value a = d.read_extended(1, type);
-  const Value b = d.read_extended(2, type);
-  Value result = d.apply(choose({vectorised<short_quotient<u32>>, vectorised<short_quotient<s32>>,
-                                 plain<integer_quotient<u64>>, plain<integer_quotient<s64>>},
-                                type),
-                         {a, b});
+  const Slot a = d.read_extended(1, type);
+  const Slot b = d.read_extended(2, type);
+  Slot result = d.apply(choose({vectorised<short_quotient<u32>>, vectorised<short_quotient<s32>>,
+                                plain<integer_quotient<u64>>, plain<integer_quotient<s64>>},
+                               type),
+                        {a, b});
   if (d.mnemonic() == "rem") {
     result = d.apply(type.is_wide() ? plain<remainder<u64>> : vectorised<remainder<u32>>,
                      {a, b, result});
@@ -215,14 +215,14 @@ void decode_divide(Decoder& d) {
   d.write(result, type);
 }
 
-Value minimum(Decoder& d, Value a, Value b, Type type) {
+Slot minimum(Decoder& d, Slot a, Slot b, Type type) {
   return d.apply(
       choose({vectorised<least<u32>>, vectorised<least<s32>>, plain<least<u64>>, plain<least<s64>>},
              type),
       {a, b});
 }
 
-Value maximum(Decoder& d, Value a, Value b, Type type) {
+Slot maximum(Decoder& d, Slot a, Slot b, Type type) {
   return d.apply(choose({vectorised<greatest<u32>>, vectorised<greatest<s32>>, plain<greatest<u64>>,
                          plain<greatest<s64>>},
                         type),
@@ -232,7 +232,7 @@ Value maximum(Decoder& d, Value a, Value b, Type type) {
 void decode_integer_extreme(Decoder& d) {
   const Type type = take_integer_type(d);
   const auto extreme = d.mnemonic() == "min" ? minimum : maximum;
-  Value result = extreme(d, d.read_extended(1, type), d.read_extended(2, type), type);
+  Slot result = extreme(d, d.read_extended(1, type), d.read_extended(2, type), type);
   if (d.take("relu")) {
     result = maximum(d, result, zero_like(d, result), type);
   }
@@ -241,16 +241,16 @@ void decode_integer_extreme(Decoder& d) {
 
 void decode_integer_sign(Decoder& d) {
   const Type type = take_integer_type(d);
-  const Value a = d.read_extended(1, type);
-  const Value negated = subtract(d, zero_like(d, a), a);
+  const Slot a = d.read_extended(1, type);
+  const Slot negated = subtract(d, zero_like(d, a), a);
   d.write(d.mnemonic() == "neg" ? negated : maximum(d, a, negated, type), type);
 }
 
 void decode_absolute_difference(Decoder& d) {
   const Type type = take_integer_type(d);
-  const Value a = d.read_extended(1, type);
-  const Value b = d.read_extended(2, type);
-  const Value distance = subtract(d, maximum(d, a, b, type), minimum(d, a, b, type));
+  const Slot a = d.read_extended(1, type);
+  const Slot b = d.read_extended(2, type);
+  const Slot distance = subtract(d, maximum(d, a, b, type), minimum(d, a, b, type));
   d.write(add(d, distance, d.read(3, type)), type);
 }
 

@@ -79,9 +79,9 @@ s32 add_integral(float sum, s32 accumulator, u32 saturates) {
 }
 
 // Appends the first `count` elements of an operand, as f32. A wmma fragment may repeat them.
-void read_elements(Decoder& d, std::size_t operand, Type type, int count, Values& elements) {
-  const Values words = d.read_items(operand, word_type);
-  for (const Value code : unpack_words(d, words, type.bytes, count)) {
+void read_elements(Decoder& d, std::size_t operand, Type type, int count, Slots& elements) {
+  const Slots words = d.read_items(operand, word_type);
+  for (const Slot code : unpack_words(d, words, type.bytes, count)) {
     if (!type.is_real()) {
       elements.push_back(d.apply(plain<integer_as_float>, {d.extend(code, type)}));
     } else if (type.is(Format::tf32)) {
@@ -118,7 +118,7 @@ void decode_product(Decoder& d, MatrixShape shape, const Types& types) {
   Decoder::require(are_supported(types, shape));
   const bool is_real = types.a.is_real();
   const int count = Fragment::of_accumulator(shape).elements();
-  Values inputs;
+  Slots inputs;
   read_elements(d, 1, types.a, shape.m * shape.k / warp_size, inputs);
   read_elements(d, 2, types.b, shape.n * shape.k / warp_size, inputs);
   if (is_real) {
@@ -131,10 +131,10 @@ void decode_product(Decoder& d, MatrixShape shape, const Types& types) {
   };
   const Product product{shape, static_cast<std::uint8_t>(types.a.bytes), code(types.a, Format::f16),
                         code(types.b, Format::f16), code(types.result, Format::f32)};
-  Values results =
+  Slots results =
       emit_warp_wide(d, {.run = multiply_matrices, .detail = pack_detail(product)}, count, inputs);
 
-  const Value saturates = d.constant(!is_real && d.take("satfinite"));
+  const Slot saturates = d.constant(!is_real && d.take("satfinite"));
   Decoder::require(is_real || d.items(3).size() == results.size());
   for (int index = 0; index < count; ++index) {
     results[index] =
@@ -165,7 +165,7 @@ MatrixShape take_matrix_shape(Decoder& d) {
   throw Unsupported("");
 }
 
-Values emit_warp_wide(Decoder& d, Instruction instruction, int outputs, Values inputs) {
+Slots emit_warp_wide(Decoder& d, Instruction instruction, int outputs, Slots inputs) {
   inputs.insert(inputs.begin(), d.constant(all_lanes));
   return d.builder().synchronise(BasicBlock::Exit::collective, std::move(instruction), outputs,
                                  inputs);

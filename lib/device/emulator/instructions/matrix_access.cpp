@@ -96,7 +96,7 @@ void decode_tiles(Decoder& d) {
     d.write_items(0, emit_warp_wide(d, instruction, tiles.count, {address.base}), word_type);
     return;
   }
-  Values inputs = d.read_items(1, word_type);
+  Slots inputs = d.read_items(1, word_type);
   Decoder::require(inputs.size() == tiles.count);
   inputs.insert(inputs.begin(), address.base);
   note_store(d, address, line_bytes);
@@ -124,14 +124,14 @@ struct FragmentInMemory {
   Fragment fragment;
   Type type;
   Address address;
-  Value stride;
+  Slot stride;
   bool lines_are_contiguous;
 
   // Elements that one access moves.
   int group() const { return lines_are_contiguous ? fragment.run : 1; }
 
   Address address_of(Decoder& d, int element) const {
-    const Value base = d.apply(
+    const Slot base = d.apply(
         vectorised<element_address>,
         {address.base, stride, d.builder().preset(Preset::Kind::lane),
          d.constant(fragment.line(0, element)), d.constant(fragment.position(0, element)),
@@ -152,28 +152,28 @@ FragmentInMemory take_fragment(Decoder& d, std::size_t address_operand) {
       matrix >= 2 ? Fragment::of_accumulator(shape)
                   : Fragment::of_factor(matrix == 0 ? shape.m : shape.n, shape.k, type.bytes);
   const bool lines_are_contiguous = column_major == (matrix == 1);
-  const Value stride = d.operand_count() > 2
-                           ? d.read(2, word_type)
-                           : d.constant(lines_are_contiguous ? fragment.length : fragment.lines);
+  const Slot stride = d.operand_count() > 2
+                          ? d.read(2, word_type)
+                          : d.constant(lines_are_contiguous ? fragment.length : fragment.lines);
   return {fragment, type, address, stride, lines_are_contiguous};
 }
 
 void decode_fragment_load(Decoder& d) {
   const FragmentInMemory matrix = take_fragment(d, 1);
   const int bytes = matrix.type.bytes;
-  Values elements;
+  Slots elements;
   emit_warp_barrier(d, d.constant(all_lanes));
   for (int element = 0; element < matrix.fragment.elements(); element += matrix.group()) {
-    const Values words = emit_load(d, matrix.address_of(d, element), matrix.group() * bytes, {});
-    for (const Value value : unpack_words(d, words, bytes, matrix.group())) {
+    const Slots words = emit_load(d, matrix.address_of(d, element), matrix.group() * bytes, {});
+    for (const Slot value : unpack_words(d, words, bytes, matrix.group())) {
       elements.push_back(value);
     }
   }
   emit_warp_barrier(d, d.constant(all_lanes));
   // An f16 factor has eight registers whatever its shape, and repeats itself to fill them.
-  Values words = pack_words(d, elements, bytes);
+  Slots words = pack_words(d, elements, bytes);
   for (std::size_t index = 0; words.size() < d.items(0).size(); ++index) {
-    words.push_back(Value{words[index]});
+    words.push_back(Slot{words[index]});
   }
   d.write_items(0, words, word_type);
 }
@@ -181,11 +181,11 @@ void decode_fragment_load(Decoder& d) {
 void decode_fragment_store(Decoder& d) {
   const FragmentInMemory matrix = take_fragment(d, 0);
   const int bytes = matrix.type.bytes;
-  const Values elements =
+  const Slots elements =
       unpack_words(d, d.read_items(1, word_type), bytes, matrix.fragment.elements());
   emit_warp_barrier(d, d.constant(all_lanes));
   for (auto first = elements.begin(); first != elements.end(); first += matrix.group()) {
-    const Values words = pack_words(d, {first, first + matrix.group()}, bytes);
+    const Slots words = pack_words(d, {first, first + matrix.group()}, bytes);
     const Address address = matrix.address_of(d, static_cast<int>(first - elements.begin()));
     emit_store(d, address, matrix.group() * bytes, {}, words);
   }

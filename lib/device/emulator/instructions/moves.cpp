@@ -22,11 +22,11 @@ void decode_move(Decoder& d) {
   if (d.operand(0).kind == Operand::Kind::list) {
     const std::size_t count = d.items(0).size();
     const Type element = element_type(type, count);
-    const Values words = pack_words(d, {d.read(1, type)}, type.bytes);
+    const Slots words = pack_words(d, {d.read(1, type)}, type.bytes);
     d.write_items(0, unpack_words(d, words, element.bytes, count), element);
   } else if (d.operand(1).kind == Operand::Kind::list) {
     const Type element = element_type(type, d.items(1).size());
-    const Values words = pack_words(d, d.read_items(1, element), element.bytes);
+    const Slots words = pack_words(d, d.read_items(1, element), element.bytes);
     d.write(unpack_words(d, words, type.bytes, 1)[0], type);
   } else {
     d.write(d.read(1, type), type);
@@ -37,7 +37,7 @@ void decode_convert_address(Decoder& d) {
   const bool from_generic = d.take("to");
   const Space space = d.take_space();
   Decoder::require(d.take_type().is_wide());
-  Value address = d.read(1, wide_type);
+  Slot address = d.read(1, wide_type);
   if (space == Space::shared || space == Space::local) {
     // The address of a call's parameter is generic already.
     const u32 window = window_high_word(space == Space::shared ? shared_window : local_window);
@@ -67,10 +67,10 @@ constexpr Mnemonic moves_table[] = {
 
 }  // namespace
 
-Values pack_words(Decoder& d, const Values& elements, int element_bytes) {
-  Values words;
+Slots pack_words(Decoder& d, const Slots& elements, int element_bytes) {
+  Slots words;
   u32 filled_bits = 0;
-  for (const Value element : elements) {
+  for (const Slot element : elements) {
     if (filled_bits == 0) {
       words.push_back(element.low_half());
     } else {
@@ -84,11 +84,11 @@ Values pack_words(Decoder& d, const Values& elements, int element_bytes) {
   return words;
 }
 
-Values unpack_words(Decoder& d, const Values& words, int element_bytes, std::size_t count) {
+Slots unpack_words(Decoder& d, const Slots& words, int element_bytes, std::size_t count) {
   Decoder::require(count * element_bytes <= 4 * words.size());
-  Values elements;
+  Slots elements;
   for (std::size_t at = 0; at < count * element_bytes; at += element_bytes) {
-    const Value word = words[at / 4];
+    const Slot word = words[at / 4];
     if (element_bytes == 8) {
       elements.push_back({word.low, words[at / 4 + 1].low});
     } else {

@@ -39,7 +39,7 @@ u32 on_halves(u32 a, u32 b, u32 operation, u32 is_signed, u32 rectifies) {
 
 template <OnHalves operation>
 void decode_on_halves(Decoder& d) {
-  const Value is_signed = d.constant(d.take_required({"u16x2", "s16x2"}));
+  const Slot is_signed = d.constant(d.take_required({"u16x2", "s16x2"}));
   d.write(d.apply(plain<on_halves>,
                   {d.read(1, word_type), d.read(2, word_type),
                    d.constant(static_cast<u32>(operation)), is_signed, d.constant(d.take("relu"))}),
@@ -56,7 +56,7 @@ u32 converted_pair(s32 a, s32 b, u32 rest, u32 bits, u32 is_signed) {
 void decode_convert_and_pack(Decoder& d) {
   const int target = d.take_required({"u2", "s2", "u4", "s4", "u8", "s8", "u16", "s16"});
   Decoder::require(d.take("pack") && d.take("sat") && d.take("s32"));
-  const Value rest = d.take("b32") ? d.read(3, word_type) : d.constant(0);
+  const Slot rest = d.take("b32") ? d.read(3, word_type) : d.constant(0);
   d.write(d.apply(plain<converted_pair>, {d.read(1, word_type), d.read(2, word_type), rest,
                                           d.constant(2 << target / 2), d.constant(target % 2)}),
           word_type);
@@ -98,7 +98,7 @@ u32 dot_product(u32 a, u32 b, u32 c, u32 a_bits, u32 a_signed, u32 b_signed) {
 
 void decode_dot_product(Decoder& d) {
   const bool of_halves = d.mnemonic() == "dp2a";
-  Value b = d.read(2, word_type);
+  Slot b = d.read(2, word_type);
   if (of_halves && d.take_required({"lo", "hi"}) == 1) {
     b = d.apply(shift_right, {b, d.constant(16)});
   }
@@ -107,8 +107,8 @@ void decode_dot_product(Decoder& d) {
     Decoder::require(!type.is_real());
     return d.constant(type.is_signed());
   };
-  const Value a_signed = take_sign();
-  const Value b_signed = take_sign();
+  const Slot a_signed = take_sign();
+  const Slot b_signed = take_sign();
   d.write(d.apply(plain<dot_product>, {d.read(1, word_type), b, d.read(3, word_type),
                                        d.constant(of_halves ? 16 : 8), a_signed, b_signed}),
           word_type);

@@ -5,7 +5,7 @@
 
 namespace numoracle::device::emulator {
 
-Values pack_words(Decoder& d, const Values& elements, int element_bytes);
-Values unpack_words(Decoder& d, const Values& words, int element_bytes, std::size_t count);
+Slots pack_words(Decoder& d, const Slots& elements, int element_bytes);
+Slots unpack_words(Decoder& d, const Slots& words, int element_bytes, std::size_t count);
 
 }  // namespace numoracle::device::emulator

@@ -23,7 +23,7 @@ std::uint64_t max_shared_bytes(int architecture) {
   return architecture >= 90 && architecture < 120 ? 227 << 10 : 99 << 10;
 }
 
-std::optional<std::string> shape_refusal(const ptx::Function& entry, const Launch& launch) {
+std::optional<std::string> shape_refusal(const ptx::Routine& entry, const Launch& launch) {
   for (int axis = 0; axis < 3; ++axis) {
     const char name = "xyz"[axis];
     if (launch.grid[axis] == 0 || launch.grid[axis] > max_grid[axis]) {

@@ -12,15 +12,23 @@ namespace {
 
 constexpr std::uint64_t max_variable_bytes = std::uint64_t{1} << 30;
 
+ptx::Module parsed(std::string_view text) {
+  try {
+    return ptx::parse(text);
+  } catch (const ptx::SyntaxError& error) {
+    throw Unsupported(fmt::format("the emulator {}", error.what()));
+  }
+}
+
 }  // namespace
 
-LoadedModule::LoadedModule(std::string text) : text_(std::move(text)), syntax_(ptx::parse(text_)) {}
+LoadedModule::LoadedModule(std::string text) : text_(std::move(text)), syntax_(parsed(text_)) {}
 
 LoadedModule::Entry* LoadedModule::entry(const std::string& name) {
   if (const auto known = entries_.find(name); known != entries_.end()) {
     return &known->second;
   }
-  const ptx::Function* function = syntax_.find_function(name);
+  const ptx::Routine* function = syntax_.find_routine(name);
   if (function == nullptr || !function->is_entry || !function->has_body) {
     return nullptr;
   }
@@ -55,7 +63,7 @@ std::vector<std::vector<std::byte>> LoadedModule::initial_variables() const {
 }
 
 std::string LoadedModule::describe(LocationId location) const {
-  const std::vector<ptx::Location>& all = syntax_.locations;
+  const std::vector<ptx::LineInfo>& all = syntax_.locations;
   LocationId outermost = location;
   while (all[outermost].caller != 0) {
     outermost = all[outermost].caller;
@@ -82,7 +90,7 @@ void LoadedModule::report_lines(Outcome& outcome) const {
     for (std::size_t block = 0; block < entry.visited.size(); ++block) {
       for (LocationId id : entry.kernel.blocks[block].locations) {
         for (; id != 0; id = syntax_.locations[id].caller) {
-          const ptx::Location& location = syntax_.locations[id];
+          const ptx::LineInfo& location = syntax_.locations[id];
           ran[{location.file, location.line}] |= entry.visited[block] != 0;
         }
       }

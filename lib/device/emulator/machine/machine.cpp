@@ -115,8 +115,9 @@ bool set_per_thread(const Preset& preset, const Index& block, int warp, Row& row
 
 }  // namespace
 
-Machine::Result Machine::run(LoadedModule& module, std::vector<std::vector<std::byte>>& variables,
-                             const Job& job, std::byte shared_fill) {
+EmulatedGpu::Result EmulatedGpu::run(LoadedModule& module,
+                                     std::vector<std::vector<std::byte>>& variables, const Job& job,
+                                     std::byte shared_fill) {
   shared_fill_ = shared_fill;
   map_memory(module.syntax(), variables, job);
   Result result;
@@ -133,8 +134,8 @@ Machine::Result Machine::run(LoadedModule& module, std::vector<std::vector<std::
   return result;
 }
 
-void Machine::map_memory(const ptx::Module& module, std::vector<std::vector<std::byte>>& variables,
-                         const Job& job) {
+void EmulatedGpu::map_memory(const ptx::Module& module,
+                             std::vector<std::vector<std::byte>>& variables, const Job& job) {
   memory_.windows.assign(first_variable_window, {});
   for (std::size_t index = 0; index < variables.size(); ++index) {
     const ptx::Variable& variable = module.variables[index];
@@ -152,7 +153,8 @@ void Machine::map_memory(const ptx::Module& module, std::vector<std::vector<std:
   }
 }
 
-void Machine::launch(LoadedModule& module, const Job& job, const Launch& launch, Result& result) {
+void EmulatedGpu::launch(LoadedModule& module, const Job& job, const Launch& launch,
+                         Result& result) {
   LoadedModule::Entry* entry = module.entry(launch.entry);
   const std::optional<std::string> reason =
       entry == nullptr ? "the module has no such kernel"
@@ -189,7 +191,7 @@ void Machine::launch(LoadedModule& module, const Job& job, const Launch& launch,
   result.instructions = context.clock;
 }
 
-void Machine::prepare_memory(const Kernel& kernel, const Launch& launch, int threads) {
+void EmulatedGpu::prepare_memory(const Kernel& kernel, const Launch& launch, int threads) {
   // A preset reads four bytes, even of a narrower parameter.
   parameters_.assign(kernel.parameter_bytes + sizeof(u32), {});
   for (std::size_t index = 0; index < launch.arguments.size(); ++index) {
@@ -214,7 +216,7 @@ void Machine::prepare_memory(const Kernel& kernel, const Launch& launch, int thr
   races_.unwritten_read.reset();
 }
 
-void Machine::prepare_registers(const Kernel& kernel, const Launch& launch, int warps) {
+void EmulatedGpu::prepare_registers(const Kernel& kernel, const Launch& launch, int warps) {
   const std::size_t rows = std::size_t{kernel.rows} * warps;
   if (rows * sizeof(Row) > max_register_bytes) {
     throw Unsupported(fmt::format("'{}' has too many registers for the emulator", launch.entry));
@@ -231,7 +233,7 @@ void Machine::prepare_registers(const Kernel& kernel, const Launch& launch, int 
   }
 }
 
-void Machine::start_block(const Kernel& kernel, const Index& block, int warps) {
+void EmulatedGpu::start_block(const Kernel& kernel, const Index& block, int warps) {
   for (int warp = 0; warp < warps; ++warp) {
     Row* rows = registers_.data() + std::size_t{kernel.rows} * warp;
     std::fill_n(reinterpret_cast<char*>(rows), kernel.lasting_rows * sizeof(Row), 0);

@@ -10,7 +10,7 @@
 
 namespace numoracle::device::emulator {
 
-class Machine {
+class EmulatedGpu {
  public:
   struct Result {
     std::optional<Crash> crash;
@@ -18,7 +18,7 @@ class Machine {
     std::optional<Crash> unwritten_read;  // The first of shared memory; it may be harmless.
   };
 
-  explicit Machine(int architecture) : architecture_(architecture) {}
+  explicit EmulatedGpu(int architecture) : architecture_(architecture) {}
 
   // `variables` are the module's. Each block finds `shared_fill` in every byte of shared memory.
   Result run(LoadedModule& module, std::vector<std::vector<std::byte>>& variables, const Job& job,

@@ -9,7 +9,7 @@ bool has_short_addresses(Space space) {
   return space == Space::shared || space == Space::local;
 }
 
-u64 generic_address(const Request& request, int lane) {
+u64 generic_address(const WarpAccess& request, int lane) {
   const u64 address = (u64{request.high[lane]} << 32 | request.low[lane]) + request.offset;
   if (!has_short_addresses(request.space)) {
     return address;
@@ -18,18 +18,18 @@ u64 generic_address(const Request& request, int lane) {
   return window_address(window) + static_cast<s32>(address);
 }
 
-bool reaches(const Request& request, u64 window) {
+bool reaches(const WarpAccess& request, u64 window) {
   return request.space != Space::global || window > parameter_window;
 }
 
-bool permits(const Allocation& allocation, const Request& request, u64 offset) {
+bool permits(const Allocation& allocation, const WarpAccess& request, u64 offset) {
   return offset >= allocation.begin && offset + request.bytes <= allocation.end &&
          (offset & (request.alignment - 1)) == 0 && (allocation.writable || !request.writes);
 }
 
 // Fills in the place for lanes whose first is known to be valid. False if any other may not be.
-NUMORACLE_LANE_LOOPS bool survey(const Request& request, const Allocation& allocation, Mask lanes,
-                                 Place& __restrict place) {
+NUMORACLE_LANE_LOOPS bool survey(const WarpAccess& request, const Allocation& allocation,
+                                 Mask lanes, Place& __restrict place) {
   constexpr u32 invalid = 1;
   constexpr u32 scattered = 2;
   constexpr u32 varied = 4;
@@ -61,8 +61,8 @@ NUMORACLE_LANE_LOOPS bool survey(const Request& request, const Allocation& alloc
 
 }  // namespace
 
-void Memory::locate(const Instruction& instruction, const Context& context, const Request& request,
-                    Mask lanes, Place& place) const {
+void Memory::locate(const Instruction& instruction, const Context& context,
+                    const WarpAccess& request, Mask lanes, Place& place) const {
   const u64 address = generic_address(request, first_lane(lanes));
   const u64 window = address >> window_bits;
   const bool is_valid = window < windows.size() && reaches(request, window) &&
@@ -87,7 +87,7 @@ void Memory::locate(const Instruction& instruction, const Context& context, cons
 
 // Returns the lanes that share the window of the first.
 Mask Memory::check_each(const Instruction& instruction, const Context& context,
-                        const Request& request, Mask lanes) const {
+                        const WarpAccess& request, Mask lanes) const {
   const u64 first_window = generic_address(request, first_lane(lanes)) >> window_bits;
   Mask together = 0;
   for (const int lane : Lanes{lanes}) {
@@ -104,7 +104,7 @@ Mask Memory::check_each(const Instruction& instruction, const Context& context,
   return together;
 }
 
-std::string Memory::complaint(const Request& request, u64 address) const {
+std::string Memory::complaint(const WarpAccess& request, u64 address) const {
   const u64 nearest = (address + window_address(1) / 2) >> window_bits;
   if (nearest == 0 || nearest >= windows.size() || !reaches(request, nearest)) {
     return fmt::format("at address {:#x}, which is in no buffer", address);

@@ -34,7 +34,7 @@ struct Allocation {
 };
 
 // The addresses of one warp-wide access.
-struct Request {
+struct WarpAccess {
   const Row& low;
   const Row& high;
   s64 offset;
@@ -63,22 +63,22 @@ class Memory {
 
   // Finds the place of the first of `lanes`, and of those that share its allocation. Throws Stop
   // if one of them is out of bounds, misaligned, or writes what is read-only.
-  void locate(const Instruction& instruction, const Context& context, const Request& request,
+  void locate(const Instruction& instruction, const Context& context, const WarpAccess& request,
               Mask lanes, Place& place) const;
 
   // The text at a generic address of a variable or a buffer; empty if there is none.
   std::string_view text_at(u64 address) const;
 
  private:
-  Mask check_each(const Instruction& instruction, const Context& context, const Request& request,
+  Mask check_each(const Instruction& instruction, const Context& context, const WarpAccess& request,
                   Mask lanes) const;
-  std::string complaint(const Request& request, u64 address) const;
+  std::string complaint(const WarpAccess& request, u64 address) const;
 };
 
 // Calls `visit(place)` until every active lane has been in one place.
 template <typename Visit>
-void for_each_place(const Instruction& instruction, const Context& context, const Request& request,
-                    Visit visit) {
+void for_each_place(const Instruction& instruction, const Context& context,
+                    const WarpAccess& request, Visit visit) {
   Place place;
   for (Mask lanes = context.lanes; lanes != 0; lanes &= ~place.lanes) {
     context.memory->locate(instruction, context, request, lanes, place);

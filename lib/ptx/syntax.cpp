@@ -1,8 +1,8 @@
-#include "device/emulator/ptx/module.hpp"
+#include "ptx/syntax.hpp"
 
 #include <bit>
 
-namespace numoracle::device::ptx {
+namespace numoracle::ptx {
 namespace {
 
 using Kind = Type::Kind;
@@ -64,14 +64,14 @@ std::uint64_t bits_as(Constant constant, Type type) {
   return constant.bits;
 }
 
-const Function* Module::find_function(std::string_view name) const {
-  const Function* found = nullptr;
-  for (const Function& function : functions) {
-    if (function.name == name && (found == nullptr || function.has_body)) {
-      found = &function;
+const Routine* Module::find_routine(std::string_view name) const {
+  const Routine* found = nullptr;
+  for (const Routine& routine : routines) {
+    if (routine.name == name && (found == nullptr || routine.has_body)) {
+      found = &routine;
     }
   }
   return found;
 }
 
-}  // namespace numoracle::device::ptx
+}  // namespace numoracle::ptx

@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "device/emulator/ptx/lexer.hpp"
 #include "numeric/format.hpp"
+#include "ptx/lexer.hpp"
 
-namespace numoracle::device::ptx {
+namespace numoracle::ptx {
 
 enum class Space : std::uint8_t { generic, global, shared, local, constant, param, reg };
 
@@ -67,13 +67,13 @@ struct Variable {
 // An index into Module::locations. 0 is an unknown place.
 using LocationId = std::uint32_t;
 
-struct Location {
+struct LineInfo {
   std::uint32_t file = 0;
   int line = 0;
   LocationId caller = 0;  // Where this code was inlined.
 };
 
-struct Statement {
+struct BodyStatement {
   std::string_view opcode;  // With its modifiers; or the name of a label.
   bool is_label = false;
   bool guard_negated = false;
@@ -83,20 +83,20 @@ struct Statement {
   LocationId location = 0;
 };
 
-struct Scope {
+struct NameScope {
   std::uint32_t parent = 0;
-  std::vector<std::uint32_t> variables;  // Indices into Function::variables.
+  std::vector<std::uint32_t> variables;  // Indices into Routine::variables.
 };
 
-struct Function {
+struct Routine {
   std::string_view name;
   bool is_entry = false;
   bool has_body = false;
   std::vector<Variable> variables;  // The results, then the parameters, then the rest.
   std::size_t results = 0;
   std::size_t parameters = 0;
-  std::vector<Scope> scopes{1};  // The first encloses the others.
-  std::vector<Statement> statements;
+  std::vector<NameScope> scopes{1};  // The first encloses the others.
+  std::vector<BodyStatement> statements;
   std::map<std::string_view, std::vector<Operand>> branch_targets;
   std::uint64_t max_threads = 0;                  // From .maxntid; 0 if there is no limit.
   std::array<std::uint64_t, 3> required_block{};  // From .reqntid; zeros if any will do.
@@ -105,14 +105,14 @@ struct Function {
 struct Module {
   int target = 0;  // 80 for sm_80.
   std::vector<Variable> variables;
-  std::vector<Function> functions;
+  std::vector<Routine> routines;
   std::map<std::uint32_t, std::string> files;
-  std::vector<Location> locations{1};
+  std::vector<LineInfo> locations{1};
 
-  const Function* find_function(std::string_view name) const;
+  const Routine* find_routine(std::string_view name) const;
 };
 
-// Throws Unsupported, with the line, on text that it cannot read.
+// Throws SyntaxError, with the line, on text that it cannot read.
 Module parse(std::string_view text);
 
-}  // namespace numoracle::device::ptx
+}  // namespace numoracle::ptx

@@ -3,9 +3,9 @@
 #include <bit>
 #include <charconv>
 
-#include "device/emulator/ptx/module.hpp"
+#include "ptx/syntax.hpp"
 
-namespace numoracle::device::ptx {
+namespace numoracle::ptx {
 namespace {
 
 constexpr std::uint64_t max_variable_bytes = std::uint64_t{1} << 40;
@@ -28,7 +28,7 @@ class Parser {
   explicit Parser(std::string_view text) : lexer_(text) {}
 
   Module module() && {
-    while (!at(Token::Kind::end)) {
+    while (!at(Lexeme::Kind::end)) {
       top_level();
     }
     return std::move(module_);
@@ -37,7 +37,7 @@ class Parser {
  private:
   using Position = std::array<std::uint64_t, 3>;  // File, line and column.
 
-  bool at(Token::Kind kind) const { return lexer_.peek().kind == kind; }
+  bool at(Lexeme::Kind kind) const { return lexer_.peek().kind == kind; }
   bool at(std::string_view text) const { return lexer_.peek().text == text; }
 
   void top_level() {
@@ -58,7 +58,7 @@ class Parser {
     } else if (at(".visible") || at(".weak") || at(".common")) {
       lexer_.next();
     } else if (at(".entry") || at(".func")) {
-      module_.functions.push_back(function());
+      module_.routines.push_back(routine());
     } else {
       declarations(module_.variables, external);
     }
@@ -67,7 +67,7 @@ class Parser {
   void file() {
     const auto index = static_cast<std::uint32_t>(lexer_.integer());
     const std::string_view quoted = lexer_.peek().text;
-    if (!at(Token::Kind::string) || quoted.size() < 2) {
+    if (!at(Lexeme::Kind::string) || quoted.size() < 2) {
       lexer_.fail("a file name");
     }
     std::string name;
@@ -90,7 +90,7 @@ class Parser {
     variable.space = *space;
     std::uint64_t elements = 1;
     bool of_pointee = false;
-    while (at(Token::Kind::directive)) {
+    while (at(Lexeme::Kind::directive)) {
       if (const std::optional<Type> type = parse_type(lexer_.peek().text.substr(1))) {
         variable.type = *type;
         lexer_.next();
@@ -169,77 +169,77 @@ class Parser {
     lexer_.expect(";");
   }
 
-  std::size_t parameter_list(Function& function) {
-    const std::size_t before = function.variables.size();
+  std::size_t parameter_list(Routine& routine) {
+    const std::size_t before = routine.variables.size();
     if (lexer_.accept("(") && !lexer_.accept(")")) {
       do {
-        function.scopes[0].variables.push_back(function.variables.size());
-        function.variables.push_back(declarator(attributes()));
+        routine.scopes[0].variables.push_back(routine.variables.size());
+        routine.variables.push_back(declarator(attributes()));
       } while (lexer_.accept(","));
       lexer_.expect(")");
     }
-    return function.variables.size() - before;
+    return routine.variables.size() - before;
   }
 
-  Function function() {
-    Function function;
-    function.is_entry = lexer_.next().text == ".entry";
-    function.results = parameter_list(function);
-    function.name = lexer_.word();
-    function.parameters = parameter_list(function);
-    while (at(Token::Kind::directive)) {
-      tuning(function);
+  Routine routine() {
+    Routine routine;
+    routine.is_entry = lexer_.next().text == ".entry";
+    routine.results = parameter_list(routine);
+    routine.name = lexer_.word();
+    routine.parameters = parameter_list(routine);
+    while (at(Lexeme::Kind::directive)) {
+      tuning(routine);
     }
     if (!lexer_.accept(";")) {
-      body(function);
+      body(routine);
     }
-    return function;
+    return routine;
   }
 
-  void tuning(Function& function) {
+  void tuning(Routine& routine) {
     if (at(".pragma")) {
       lexer_.skip_past(';');
       return;
     }
     const std::string_view directive = lexer_.next().text;
     std::array<std::uint64_t, 3> extents{1, 1, 1};
-    for (std::size_t axis = 0; axis < extents.size() && at(Token::Kind::number); ++axis) {
+    for (std::size_t axis = 0; axis < extents.size() && at(Lexeme::Kind::number); ++axis) {
       extents[axis] = lexer_.integer();
       lexer_.accept(",");
     }
     if (directive == ".maxntid") {
-      function.max_threads = extents[0] * extents[1] * extents[2];
+      routine.max_threads = extents[0] * extents[1] * extents[2];
     } else if (directive == ".reqntid") {
-      function.required_block = extents;
+      routine.required_block = extents;
     }
   }
 
-  void body(Function& function) {
+  void body(Routine& routine) {
     lexer_.expect("{");
-    function.has_body = true;
+    routine.has_body = true;
     location_ = 0;
     std::uint32_t scope = 0;
     while (true) {
       if (lexer_.accept("{")) {
-        function.scopes.push_back({.parent = scope});
-        scope = function.scopes.size() - 1;
+        routine.scopes.push_back({.parent = scope});
+        scope = routine.scopes.size() - 1;
       } else if (lexer_.accept("}")) {
         if (scope == 0) {
           return;
         }
-        scope = function.scopes[scope].parent;
+        scope = routine.scopes[scope].parent;
       } else if (lexer_.accept(".loc")) {
         location();
       } else if (at(".pragma")) {
         lexer_.skip_past(';');
-      } else if (at(Token::Kind::directive)) {
-        const std::size_t first = function.variables.size();
-        declarations(function.variables, false);
-        for (std::size_t index = first; index < function.variables.size(); ++index) {
-          function.scopes[scope].variables.push_back(index);
+      } else if (at(Lexeme::Kind::directive)) {
+        const std::size_t first = routine.variables.size();
+        declarations(routine.variables, false);
+        for (std::size_t index = first; index < routine.variables.size(); ++index) {
+          routine.scopes[scope].variables.push_back(index);
         }
       } else if (!lexer_.accept(";")) {
-        statement(function, scope);
+        statement(routine, scope);
       }
     }
   }
@@ -269,20 +269,16 @@ class Parser {
     return latest_at_[where] = module_.locations.size() - 1;
   }
 
-  void statement(Function& function, std::uint32_t scope) {
-    Statement statement{.scope = scope, .location = location_};
+  void statement(Routine& routine, std::uint32_t scope) {
+    BodyStatement statement{.scope = scope, .location = location_};
     if (lexer_.accept("@")) {
       statement.guard_negated = lexer_.accept("!");
       statement.guard = lexer_.word();
     }
-    statement.opcode = lexer_.word();
+    statement.opcode = lexer_.opcode();
     if (lexer_.accept(":")) {
-      labelled(function, std::move(statement));
+      labelled(routine, std::move(statement));
       return;
-    }
-    while (at(Token::Kind::directive)) {  // Inline assembly may space out the modifiers.
-      const std::string_view last = lexer_.next().text;
-      statement.opcode = {statement.opcode.data(), last.data() + last.size()};
     }
     if (!at(";")) {
       statement.operands.reserve(4);
@@ -291,17 +287,17 @@ class Parser {
       } while (lexer_.accept(","));
     }
     lexer_.expect(";");
-    function.statements.push_back(std::move(statement));
+    routine.statements.push_back(std::move(statement));
   }
 
-  void labelled(Function& function, Statement label) {
+  void labelled(Routine& routine, BodyStatement label) {
     if (at(".callprototype") || at(".calltargets")) {
       lexer_.skip_past(';');
     } else if (lexer_.accept(".branchtargets")) {
-      function.branch_targets[label.opcode] = list(";").items;
+      routine.branch_targets[label.opcode] = list(";").items;
     } else {
       label.is_label = true;
-      function.statements.push_back(std::move(label));
+      routine.statements.push_back(std::move(label));
     }
   }
 
@@ -310,7 +306,7 @@ class Parser {
   Operand scalar() {
     Operand operand;
     operand.negated = lexer_.accept("!");
-    if (at(Token::Kind::word) && !at("WARP_SZ")) {
+    if (at(Lexeme::Kind::word) && !at("WARP_SZ")) {
       operand.name = lexer_.word();
       operand.value = offset();
     } else {
@@ -364,4 +360,4 @@ Module parse(std::string_view text) {
   return Parser(text).module();
 }
 
-}  // namespace numoracle::device::ptx
+}  // namespace numoracle::ptx
