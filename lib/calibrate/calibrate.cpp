@@ -61,6 +61,12 @@ void set_tensor_cores(const Calibration& calibration, oracle::Profile& profile) 
     for (const TensorCoreMeasurement& measured : measurements) {
       if (measured.format == format && measured.model) {
         found.push_back(*measured.model);
+        // The probe's mma takes 32 bytes of each factor. There is one that takes 16, of which ptxas
+        // also makes every tf32 wmma, and its block can be no longer than that.
+        const int half_depth = 16 / static_cast<int>(info(format).bytes);
+        if (measured.instruction == "mma" && measured.model->block > half_depth) {
+          found.push_back({half_depth, measured.model->fraction_bits, measured.model->result_bits});
+        }
       }
       complete &= measured.format != format || measured.model;
     }

@@ -145,7 +145,10 @@ std::vector<TensorCoreMeasurement> measure_tensor_cores(device::Device& device,
                                                         std::size_t trial_count) {
   const int architecture = device.describe().architecture;
   std::vector<TensorCoreMeasurement> measurements = instructions_of(architecture);
-  ProbeSource source{.file = "tensor_cores.cu", .flags = {"-arch=sm_90a"}};
+  ProbeSource source{.file = "tensor_cores.cu"};
+  if (architecture == 90) {
+    source.flags = {"-arch=sm_90a"};
+  }
   for (const TensorCoreMeasurement& measurement : measurements) {
     source.kernels.push_back(
         fmt::format("{}_{}", measurement.instruction, name_of(measurement.format)));

@@ -82,6 +82,9 @@ struct Description {
   std::string name;  // "NVIDIA H100 80GB HBM3", or "emulator (sm_90)".
   int architecture = 0;
   int multiprocessors = 0;
+  bool exclusive = false;  // Only one process at a time may use it.
+  // Processes share it through MPS, so a fault in one process's kernel is reported to the others.
+  bool under_mps = false;
 };
 
 class Device {

@@ -45,12 +45,15 @@ bool fits(const Opcode& opcode, std::string_view pattern, Fit fit) {
       if (!is_optional) {
         return false;
       }
-    } else if (fit == Fit::exact && names_type(*taken) &&
-               std::any_of(left.begin(), taken, names_type)) {
-      return false;
-    } else {
-      left.erase(taken);
+      continue;
     }
+    // A later slot cannot take a type that was written before this one.
+    const auto kept_end =
+        names_type(*taken) ? std::remove_if(left.begin(), taken, names_type) : taken;
+    if (fit == Fit::exact && kept_end != taken) {
+      return false;
+    }
+    left.erase(kept_end, taken + 1);
   }
   return fit == Fit::loose || left.empty();
 }

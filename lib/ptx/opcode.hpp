@@ -16,13 +16,13 @@ struct Opcode {
 
 // A pattern lists slots between spaces, as in "add|sub rn|rz? ftz? f32". The first slot is for the
 // mnemonic, and `*` there takes any. A slot takes one of the words between its bars, and one that
-// ends in `?` may stay empty.
+// ends in `?` may stay empty. As in ptxas, types must come in the order of their slots, and other
+// modifiers may come in any order.
 
-// Whether every modifier has a slot, and every slot that needs a modifier has one. As in ptxas,
-// types must come in the order of their slots, and other modifiers may come in any order.
+// Whether every modifier has a slot, and every slot that needs a modifier has one.
 bool matches(const Opcode& opcode, std::string_view pattern);
 
-// Whether the opcode fills each slot of the pattern, in any order and whatever else it has.
+// Whether the opcode fills each slot of the pattern, whatever else it has.
 bool includes(const Opcode& opcode, std::string_view pattern);
 
 }  // namespace numoracle::ptx

@@ -1,7 +1,8 @@
-// PTX text to a Module. Names are left for the decoder to resolve.
+// Reads PTX text into a Module, and leaves its names for the decoder to resolve. A directive that
+// could change what a kernel does is either recorded or refused, and never skipped.
 #include <algorithm>
 #include <bit>
-#include <charconv>
+#include <cmath>
 
 #include "ptx/syntax.hpp"
 
@@ -9,6 +10,7 @@ namespace numoracle::ptx {
 namespace {
 
 constexpr std::uint64_t max_variable_bytes = std::uint64_t{1} << 40;
+constexpr std::uint64_t max_extent = 1 << 20;
 constexpr std::uint64_t max_register_range = 1 << 20;
 
 std::optional<Space> parse_space(std::string_view directive) {
@@ -42,13 +44,12 @@ class Parser {
 
   void top_level() {
     const bool external = lexer_.accept(".extern");
-    if (at(".version") || at(".address_size")) {
-      lexer_.skip_past('\n');
+    if (lexer_.accept(".version")) {
+      version();
+    } else if (lexer_.accept(".address_size")) {
+      lexer_.expect("64");
     } else if (lexer_.accept(".target")) {
-      const std::string_view name = lexer_.peek().text;
-      const std::string_view digits = name.substr(name.find('_') + 1);
-      std::from_chars(digits.data(), digits.data() + digits.size(), module_.target);
-      lexer_.skip_past('\n');
+      target();
     } else if (lexer_.accept(".file")) {
       file();
     } else if (at(".section")) {
@@ -61,6 +62,29 @@ class Parser {
       module_.routines.push_back(routine());
     } else {
       declarations(module_.variables, external);
+    }
+  }
+
+  void version() {
+    const Constant number = lexer_.constant();
+    const double value = std::bit_cast<double>(number.bits);
+    if (number.real_bytes != 8 || !(value >= 1 && value < 1000)) {
+      lexer_.fail("a version before this");
+    }
+    module_.version = static_cast<int>(std::lround(10 * value));
+  }
+
+  void target() {
+    const std::optional<Target> named = parse_target(lexer_.peek().text);
+    if (!named) {
+      lexer_.fail("an architecture");
+    }
+    module_.target = *named;
+    lexer_.next();
+    while (lexer_.accept(",")) {
+      if (!lexer_.accept("debug") && !lexer_.accept("texmode_independent")) {
+        lexer_.expect("texmode_unified");
+      }
     }
   }
 
@@ -140,8 +164,10 @@ class Parser {
 
   void initialiser(Variable& variable) {
     int depth = 0;
+    bool is_nested = false;
     do {
       while (lexer_.accept("{")) {
+        is_nested = is_nested || depth > 0;
         ++depth;
       }
       if (lexer_.accept("generic")) {
@@ -157,7 +183,12 @@ class Parser {
         --depth;
       }
     } while (depth > 0 && lexer_.accept(","));
-    variable.bytes = std::max(variable.bytes, variable.initial.size() * variable.type.bytes);
+    const std::uint64_t given = variable.initial.size() * variable.type.bytes;
+    // A short row would have to be padded, and the elements are kept in one flat list.
+    if (is_nested && given < variable.bytes) {
+      lexer_.fail("every element of a nested initialiser before this");
+    }
+    variable.bytes = std::max(variable.bytes, given);
   }
 
   void declarations(std::vector<Variable>& variables, bool external) {
@@ -196,21 +227,41 @@ class Parser {
     return routine;
   }
 
+  Extents extents() {
+    Extents all{1, 1, 1};
+    std::size_t axis = 0;
+    do {
+      all[axis] = lexer_.integer();
+      if (all[axis] == 0 || all[axis] > max_extent) {
+        lexer_.fail("a usable extent before this");
+      }
+    } while (++axis < all.size() && lexer_.accept(","));
+    return all;
+  }
+
+  bool accept_any(std::initializer_list<std::string_view> choices) {
+    return std::ranges::any_of(choices,
+                               [this](std::string_view text) { return lexer_.accept(text); });
+  }
+
+  // One of the directives between a routine's parameters and its body.
   void tuning(Routine& routine) {
     if (at(".pragma")) {
       lexer_.skip_past(';');
-      return;
-    }
-    const std::string_view directive = lexer_.next().text;
-    std::array<std::uint64_t, 3> extents{1, 1, 1};
-    for (std::size_t axis = 0; axis < extents.size() && at(Lexeme::Kind::number); ++axis) {
-      extents[axis] = lexer_.integer();
-      lexer_.accept(",");
-    }
-    if (directive == ".maxntid") {
-      routine.max_threads = extents[0] * extents[1] * extents[2];
-    } else if (directive == ".reqntid") {
-      routine.required_block = extents;
+    } else if (lexer_.accept(".maxntid")) {
+      const Extents most = extents();
+      routine.max_threads = most[0] * most[1] * most[2];
+    } else if (lexer_.accept(".reqntid")) {
+      routine.required_block = extents();
+    } else if (lexer_.accept(".reqnctapercluster")) {
+      routine.cluster = extents();
+    } else if (lexer_.accept(".explicitcluster")) {
+      routine.needs_cluster = true;
+    } else if (accept_any({".maxnreg", ".minnctapersm", ".maxnctapersm", ".maxclusterrank",
+                           ".abi_preserve", ".abi_preserve_control"})) {
+      lexer_.integer();  // These guide the assembler's use of registers, and change no result.
+    } else if (!lexer_.accept(".noreturn")) {
+      lexer_.fail("a known directive");
     }
   }
 

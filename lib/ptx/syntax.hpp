@@ -11,6 +11,7 @@
 
 #include "numeric/format.hpp"
 #include "ptx/lexer.hpp"
+#include "ptx/target.hpp"
 
 namespace numoracle::ptx {
 
@@ -88,6 +89,9 @@ struct NameScope {
   std::vector<std::uint32_t> variables;  // Indices into Routine::variables.
 };
 
+using Extents = std::array<std::uint64_t, 3>;
+
+// A kernel or a device function.
 struct Routine {
   std::string_view name;
   bool is_entry = false;
@@ -98,12 +102,15 @@ struct Routine {
   std::vector<NameScope> scopes{1};  // The first encloses the others.
   std::vector<BodyStatement> statements;
   std::map<std::string_view, std::vector<Operand>> branch_targets;
-  std::uint64_t max_threads = 0;                  // From .maxntid; 0 if there is no limit.
-  std::array<std::uint64_t, 3> required_block{};  // From .reqntid; zeros if any will do.
+  std::uint64_t max_threads = 0;   // This is the limit of .maxntid, or 0 if there is none.
+  Extents required_block{};        // This is .reqntid, or zeros if any block will do.
+  std::optional<Extents> cluster;  // This is .reqnctapercluster, in blocks.
+  bool needs_cluster = false;      // It is marked .explicitcluster.
 };
 
 struct Module {
-  int target = 0;  // 80 for sm_80.
+  int version = 0;  // It is 87 for PTX 8.7.
+  Target target;
   std::vector<Variable> variables;
   std::vector<Routine> routines;
   std::map<std::uint32_t, std::string> files;

@@ -31,7 +31,8 @@ TEST_CASE("the default profile covers every measured one") {
     for (const auto& [format, models] : measured->tensor_cores) {
       const std::vector<TensorCore>& known = default_profile()->tensor_cores.at(format);
       for (const TensorCore& model : models) {
-        CHECK(std::ranges::find(known, model) != known.end());
+        CHECK(std::ranges::any_of(known, [&](const TensorCore& coarser) {
+  return coarser.block == model.block && coarser.fraction_bits <= model.fraction_bits && coarser.result_bits <= model.result_bits; }));
       }
     }
   }
@@ -65,6 +66,14 @@ TEST_CASE("a function that is worse than its bound is found out, and widens the 
   // Only a sweep of every input may narrow a bound.
   CHECK(allowed_error(profile, probes[1]) == allowed_error(*default_profile(), probes[1]));
   CHECK(allowed_error(profile, probes[2]).ulp < allowed_error(*default_profile(), probes[2]).ulp);
+}
+
+TEST_CASE("a profile also covers the mma of half the probed depth") {
+  const Calibration calibration{.device = {.architecture = 90},
+                                .tensor_cores = {{"mma", Format::tf32, TensorCore{8, 25, 24}}}};
+  const std::vector<TensorCore> both{{8, 25, 24}, {4, 25, 24}};
+  CHECK(profile_of(calibration).tensor_cores.at(Format::tf32) == both);
+  CHECK(oracle::load_profile("h200")->tensor_cores.at(Format::tf32) == both);
 }
 
 TEST_CASE("the probes recover the tensor cores of an emulated Ada GPU") {

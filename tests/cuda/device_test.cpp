@@ -1,9 +1,11 @@
 // What both devices promise. A fault ruins a GPU context, so each case runs in a child process,
 // and this one never starts the driver.
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 
@@ -166,6 +168,39 @@ TEST_CASE("a GPU that is not there is the machine's failure") {
   CHECK_CONTAINS(
       in_child([] { return testing::error_of<EnvironmentError>([] { open_gpu(4096, 1); }); }),
       "GPU");
+}
+
+// What a process finds when it opens the GPU of a stub driver with these settings.
+std::string with_stub_driver(const std::map<std::string, std::string>& settings) {
+  return in_child([&]() -> std::string {
+    for (const auto& [name, value] : settings) {
+      setenv(name.c_str(), value.c_str(), 1);
+    }
+    if (dlopen(NUMORACLE_STUB_DRIVER, RTLD_NOW) == nullptr) {
+      return "no stub";
+    }
+    try {
+      const Description gpu = open_gpu(0, 1)->describe();
+      return fmt::format("exclusive {}, MPS {}", gpu.exclusive, gpu.under_mps);
+    } catch (const GpuBusy&) {
+      return "busy";
+    }
+  });
+}
+
+TEST_CASE("a GPU says how it is shared, and one that is taken is told from one that is broken") {
+  CHECK(with_stub_driver({}) == "exclusive false, MPS false");
+  CHECK(with_stub_driver({{"STUB_COMPUTE_MODE", "3"}}) == "exclusive true, MPS false");
+  CHECK(with_stub_driver({{"STUB_COMPUTE_MODE", "3"}, {"STUB_MPS", "1"}}) ==
+        "exclusive false, MPS true");
+  CHECK(with_stub_driver({{"STUB_OPEN_ERROR", "46"}}) == "busy");
+  CHECK(with_stub_driver({{"STUB_OPEN_ERROR", "808"}}) == "busy");
+  CHECK_CONTAINS(with_stub_driver({{"STUB_OPEN_ERROR", "999"}}), "error: cannot open the GPU");
+}
+
+TEST_CASE("opening a GPU waits for an MPS server that is recovering from a fault") {
+  CHECK(with_stub_driver({{"STUB_MPS", "1"}, {"STUB_OPEN_ERROR", "807"}}) ==
+        "exclusive false, MPS true");
 }
 
 TEST_CASE("an arena hands back outputs, and names the first stray write") {

@@ -115,7 +115,7 @@ TEST_CASE("a launch that the driver would refuse is refused") {
 
 TEST_CASE("an instruction that the emulator lacks is named once it is reached") {
   const auto error = [](const char* code) {
-    return error_of<Unsupported>([&] { Snippet{code}.run(); });
+    return error_of<Unsupported>([&] { Snippet{.body = code, .target = "sm_90a"}.run(); });
   };
   CHECK_CONTAINS(error("wgmma.fence.sync.aligned;"), "'wgmma.fence.sync.aligned'");
   CHECK_CONTAINS(error("add.novel.f32 %r0, %r1, %r2;"), "'add.novel.f32'");
@@ -157,7 +157,7 @@ TEST_CASE("jobs run in order up to the first crash, each with its own count") {
   std::vector<device::Job> jobs(3, snippet.job(out));
   jobs[1].steps.insert(jobs[1].steps.begin(), device::Fill{0, {std::byte{0}, std::byte{1}}});
   jobs[2].instruction_budget = 41;
-  const device::Outcome outcome = device::open_emulator(80)->run(snippet.ptx(), jobs);
+  const device::Outcome outcome = device::open_emulator(90)->run(snippet.ptx(), jobs);
   CHECK(outcome.instructions == std::vector<std::uint64_t>{42, 42});
   CHECK(outcome.crash->kind == device::Crash::Kind::hang);
   CHECK(out[3] == 0x01000100);

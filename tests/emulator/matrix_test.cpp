@@ -182,6 +182,47 @@ TEST_CASE("a tensor core truncates below its architecture's last bit") {
   CHECK(dot({HUGE_VAL, 0x1p127}, {-1, 0x1p127}, 1, 90) == -HUGE_VALF);
 }
 
+TEST_CASE("a tf32 wmma truncates after every four products, and an mma after eight") {
+  // Two halves of the last bit add up to it only if they fall in one block.
+  const auto dot = [](int n) {
+    Operands operands{16, n, 8, Format::tf32};
+    add_dot(operands, {0x1p-24, 0, 0, 0, 0x1p-24}, Numbers(8, 1), 1);
+    return std::bit_cast<float>(
+        operands.run(n == 8 ? mma_code(8, "tf32") : wmma_code(operands, false))[0]);
+  };
+  CHECK(dot(8) == 1 + 0x1p-23F);
+  CHECK(dot(16) == 1);
+}
+
+TEST_CASE("from sm_90 to sm_110, an FP8 mma adds its accumulator by a rounded addition") {
+  // The product is three quarters of the accumulator's last bit, which a tensor core would drop.
+  const auto dot = [](int architecture) {
+    Operands operands{16, 8, 32, Format::e4m3};
+    add_dot(operands, {0.75}, {1}, 0x1p23);
+    return std::bit_cast<float>(operands.run(mma_code(32, "e4m3"), architecture)[0]) - 0x1p23F;
+  };
+  for (const int architecture : {90, 100, 103, 110}) {
+    CHECK(dot(architecture) == 1);
+  }
+  CHECK(dot(89) == 0);
+  CHECK(dot(120) == 0);
+}
+
+TEST_CASE("wmma faults unless every row starts at a multiple of 16 bytes") {
+  const auto load = [](int offset, int stride) {
+    return Snippet{fmt::format("wmma.load.a.sync.aligned.row.m16n16k16.f16 {}, [%in+{}], {};",
+                               registers(0, 8), offset, stride)}
+        .run()
+        .crash();
+  };
+  CHECK(load(16, 24) == "no crash");
+  CHECK_CONTAINS(load(0, 18), "fault: thread 0 of block 0 uses a misaligned address, 4 bytes past");
+  CHECK_CONTAINS(load(8, 16), "8 bytes past a multiple of 16");
+  const std::string store =
+      "wmma.store.d.sync.aligned.col.m16n16k16.f32 [%out], " + registers(0, 8);
+  CHECK_CONTAINS(Snippet{store + ", 17;"}.run().crash(), "misaligned");
+}
+
 TEST_CASE("mma and wmma match recorded tensor cores bit for bit") {
   if (recorded_folder().empty()) {
     skip("no recorded GPU outputs");

@@ -9,8 +9,10 @@ std::string Snippet::Result::crash() const {
 }
 
 std::string Snippet::ptx() const {
-  return ".version 9.0\n.target sm_90\n.address_size 64\n" + declarations + R"(
-.visible .entry snippet(.param .u64 out_param, .param .u64 .ptr .align 1 in_param) {
+  const std::string name = target.empty() ? "sm_" + std::to_string(architecture) : target;
+  return ".version " + version + "\n.target " + name + "\n.address_size 64\n" + declarations + R"(
+.visible .entry snippet(.param .u64 out_param, .param .u64 .ptr .align 1 in_param) )" +
+         directives + R"( {
   .reg .pred %p<8>;
   .reg .b16 %h<8>;
   .reg .b32 %t, %s, %r<32>;

@@ -24,6 +24,9 @@ struct Snippet {
   std::size_t out_words = 256;
   std::uint32_t shared_bytes = 0;
   int architecture = 90;
+  std::string target;  // It is the architecture unless it is given.
+  std::string version = "9.0";
+  std::string directives;  // They follow the parameters of the kernel.
 
   struct Result {
     device::Outcome outcome;

@@ -47,7 +47,8 @@ TEST_CASE("a pattern takes modifiers in any order, but types in theirs") {
   CHECK_FALSE(matches(Opcode("cvt.rn.f32.f16"), pattern));
   CHECK_FALSE(matches(Opcode("cvt.f16.f32"), pattern));
   CHECK_FALSE(matches(Opcode("cvt.rn.rz.f16.f32"), pattern));
-  CHECK(includes(Opcode("cvt.rn.relu.f32.f16"), pattern));
+  CHECK(includes(Opcode("cvt.rn.relu.f16.f32"), pattern));
+  CHECK_FALSE(includes(Opcode("cvt.rn.f32.f16"), pattern));
   CHECK_FALSE(includes(Opcode("mov.b32"), "* f16"));
 }
 

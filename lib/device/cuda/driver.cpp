@@ -1,7 +1,10 @@
 #include "device/cuda/driver.hpp"
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
+#include "device/cuda/gpu.hpp"
 #include "support/error.hpp"
 #include "support/shared_library.hpp"
 
@@ -56,7 +59,8 @@ Driver load_driver() {
   } catch (const EnvironmentError& error) {
     return {.problem = error.what()};
   }
-  if (const ResultCode status = api.init(0); status != ResultCode::success) {
+  if (const ResultCode status = once_mps_is_ready([&] { return api.init(0); });
+      status != ResultCode::success) {
     return {.problem = "the NVIDIA driver does not start: " + api.explain(status)};
   }
   return api;
@@ -89,6 +93,11 @@ void Driver::check(ResultCode status, std::string_view action) const {
     case ResultCode::out_of_memory:
       throw EnvironmentError("cannot {}: {}; use fewer --jobs or smaller shapes", action,
                              explain(status));
+    case ResultCode::device_unavailable:
+    case ResultCode::mps_max_clients_reached:
+    case ResultCode::mps_max_connections_reached:
+      throw GpuBusy("cannot {}: {}; another process has it, and `nvidia-smi` shows which", action,
+                    explain(status));
     case ResultCode::unsupported_ptx_version:
       throw EnvironmentError(
           "the NVIDIA driver is older than the CUDA Toolkit; update the driver, or set CUDA_HOME "
@@ -96,6 +105,18 @@ void Driver::check(ResultCode status, std::string_view action) const {
     default:
       throw EnvironmentError("cannot {}: {}", action, explain(status));
   }
+}
+
+// After a fault, the server takes no new client until all those that it affected have exited.
+ResultCode once_mps_is_ready(const std::function<ResultCode()>& call) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  ResultCode status = call();
+  while (status == ResultCode::mps_server_not_ready &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    status = call();
+  }
+  return status;
 }
 
 const Driver& driver() {

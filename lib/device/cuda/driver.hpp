@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ enum class ResultCode : int {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
+  device_unavailable = 46,
+  no_binary_for_gpu = 209,
   invalid_ptx = 218,
   unsupported_ptx_version = 222,
   not_found = 500,
@@ -30,10 +33,20 @@ enum class ResultCode : int {
   invalid_address_space = 717,
   invalid_program_counter = 718,
   launch_failed = 719,
+  mps_server_not_ready = 807,
+  mps_max_clients_reached = 808,
+  mps_max_connections_reached = 809,
   invalid_cluster_size = 912,
 };
 
-enum class DeviceAttribute : int { multiprocessors = 16, major = 75, minor = 76 };
+enum class DeviceAttribute : int {
+  multiprocessors = 16,
+  compute_mode = 20,
+  major = 75,
+  minor = 76,
+  mps_enabled = 133
+};
+enum class ComputeMode : int { exclusive_process = 3 };
 enum class FunctionAttribute : int { max_dynamic_shared_bytes = 8 };
 enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
 enum class EventFlags : unsigned { without_timing = 2 };
@@ -97,5 +110,8 @@ struct Driver {
 };
 
 const Driver& driver();
+
+// Repeats a call for as long as an MPS server is recovering from a client's fault, up to a limit.
+ResultCode once_mps_is_ready(const std::function<ResultCode()>& call);
 
 }  // namespace numoracle::device::cuda

@@ -1,6 +1,8 @@
 #include "device/cuda/gpu.hpp"
 
+#include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <tuple>
 
 #include "device/cuda/arena.hpp"
@@ -24,6 +26,19 @@ int device_at(int index) {
   return device;
 }
 
+// A driver before CUDA 12.3 cannot say, but its clients find MPS by the control daemon's pipe.
+bool is_under_mps(int device) {
+  int enabled = 0;
+  if (driver().device_attribute(&enabled, cuda::DeviceAttribute::mps_enabled, device) ==
+      ResultCode::success) {
+    return enabled == 1;
+  }
+  const char* named = std::getenv("CUDA_MPS_PIPE_DIRECTORY");
+  const std::filesystem::path folder = named != nullptr ? named : "/tmp/nvidia-mps";
+  std::error_code error;
+  return std::filesystem::exists(folder / "control", error);
+}
+
 Description describe_device(int device) {
   const auto attribute = [&](cuda::DeviceAttribute which) {
     int value = 0;
@@ -33,7 +48,12 @@ Description describe_device(int device) {
   std::array<char, 256> name{};
   driver().check(driver().device_name(name.data(), name.size() - 1, device), "query the GPU");
   using enum cuda::DeviceAttribute;
-  return {name.data(), 10 * attribute(major) + attribute(minor), attribute(multiprocessors)};
+  const bool under_mps = is_under_mps(device);
+  // In exclusive mode under MPS, the one process is the server, and it takes many clients.
+  const bool exclusive = !under_mps && attribute(compute_mode) ==
+                                           static_cast<int>(cuda::ComputeMode::exclusive_process);
+  return {name.data(), 10 * attribute(major) + attribute(minor), attribute(multiprocessors),
+          exclusive, under_mps};
 }
 
 // The driver reads as many arguments as the kernel has, whatever it was given.

@@ -4,8 +4,16 @@
 #include <memory>
 
 #include "device/device.hpp"
+#include "support/error.hpp"
 
 namespace numoracle::device {
+
+// The GPU takes no further process for now: it is in exclusive mode, or MPS has all the clients
+// that it can serve.
+class GpuBusy : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
 
 // The GPUs that CUDA_VISIBLE_DEVICES leaves; none without a driver. Makes no context, but a
 // process forked after it cannot use a GPU until it calls exec.
@@ -16,7 +24,7 @@ std::string describe_driver();
 
 // A launch that takes longer than `timeout_seconds` is a hang. Loading the module and waiting for
 // a turn on the card do not count. After a crash, the contents of writable buffers mean nothing.
-// A failure of the machine, here or in run(), is an EnvironmentError.
+// A failure of the machine, here or in run(), is an EnvironmentError, and may be a GpuBusy.
 std::unique_ptr<Device> open_gpu(int index, double timeout_seconds);
 
 }  // namespace numoracle::device

@@ -28,7 +28,8 @@ std::string as_ascii(std::string ptx) {
 
 Session::Session(int device, double timeout_seconds)
     : device_(device), timeout_seconds_(timeout_seconds) {
-  driver().check(driver().retain_context(&context_, device), "open the GPU");
+  driver().check(once_mps_is_ready([this] { return driver().retain_context(&context_, device_); }),
+                 "open the GPU");
 }
 
 Session::~Session() {
@@ -83,9 +84,10 @@ void Session::load(const std::string& ptx) {
   Module module = nullptr;
   const ResultCode status = driver().load_module(&module, as_ascii(ptx).c_str(), options.size(),
                                                  options.data(), values.data());
-  if (status == ResultCode::invalid_ptx) {
+  if (status == ResultCode::invalid_ptx || status == ResultCode::no_binary_for_gpu) {
     throw KernelFailure(Crash::Kind::refused,
-                        fmt::format("the module does not load: {}", trim(log.data())));
+                        "the module does not load: " + (log[0] != 0 ? std::string(trim(log.data()))
+                                                                    : driver().explain(status)));
   }
   driver().check(status, "load a module");
   module_ = module;

@@ -51,7 +51,11 @@ class Emulator final : public Device {
 
   Outcome run(const std::string& ptx, std::span<const Job> jobs) override {
     if (!module_ || module_->text() != ptx) {
-      module_ = std::make_unique<LoadedModule>(ptx);
+      module_ = std::make_unique<LoadedModule>(ptx, architecture_);
+    }
+    if (module_->refusal()) {
+      return {.crash =
+                  Crash{Crash::Kind::refused, "the module does not load: " + *module_->refusal()}};
     }
     module_->forget_visits();
     variables_ = module_->initial_variables();

@@ -7,7 +7,7 @@
 
 namespace numoracle::device {
 
-// The architecture sets the tensor-core model and the limits of a launch.
+// The architecture decides which modules load, the tensor-core model and the limits of a launch.
 std::unique_ptr<Device> open_emulator(int architecture);
 
 }  // namespace numoracle::device

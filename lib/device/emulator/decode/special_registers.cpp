@@ -1,4 +1,4 @@
-// The registers that tell a thread where it is. Every block is a cluster of its own.
+// The registers that tell a thread where it is.
 #include "device/emulator/decode/decoder.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
 #include "device/emulator/machine/limits.hpp"
@@ -15,10 +15,10 @@ struct Special {
 };
 
 constexpr Special vectors[] = {
-    {"%tid", Kind::thread_index},          {"%ntid", Kind::block_size},
-    {"%ctaid", Kind::block_index},         {"%nctaid", Kind::grid_size},
-    {"%clusterid", Kind::block_index},     {"%nclusterid", Kind::grid_size},
-    {"%cluster_ctaid", Kind::constant, 0}, {"%cluster_nctaid", Kind::constant, 1},
+    {"%tid", Kind::thread_index},
+    {"%ntid", Kind::block_size},
+    {"%ctaid", Kind::block_index},
+    {"%nctaid", Kind::grid_size},
 };
 
 constexpr Special scalars[] = {
@@ -31,9 +31,6 @@ constexpr Special scalars[] = {
     {"%smid", Kind::constant, 0},
     {"%nsmid", Kind::constant, multiprocessors},
     {"%gridid", Kind::constant, 0},
-    {"%cluster_ctarank", Kind::constant, 0},
-    {"%cluster_nctarank", Kind::constant, 1},
-    {"%is_explicit_cluster", Kind::constant, 0},
 };
 
 void read_clock(const Instruction& instruction, Context& context) {
@@ -41,13 +38,59 @@ void read_clock(const Instruction& instruction, Context& context) {
   context.output(instruction, 1).fill(context.clock >> 32);
 }
 
-std::optional<Slot> narrow_register(std::string_view name, Builder& builder) {
+u32 divided(u32 a, u32 b) {
+  return a / b;
+}
+
+u32 modulo(u32 a, u32 b) {
+  return a % b;
+}
+
+u32 rank_in_cluster(u32 x, u32 y, u32 z, u32 width, u32 height, u32 depth) {
+  return x % width + width * (y % height + height * (z % depth));
+}
+
+// A kernel that names no cluster has clusters of one block.
+std::array<u32, 3> cluster_of(const Kernel& kernel) {
+  const ptx::Extents extents = kernel.entry->cluster.value_or(ptx::Extents{1, 1, 1});
+  return {static_cast<u32>(extents[0]), static_cast<u32>(extents[1]), static_cast<u32>(extents[2])};
+}
+
+// `name` is that of a register with three components, such as "%tid".
+std::optional<Slot> component(std::string_view name, u32 axis, Builder& builder) {
   for (const Special& special : vectors) {
-    const u32 axis = name.back() - 'x';
-    if (axis < 3 && name.ends_with(std::string{'.', name.back()}) &&
-        name.substr(0, name.size() - 2) == special.name) {
-      return builder.preset(special.kind, special.kind == Kind::constant ? special.value : axis);
+    if (name == special.name) {
+      return builder.preset(special.kind, axis);
     }
+  }
+  const Slot extent = builder.constant(cluster_of(builder.kernel())[axis]);
+  if (name == "%clusterid" || name == "%nclusterid") {
+    const Kind blocks = name == "%clusterid" ? Kind::block_index : Kind::grid_size;
+    return builder.apply(plain<divided>, {builder.preset(blocks, axis), extent});
+  }
+  if (name == "%cluster_ctaid") {
+    return builder.apply(plain<modulo>, {builder.preset(Kind::block_index, axis), extent});
+  }
+  return name == "%cluster_nctaid" ? std::optional(extent) : std::nullopt;
+}
+
+std::optional<Slot> narrow_register(std::string_view name, Builder& builder) {
+  if (name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z")) {
+    return component(name.substr(0, name.size() - 2), name.back() - 'x', builder);
+  }
+  const auto [width, height, depth] = cluster_of(builder.kernel());
+  if (name == "%cluster_ctarank") {
+    return builder.apply(
+        plain<rank_in_cluster>,
+        {builder.preset(Kind::block_index, 0), builder.preset(Kind::block_index, 1),
+         builder.preset(Kind::block_index, 2), builder.constant(width), builder.constant(height),
+         builder.constant(depth)});
+  }
+  if (name == "%cluster_nctarank") {
+    return builder.constant(width * height * depth);
+  }
+  if (name == "%is_explicit_cluster") {
+    return builder.constant(truth(builder.kernel().entry->cluster.has_value()));
   }
   for (const Special& special : scalars) {
     if (name == special.name) {

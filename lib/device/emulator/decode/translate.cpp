@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "device/emulator/decode/forms.hpp"
 #include "device/emulator/decode/passes.hpp"
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
@@ -45,6 +46,14 @@ Decode find_decoder(const Decoder& decoder) {
   return found->second;
 }
 
+void require_known_form(const ptx::BodyStatement& statement) {
+  const std::optional<std::size_t> most = most_operands(statement.opcode);
+  Decoder::require(most.has_value());
+  if (statement.operands.size() > *most) {
+    throw Unsupported(fmt::format("it knows it with at most {} operands", *most));
+  }
+}
+
 bool accepts(const ptx::Routine& callee, const std::vector<Symbol>& arguments) {
   if (callee.is_entry || callee.results + callee.parameters != arguments.size()) {
     return false;
@@ -63,10 +72,10 @@ class Translator {
   explicit Translator(const ptx::Module& module) : module_(module) {}
 
   Kernel kernel(const ptx::Routine& entry) && {
-    inline_function(entry, 0, {});
-    builder_.finish();
     Kernel& kernel = builder_.kernel();
     kernel.entry = &entry;
+    inline_function(entry, 0, {});
+    builder_.finish();
     kernel.local_bytes = (kernel.local_bytes + 15) / 16 * 16;
     shared_.finish(kernel);
     order_blocks(kernel);
@@ -108,6 +117,7 @@ class Translator {
       if (!statement.guard.empty()) {
         const Slot guard = decoder.read(Operand{.name = statement.guard}, predicate_type);
         if (decoder.mnemonic() == "bra") {
+          require_known_form(statement);
           const u32 target = activation.frame.block_of(decoder.operand(0).name, statement.scope);
           branch(guard, !statement.guard_negated, target);
           return;
@@ -135,6 +145,7 @@ class Translator {
   }
 
   void instruction(Decoder& decoder, const ptx::BodyStatement& statement, Activation& activation) {
+    require_known_form(statement);
     const std::string_view mnemonic = decoder.mnemonic();
     if (mnemonic == "bra") {
       builder_.jump(activation.frame.block_of(decoder.operand(0).name, statement.scope));

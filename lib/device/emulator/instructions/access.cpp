@@ -1,4 +1,6 @@
 // Loads, stores and asynchronous copies.
+#include <fmt/core.h>
+
 #include "device/emulator/instructions/addressing.hpp"
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
@@ -132,7 +134,25 @@ NUMORACLE_LANE_LOOPS void store(const Instruction& instruction, Context& context
   });
 }
 
-// By the logarithm of the size.
+void check_alignment(const Instruction& instruction, Context& context) {
+  for (const int lane : Lanes{context.lanes}) {
+    if (const u64 past =
+            (context.input(instruction, 0)[lane] + instruction.offset) & (instruction.detail - 1)) {
+      throw Stop{Crash::Kind::fault, site_of(instruction, context, lane),
+                 fmt::format("uses a misaligned address, {} bytes past a multiple of {}", past,
+                             instruction.detail)};
+    }
+  }
+}
+
+// An access of 32 bytes is made as two of this many.
+constexpr u32 widest_transfer = 16;
+
+Address upper_half(const Address& address) {
+  return {address.base, address.offset + widest_transfer, address.space};
+}
+
+// These are indexed by the logarithm of the size.
 constexpr Handler load_table[] = {load<std::uint8_t, 1>, load<u16, 1>, load<u32, 1>, load<u32, 2>,
                                   load<u32, 4>};
 constexpr Handler stores[] = {store<std::uint8_t, 1>, store<u16, 1>, store<u32, 1>, store<u32, 2>,
@@ -160,7 +180,7 @@ void decode_load(Decoder& d) {
   const std::size_t count = take_vector_size(d);
   const Type type = d.take_type();
   const u32 bytes = count * type.bytes;
-  Decoder::require(bytes <= 16);
+  Decoder::require(bytes <= 2 * widest_transfer);
   std::optional<Slots> words = preset_parameter(d, bytes);
   if (!words) {
     words = emit_load(d, address, bytes, ordering);
@@ -175,7 +195,7 @@ void decode_store(Decoder& d) {
   const std::size_t count = take_vector_size(d);
   const Type type = d.take_type();
   const u32 bytes = count * type.bytes;
-  Decoder::require(bytes <= 16 && d.items(1).size() == count);
+  Decoder::require(bytes <= 2 * widest_transfer && d.items(1).size() == count);
   emit_store(d, address, bytes, ordering, pack_words(d, d.read_items(1, type), type.bytes));
 }
 
@@ -255,11 +275,13 @@ void decode_copy(Decoder& d) {
   }
   Decoder::require(d.take_space() == Space::shared && d.take_space() == Space::global);
   const bool has_policy = d.has("L2::cache_hint");
+  const bool may_be_short = d.has("ca");
   ignore_cache_hints(d);
   const Address to = d.address(0, Space::shared);
   const Address from = d.address(1, Space::global);
   const u64 bytes = d.literal(2);
-  Decoder::require(to.space == Space::shared && (bytes == 4 || bytes == 8 || bytes == 16));
+  Decoder::require(to.space == Space::shared &&
+                   (bytes == 16 || (may_be_short && (bytes == 4 || bytes == 8))));
   const Slot source = d.apply(add_wide, {from.base, builder.wide_constant(from.offset)});
   note_store(d, to, bytes);
   builder.emit(accessing(copy_to_shared, to, bytes), 0,
@@ -271,13 +293,31 @@ constexpr Mnemonic access_table[] = {
 
 }  // namespace
 
+void require_aligned(Decoder& d, const Address& address, u32 bytes) {
+  d.builder().emit(accessing(check_alignment, address, bytes), 0, {address.base});
+}
+
 Slots emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering) {
+  if (bytes > widest_transfer) {
+    require_aligned(d, address, bytes);
+    Slots words = emit_load(d, address, widest_transfer, ordering);
+    const Slots upper = emit_load(d, upper_half(address), widest_transfer, ordering);
+    words.insert(words.end(), upper.begin(), upper.end());
+    return words;
+  }
   const Handler handler = load_table[std::countr_zero(bytes)];
   return d.builder().emit(accessing(handler, address, pack_detail(ordering)),
                           static_cast<int>(bytes + 3) / 4, {address.base});
 }
 
 void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Slots words) {
+  if (bytes > widest_transfer) {
+    require_aligned(d, address, bytes);
+    const auto middle = words.begin() + std::ssize(words) / 2;
+    emit_store(d, address, widest_transfer, ordering, {words.begin(), middle});
+    emit_store(d, upper_half(address), widest_transfer, ordering, {middle, words.end()});
+    return;
+  }
   const Handler handler = stores[std::countr_zero(bytes)];
   note_store(d, address, bytes);
   words.insert(words.begin(), address.base);

@@ -40,7 +40,10 @@ void note_ordering(Context& context, Ordering ordering, bool reads);
 
 std::size_t take_vector_size(Decoder& d);
 
-// Of 1, 2, 4, 8 or 16 bytes for each lane, in 32-bit words.
+// Makes it a fault if `address` is not a multiple of `bytes`, which is a power of two.
+void require_aligned(Decoder& d, const Address& address, u32 bytes);
+
+// These move 1, 2, 4, 8, 16 or 32 bytes for each lane, in 32-bit words.
 Slots emit_load(Decoder& d, const Address& address, u32 bytes, Ordering ordering);
 void emit_store(Decoder& d, const Address& address, u32 bytes, Ordering ordering, Slots words);
 

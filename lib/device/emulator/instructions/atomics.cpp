@@ -9,7 +9,15 @@ namespace numoracle::device::emulator {
 namespace {
 
 enum class Update : std::uint8_t { add, min, max, inc, dec, all, any, differ, exchange, compare };
-enum class Element : std::uint8_t { unsigned_integer, signed_integer, f16, bf16, f32, f64 };
+enum class Element : std::uint8_t {
+  unsigned_integer,
+  signed_integer,
+  f16,
+  bf16,
+  f32,
+  unflushed_f32,
+  f64
+};
 
 struct Atomic {
   Update update;
@@ -63,8 +71,10 @@ u64 updated(const Atomic& atomic, u64 old, u64 operand, u64 replacement, bool is
       return updated_half<Format::f16>(atomic.update, old, operand);
     case Element::bf16:
       return updated_half<Format::bf16>(atomic.update, old, operand);
-    case Element::f32: {
-      const u32 kept = is_shared ? ~u32{0} : sign_bit;  // Global memory's adder flushes.
+    case Element::f32:
+    case Element::unflushed_f32: {
+      // The adder of global memory flushes subnormals, unless the instruction says .noftz.
+      const u32 kept = is_shared || atomic.element == Element::unflushed_f32 ? ~u32{0} : sign_bit;
       const float result = updated_real(atomic.update, flushed(float_of(old), kept),
                                         flushed(float_of(operand), kept));
       return bits_of(finished(result, kept));
@@ -121,7 +131,7 @@ void run_atomic(const Instruction& instruction, Context& context) {
   });
 }
 
-Element atomic_element_of(Type type) {
+Element atomic_element_of(Type type, bool keeps_subnormals) {
   if (!type.is_real()) {
     return type.is_signed() ? Element::signed_integer : Element::unsigned_integer;
   }
@@ -129,7 +139,10 @@ Element atomic_element_of(Type type) {
     return type.is(Format::f16) ? Element::f16 : Element::bf16;
   }
   Decoder::require(type.is(Format::f32) || type.is(Format::f64));
-  return type.is_wide() ? Element::f64 : Element::f32;
+  if (type.is_wide()) {
+    return Element::f64;
+  }
+  return keeps_subnormals ? Element::unflushed_f32 : Element::f32;
 }
 
 void decode_atomic(Decoder& d) {
@@ -137,7 +150,6 @@ void decode_atomic(Decoder& d) {
   const Address address = d.address(first, d.take_space());
   const Ordering ordering = take_ordering(d);
   ignore_cache_hints(d);
-  d.ignore({"noftz"});
   const auto update = static_cast<Update>(
       d.take_required({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"}));
   const std::size_t count = take_vector_size(d);
@@ -153,7 +165,7 @@ void decode_atomic(Decoder& d) {
     inputs.insert(inputs.end(), words.begin(), words.end());
   }
   note_store(d, address, bytes);
-  const Atomic atomic{update, atomic_element_of(type),
+  const Atomic atomic{update, atomic_element_of(type, d.take("noftz")),
                       static_cast<std::uint8_t>(type.pair ? type.bytes / 2 : type.bytes),
                       static_cast<std::uint8_t>(bytes), ordering};
   const Slots old = d.builder().emit(accessing(run_atomic, address, pack_detail(atomic)),

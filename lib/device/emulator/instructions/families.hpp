@@ -1,5 +1,5 @@
 // The instructions that the emulator has, a file for each family. To add one, write its decoder
-// and list it at the end of its file.
+// and list it at the end of its file, and give its forms in decode/forms.cpp.
 #pragma once
 
 #include <span>

@@ -86,8 +86,10 @@ Unsigned remainder(Unsigned a, Unsigned b, Unsigned whole) {
   return b == 0 ? ~Unsigned{0} : a - whole * b;
 }
 
-s32 saturated_sum(s32 a, s32 b, s32 sign) {
-  return static_cast<s32>(std::clamp<s64>(a + s64{sign} * b, INT32_MIN, INT32_MAX));
+template <typename T>
+T saturated_sum(T a, T b, s32 sign) {
+  return static_cast<T>(std::clamp<s64>(a + s64{sign} * b, std::numeric_limits<T>::min(),
+                                        std::numeric_limits<T>::max()));
 }
 
 template <typename T>
@@ -142,7 +144,9 @@ void decode_add(Decoder& d) {
   const Slot a = d.read(1, type);
   const Slot b = d.read(2, type);
   if (d.take("sat")) {
-    d.write(d.apply(plain<saturated_sum>, {a, b, d.constant(subtracts ? -1 : 1)}), type);
+    const Operation operation =
+        type.is_signed() ? plain<saturated_sum<s32>> : plain<saturated_sum<u32>>;
+    d.write(d.apply(operation, {a, b, d.constant(subtracts ? -1 : 1)}), type);
   } else {
     d.write(with_carry(d, a, b, subtracts), type);
   }

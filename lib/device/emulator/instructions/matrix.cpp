@@ -20,6 +20,7 @@ struct Product {
   std::uint8_t a_format;
   std::uint8_t b_format;
   std::uint8_t result_format;
+  std::uint8_t step_depth;
 };
 
 using Matrix = float[MatrixProduct::max_extent][MatrixProduct::max_extent];
@@ -46,6 +47,7 @@ void multiply_matrices(const Instruction& instruction, Context& context) {
   product.rows = shape.m;
   product.columns = shape.n;
   product.depth = shape.k;
+  product.step_depth = detail.step_depth;
   product.a_format = static_cast<Format>(detail.a_format);
   product.b_format = static_cast<Format>(detail.b_format);
   product.result_format = static_cast<Format>(detail.result_format);
@@ -129,8 +131,14 @@ void decode_product(Decoder& d, MatrixShape shape, const Types& types) {
   const auto code = [&](Type type, Format of_integer) {
     return static_cast<std::uint8_t>(is_real ? type.format : of_integer);
   };
-  const Product product{shape, static_cast<std::uint8_t>(types.a.bytes), code(types.a, Format::f16),
-                        code(types.b, Format::f16), code(types.result, Format::f32)};
+  // On every architecture, ptxas makes a tf32 wmma of m16n8k4 instructions.
+  const std::uint8_t step_depth = d.mnemonic() == "wmma" && types.a.is(Format::tf32) ? 4 : shape.k;
+  const Product product{shape,
+                        static_cast<std::uint8_t>(types.a.bytes),
+                        code(types.a, Format::f16),
+                        code(types.b, Format::f16),
+                        code(types.result, Format::f32),
+                        step_depth};
   Slots results =
       emit_warp_wide(d, {.run = multiply_matrices, .detail = pack_detail(product)}, count, inputs);
 

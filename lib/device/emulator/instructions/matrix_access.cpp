@@ -140,6 +140,23 @@ struct FragmentInMemory {
   }
 };
 
+u64 next_in_memory(u64 base, s32 stride, u32 bytes) {
+  return base + s64{stride} * bytes;
+}
+
+// CUDA asks that a matrix's rows, or columns, lie a multiple of 16 bytes apart, and ptxas counts on
+// that: it reads them with ldmatrix and with vector accesses. Rows of only 8 bytes may lie closer.
+// CUDA also asks for a first row at a multiple of 32 bytes, but no access is wider than 16.
+void require_aligned_rows(Decoder& d, const FragmentInMemory& matrix) {
+  const int extent = matrix.lines_are_contiguous ? matrix.fragment.length : matrix.fragment.lines;
+  const u32 alignment = std::min<u32>(line_bytes, extent * matrix.type.bytes);
+  const Address& first = matrix.address;
+  const Slot second =
+      d.apply(plain<next_in_memory>, {first.base, matrix.stride, d.constant(matrix.type.bytes)});
+  require_aligned(d, first, alignment);
+  require_aligned(d, {second, first.offset, first.space}, alignment);
+}
+
 FragmentInMemory take_fragment(Decoder& d, std::size_t address_operand) {
   const int matrix = d.take_required({"a", "b", "c", "d"});
   const bool column_major = d.take_required({"row", "col"}) == 1;
@@ -155,7 +172,9 @@ FragmentInMemory take_fragment(Decoder& d, std::size_t address_operand) {
   const Slot stride = d.operand_count() > 2
                           ? d.read(2, word_type)
                           : d.constant(lines_are_contiguous ? fragment.length : fragment.lines);
-  return {fragment, type, address, stride, lines_are_contiguous};
+  const FragmentInMemory result{fragment, type, address, stride, lines_are_contiguous};
+  require_aligned_rows(d, result);
+  return result;
 }
 
 void decode_fragment_load(Decoder& d) {

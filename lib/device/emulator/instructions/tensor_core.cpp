@@ -21,12 +21,12 @@ bool is_fp8(Format format) {
   return format == Format::e4m3 || format == Format::e5m2;
 }
 
-Model model_of(Format format, int architecture) {
-  if (is_fp8(format)) {
-    return architecture >= 100 ? Model{32, 25} : Model{16, 13, ~u32{0} << 10};
+Model model_of(const MatrixProduct& product, int architecture) {
+  if (is_fp8(product.a_format)) {
+    return architecture >= 120 ? Model{32, 25} : Model{16, 13, ~u32{0} << 10};
   }
-  const int block = format == Format::tf32 ? 4 : 8;
-  return architecture >= 90 ? Model{2 * block, 25} : Model{block, 24};
+  const int block = product.a_format == Format::tf32 ? 4 : 8;
+  return architecture >= 90 ? Model{std::min(2 * block, product.step_depth), 25} : Model{block, 24};
 }
 
 s32 least_exponent(Format format) {
@@ -164,17 +164,17 @@ NUMORACLE_LANE_LOOPS void accumulate(MatrixProduct& product, const Model& model)
   }
 }
 
-// For sm_90, ptxas widens FP8 to f16. It sums the first two of every four products from zero, then
-// the others, and last adds the accumulator by an ordinary addition.
+// For sm_90 to sm_110, ptxas widens FP8 to f16. It sums the first two of every four products from
+// zero, then the others, and last adds the accumulator by an ordinary addition.
 void accumulate_fp8_as_f16(MatrixProduct& product, int architecture) {
-  MatrixProduct wide{product.rows, product.columns, product.depth,
-                     Format::f16,  Format::f16,     product.result_format};
+  MatrixProduct wide{product.rows, product.columns,       product.depth,    Format::f16,
+                     Format::f16,  product.result_format, product.depth / 2};
   for (int k = 0; k < product.depth; ++k) {
     const int position = k / 2 % 2 * (product.depth / 2) + k / 4 * 2 + k % 2;
     std::copy_n(product.a[k], strip, wide.a[position]);
     std::copy_n(product.b[k], strip, wide.b[position]);
   }
-  accumulate(wide, model_of(Format::f16, architecture));
+  accumulate(wide, model_of(wide, architecture));
   for (int column = 0; column < product.columns; ++column) {
     for (int row = 0; row < product.rows; ++row) {
       product.c[column][row] = finished(product.c[column][row] + wide.c[column][row], ~u32{0});
@@ -185,10 +185,10 @@ void accumulate_fp8_as_f16(MatrixProduct& product, int architecture) {
 }  // namespace
 
 void multiply_accumulate(MatrixProduct& product, int architecture) {
-  if (is_fp8(product.a_format) && architecture >= 90 && architecture < 100) {
+  if (is_fp8(product.a_format) && architecture >= 90 && architecture < 120) {
     accumulate_fp8_as_f16(product, architecture);
   } else {
-    accumulate(product, model_of(product.a_format, architecture));
+    accumulate(product, model_of(product, architecture));
   }
 }
 

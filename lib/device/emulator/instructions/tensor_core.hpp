@@ -18,6 +18,7 @@ struct MatrixProduct {
   Format a_format;
   Format b_format;
   Format result_format;
+  int step_depth;  // The depth of the hardware instructions into which ptxas cuts the product.
   alignas(64) float a[max_extent][max_extent];  // [k][row]
   alignas(64) float b[max_extent][max_extent];  // [k][column]
   alignas(64) float c[max_extent][max_extent];  // [column][row]

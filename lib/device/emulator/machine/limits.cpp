@@ -9,6 +9,7 @@ namespace {
 constexpr std::array<std::uint32_t, 3> max_grid{0x7fffffff, 65535, 65535};
 constexpr std::array<std::uint32_t, 3> max_block{1024, 1024, 64};
 constexpr std::uint64_t max_threads = 1024;
+constexpr std::uint64_t max_cluster_blocks = 8;  // More need an attribute that no launch here sets.
 constexpr std::uint64_t max_static_shared_bytes = 48 << 10;
 constexpr std::uint64_t max_local_bytes = 512 << 10;
 constexpr std::uint64_t max_parameter_bytes = 32764;
@@ -42,6 +43,24 @@ std::optional<std::string> shape_refusal(const ptx::Routine& entry, const Launch
       entry.max_threads == 0 ? max_threads : std::min(entry.max_threads, max_threads);
   if (threads > limit) {
     return fmt::format("a block has {} threads, but the kernel allows {}", threads, limit);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> cluster_refusal(const ptx::Routine& entry, const Launch& launch) {
+  if (entry.needs_cluster && !entry.cluster) {
+    return "it needs the size of its clusters, which only __cluster_dims__ can give here";
+  }
+  const ptx::Extents cluster = entry.cluster.value_or(ptx::Extents{1, 1, 1});
+  for (int axis = 0; axis < 3; ++axis) {
+    if (launch.grid[axis] % cluster[axis] != 0) {
+      return fmt::format("grid.{} is {}, which is not a multiple of the cluster's {}", "xyz"[axis],
+                         launch.grid[axis], cluster[axis]);
+    }
+  }
+  if (const std::uint64_t blocks = cluster[0] * cluster[1] * cluster[2];
+      blocks > max_cluster_blocks) {
+    return fmt::format("a cluster has {} blocks, and the limit is {}", blocks, max_cluster_blocks);
   }
   return std::nullopt;
 }
@@ -94,6 +113,9 @@ std::optional<std::string> argument_refusal(const Kernel& kernel, const Launch& 
 std::optional<std::string> refusal(const Kernel& kernel, const Launch& launch, std::size_t buffers,
                                    int architecture) {
   if (auto reason = shape_refusal(*kernel.entry, launch)) {
+    return reason;
+  }
+  if (auto reason = cluster_refusal(*kernel.entry, launch)) {
     return reason;
   }
   if (auto reason = memory_refusal(kernel, launch, architecture)) {

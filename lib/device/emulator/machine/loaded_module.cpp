@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "device/emulator/decode/translate.hpp"
+#include "ptx/requirements.hpp"
 
 namespace numoracle::device::emulator {
 namespace {
@@ -22,7 +23,10 @@ ptx::Module parsed(std::string_view text) {
 
 }  // namespace
 
-LoadedModule::LoadedModule(std::string text) : text_(std::move(text)), syntax_(parsed(text_)) {}
+LoadedModule::LoadedModule(std::string text, int architecture)
+    : text_(std::move(text)),
+      syntax_(parsed(text_)),
+      refusal_(ptx::refusal(syntax_, architecture)) {}
 
 LoadedModule::Entry* LoadedModule::entry(const std::string& name) {
   if (const auto known = entries_.find(name); known != entries_.end()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,12 +18,15 @@ class LoadedModule {
     std::vector<std::uint8_t> visited;  // For each basic block.
   };
 
-  explicit LoadedModule(std::string text);
+  LoadedModule(std::string text, int architecture);
   LoadedModule(const LoadedModule&) = delete;
   LoadedModule& operator=(const LoadedModule&) = delete;
 
   const std::string& text() const { return text_; }
   const ptx::Module& syntax() const { return syntax_; }
+
+  // Why a GPU of this architecture would not load the module, if it would not.
+  const std::optional<std::string>& refusal() const { return refusal_; }
 
   // Decodes it on first use. Null if there is no such entry.
   Entry* entry(const std::string& name);
@@ -41,6 +45,7 @@ class LoadedModule {
  private:
   std::string text_;
   ptx::Module syntax_;
+  std::optional<std::string> refusal_;
   std::map<std::string, Entry> entries_;
 };
 
