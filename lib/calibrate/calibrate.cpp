@@ -13,8 +13,8 @@ namespace {
 using ir::Math;
 using oracle::FunctionError;
 
-// Up to four digits. The f64 functions that stand for the real values err by at most 2.5 of their
-// own ulp, which is under 2^-26 of any bound here.
+// Rounds up to four digits. The f64 functions that stand for the real values err by at most 2.5 of
+// their own ulp, which is under 2^-26 of any bound here.
 double scaled(double term, double share) {
   const double value = term * share * (1 + 0x1p-26);
   if (value == 0) {

@@ -1,4 +1,4 @@
-// A device profile from measurements, which are taken against the default profile.
+// Makes a device profile from measurements, which are taken against the default profile.
 #pragma once
 
 #include <string>
@@ -19,10 +19,10 @@ struct Calibration {
 // Throws EnvironmentError on a device older than Ampere.
 Calibration measure(device::Device& device);
 
-// Each default bound, scaled until it just covers what was measured. A sample can only widen one.
+// Scales each default bound until it just covers what was measured. A sample can only widen one.
 oracle::Profile profile_of(const Calibration& calibration);
 
-// What the default profile does not cover, one sentence each.
+// Says what the default profile does not cover, in one sentence for each thing.
 std::vector<std::string> uncovered(const Calibration& calibration);
 
 std::string table_of(const Calibration& calibration);

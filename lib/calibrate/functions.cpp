@@ -17,7 +17,7 @@ using Operands = FunctionProbe::Operands;
 
 struct UnaryFunction {
   const char* name;
-  const char* intrinsic;  // A fast f32 form that needs no flag, or null.
+  const char* intrinsic;  // This is a fast f32 form that needs no flag, or null.
   bool has_16_bit_form;
 };
 

@@ -1,4 +1,4 @@
-// Compiling and launching the kernels in probes/.
+// Compiles and launches the kernels in probes/.
 #pragma once
 
 #include <span>
@@ -11,7 +11,7 @@
 namespace numoracle::calibrate {
 
 struct ProbeSource {
-  std::string file;  // In probes/.
+  std::string file;  // It is in probes/.
   std::string appended;
   std::vector<std::string> kernels;
   std::vector<std::string> flags;

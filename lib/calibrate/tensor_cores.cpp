@@ -23,7 +23,7 @@ struct PackedTrial {
   float c;
 };
 
-// c + a·b, of normal numbers.
+// A trial is c + a·b, on normal numbers.
 struct Trial {
   std::vector<double> a;
   std::vector<double> b;

@@ -11,10 +11,10 @@
 namespace numoracle::calibrate {
 
 struct TensorCoreMeasurement {
-  std::string instruction;  // "mma" or "wgmma".
+  std::string instruction;  // It is "mma" or "wgmma".
   Format format = Format::f16;
-  std::optional<oracle::TensorCore> model;  // One that gives every result, bit for bit.
-  double share_of_bound = 0;  // The largest error over what the profile's models allow.
+  std::optional<oracle::TensorCore> model;  // This model gives every result, bit for bit.
+  double share_of_bound = 0;  // This is the largest error over what the profile's models allow.
 };
 
 std::vector<TensorCoreMeasurement> measure_tensor_cores(device::Device& device,

@@ -1,4 +1,4 @@
-// What a tolerance lets through on a user's own inputs. No kernel is compiled or run.
+// Shows what a tolerance lets through on a user's own inputs. No kernel is compiled or run.
 #pragma once
 
 #include <optional>

@@ -22,7 +22,7 @@ oracle::Explanation judge(const Problem& problem) {
   if (!result.text.ends_with('\n')) {
     result.text += '\n';
   }
-  // It takes a second evaluation, which an accepted output should not pay for.
+  // The comparison takes a second evaluation, which an accepted output should not pay for.
   if (result.verdict == Verdict::rejected) {
     const baseline::Expected expected(problem.program, problem.inputs);
     const bool passes = expected.judge("torch", {})(problem.outputs) == Verdict::accepted;

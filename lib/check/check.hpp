@@ -1,11 +1,11 @@
-// One set of outputs judged against a reference, as `numoracle check` and Python report it.
+// Judges one set of outputs against a reference, as `numoracle check` and Python report it.
 #pragma once
 
 #include "check/problem.hpp"
 
 namespace numoracle::check {
 
-// The oracle's explanation, with the problem's notes and, after a rejection, what
+// Gives the oracle's explanation, with the problem's notes and, after a rejection, what
 // torch.testing.assert_close makes of the same outputs.
 oracle::Explanation judge(const Problem& problem);
 

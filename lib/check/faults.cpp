@@ -18,11 +18,12 @@ using ir::Port;
 using ir::Program;
 using ir::Replacer;
 
-constexpr std::int64_t tail_length = 8;  // One 16-byte vector of a 16-bit format.
-constexpr std::size_t max_sites = 12;    // Of each kind, since each costs an evaluation.
+constexpr std::int64_t tail_length = 8;  // This is one 16-byte vector of a 16-bit format.
+// This limits each kind of fault, since each site costs an evaluation.
+constexpr std::size_t max_sites = 12;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// `values` with `fill` in its last places along `axis`.
+// Gives `values` with `fill` in its last places along `axis`.
 NodeId without_tail(Patch& patch, NodeId values, std::size_t axis, double fill) {
   const Shape shape = patch.shape_of(values);
   Shape column(shape.size() - axis, 1);
@@ -105,7 +106,7 @@ NodeId lose_tail(Patch& patch) {
   return patch.add(node);
 }
 
-// The format that a careless kernel would keep an intermediate in: that of its own tensors.
+// Gives the format that a careless kernel would keep an intermediate in: that of its own tensors.
 Format narrow_format(const Program& program) {
   for (const Port& input : program.inputs) {
     if (!input.value && (input.format == Format::bf16 || input.format == Format::f16)) {

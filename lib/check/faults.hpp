@@ -1,4 +1,4 @@
-// Common faults of kernels, seeded into a program instead of into source text.
+// Seeds common faults of kernels into a program, where mutants seed them into source text.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 namespace numoracle::check {
 
 struct Fault {
-  std::string kind;  // zeros, truncating_store, lost_tail or narrow_intermediate.
+  std::string kind;  // It is zeros, truncating_store, lost_tail or narrow_intermediate.
   std::string description;
   ir::Program program;  // Its plain value is what the faulty kernel stores.
 };

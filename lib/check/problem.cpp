@@ -94,8 +94,8 @@ std::vector<Given> collect(const Request& request, Outputs outputs, Bindings& bi
   return tensors;
 }
 
-// The formats of the type names that no setting fixes. A tensor with a float format of its own
-// speaks before an integer one, which may be bits, and that before bare bits.
+// Infers the formats of the type names that no setting fixes. A tensor with a float format of its
+// own speaks before an integer one, which may be bits, and that before bare bits.
 void settle_types(const std::vector<Given>& tensors, Problem& problem) {
   const auto certainty = [](const Given& given) {
     const StoredType& type = given.tensor->type;
@@ -207,7 +207,7 @@ void match_unit_axes(const std::vector<Given>& tensors, const reference::Referen
   try {
     program = reference.bind(reference.infer(of_right_rank, bindings));
   } catch (const InputError&) {
-    return;  // As above.
+    return;  // The error about the shapes as they were given is the clearer one.
   }
   for (const auto* ports : {&program.inputs, &program.outputs}) {
     for (const ir::Port& port : *ports) {
@@ -276,7 +276,7 @@ Problem resolve(const Request& request, Outputs outputs) {
     const Format format = format_of(given, request, problem.bindings);
     Shape shape = given.tensor->shape_as(format);
     if (given.declaration.rank == 0 && shape == Shape{1}) {
-      shape.clear();  // A kernel's buffer for one value.
+      shape.clear();  // This is a kernel's buffer for one value.
     }
     types[given.declaration.name] = {format, shape};
   }
@@ -291,7 +291,8 @@ Problem resolve(const Request& request, Outputs outputs) {
     problem.program = ir::accuracy_only(std::move(problem.program));
   }
 
-  // Last, so that a file of the wrong shape is refused before it is decompressed.
+  // Tensors are loaded last, so that a file of the wrong shape is refused before it is
+  // decompressed.
   for (const Given& given : tensors) {
     const auto& [format, shape] = types.at(given.declaration.name);
     Tensors& side = given.declaration.is_output ? problem.outputs : problem.inputs;

@@ -1,4 +1,4 @@
-// A request with everything settled: formats, shapes, scalars and the program.
+// Settles everything that a request leaves open: formats, shapes, scalars and the program.
 #pragma once
 
 #include <string>
@@ -14,14 +14,14 @@ struct Problem {
   Tensors inputs;
   Tensors outputs;
   oracle::Options options;
-  std::vector<std::string> notes;  // Whatever was assumed about the tensors.
+  std::vector<std::string> notes;  // These say what was assumed about the tensors.
 };
 
 enum class Outputs { required, optional };
 
 Problem resolve(const Request& request, Outputs outputs);
 
-// The types, dimensions and scalars that the request's settings fix.
+// Gives the types, dimensions and scalars that the request's settings fix.
 reference::Bindings read_settings(const Request& request);
 
 }  // namespace numoracle::check

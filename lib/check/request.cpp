@@ -36,7 +36,7 @@ std::string stem_of(const std::string& path) {
   return base.substr(0, base.rfind('.'));
 }
 
-// The tensors of a bare FILE that the reference declares. A .npy file goes by its own name.
+// Takes the tensors of a bare FILE that the reference declares. A .npy file goes by its own name.
 Named declared_in(const TensorFile& file, const std::vector<std::string>& names) {
   Named found;
   for (const StoredTensor& tensor : file.tensors) {
@@ -52,7 +52,7 @@ Named declared_in(const TensorFile& file, const std::vector<std::string>& names)
   return found;
 }
 
-// What FILE[:KEY] names. A path may have colons too, so the longest one that exists is taken.
+// Finds what FILE[:KEY] names. A path may have colons too, so the longest one that exists is taken.
 StoredTensor tensor_at(const std::string& place, const std::string& name) {
   std::size_t colon = place.size();
   while (colon != std::string::npos && colon > 0 && !file_exists(place.substr(0, colon))) {

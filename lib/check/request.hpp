@@ -1,4 +1,5 @@
-// What a user hands over for one check: a reference, tensors as they were saved, and settings.
+// Reads what a user hands over for one check: a reference, tensors as they were saved, and
+// settings.
 #pragma once
 
 #include <map>
@@ -14,15 +15,17 @@ namespace numoracle::check {
 
 struct Request {
   reference::Reference reference;
-  std::map<std::string, StoredTensor> tensors;  // By declared name; scalar inputs too.
-  // Types, dimensions and scalar inputs, as the user wrote them. They outrank `tensors`.
+  // These go by their declared names, and may include scalar inputs.
+  std::map<std::string, StoredTensor> tensors;
+  // These are the types, dimensions and scalar inputs, as the user wrote them. They outrank
+  // `tensors`.
   std::map<std::string, std::string> settings;
   oracle::Mode mode = oracle::Mode::fixed_input;
   bool accuracy = false;
   std::optional<json::Value> profile;
 };
 
-// "fixed-input" or "statistical".
+// It is "fixed-input" or "statistical".
 oracle::Mode parse_mode(const std::string& name);
 
 // `reference` is a path, "std:NAME" or a file made by replay_file, which brings its own tensors and
@@ -33,7 +36,7 @@ Request read_request(const std::string& reference, const std::vector<std::string
 // Fails on a tensor whose name the reference does not declare.
 void require_declared(const Request& request);
 
-// The contents of one safetensors file from which read_request makes the same request again.
+// Gives the contents of one safetensors file from which read_request makes the same request again.
 std::string replay_file(const Request& request);
 
 }  // namespace numoracle::check

@@ -1,4 +1,4 @@
-// The one interface to whatever runs PTX: a GPU, or the emulator.
+// This is the one interface to whatever runs PTX: a GPU, or the emulator.
 #pragma once
 
 #include <array>
@@ -16,17 +16,18 @@
 
 namespace numoracle::device {
 
-// Host memory that the device sees as one allocation, aligned to 256 bytes.
+// A buffer is host memory that the device sees as one allocation, aligned to 256 bytes.
 struct Buffer {
   std::string name;
-  std::span<std::byte> bytes;  // Read before the first step; written back if writable.
-  bool writable = false;       // A write to any other buffer is a crash.
+  // These are read before the first step, and written back if writable.
+  std::span<std::byte> bytes;
+  bool writable = false;  // A write to any other buffer is a crash.
 };
 
-// A device address within an argument.
+// A pointer is a device address within an argument.
 struct Pointer {
-  std::size_t at = 0;      // Where in the argument's bytes it goes.
-  std::size_t buffer = 0;  // An index into Job::buffers.
+  std::size_t at = 0;      // It goes at this place in the argument's bytes.
+  std::size_t buffer = 0;  // This is an index into Job::buffers.
   std::int64_t offset = 0;
 };
 
@@ -39,7 +40,7 @@ struct Launch {
   std::string entry;
   std::array<std::uint32_t, 3> grid{1, 1, 1};
   std::array<std::uint32_t, 3> block{1, 1, 1};
-  std::uint32_t shared_bytes = 0;  // Dynamic shared memory.
+  std::uint32_t shared_bytes = 0;  // This is the size of dynamic shared memory.
   std::vector<Argument> arguments;
 };
 
@@ -49,19 +50,20 @@ struct Fill {
   std::vector<std::byte> pattern;
 };
 
-// One run of a subject on one input.
+// A job is one run of a subject on one input.
 struct Job {
   std::vector<Buffer> buffers;
   std::vector<std::variant<Launch, Fill>> steps;
-  std::uint64_t instruction_budget = UINT64_MAX;  // In warp instructions; the emulator's timeout.
+  // This is the emulator's timeout, in warp instructions.
+  std::uint64_t instruction_budget = UINT64_MAX;
   bool record_lines = false;
 };
 
 struct Crash {
   enum class Kind {
-    fault,  // An access out of bounds or misaligned, a trap, a broken guard band, a changed input.
-    hang,   // Over budget, or deadlocked.
-    race,   // A shared-memory race, or a read of unwritten shared memory.
+    fault,    // It made a stray or misaligned access, trapped, or changed a guard band or an input.
+    hang,     // It is over budget, or deadlocked.
+    race,     // It raced on shared memory, or read shared memory that was unwritten.
     refused,  // The launch is invalid, or the module does not load.
   };
 
@@ -71,15 +73,15 @@ struct Crash {
 
 struct Outcome {
   std::optional<Crash> crash;
-  // From the emulator only, one count for each job that finished.
+  // Only the emulator gives these. There is one count for each job that finished.
   std::vector<std::uint64_t> instructions;
-  // From the emulator only: of the source lines with code, by file, those that ran and the rest.
+  // Only the emulator gives these. They sort the source lines that have code, by file.
   std::map<std::string, std::set<int>> lines_run;
   std::map<std::string, std::set<int>> lines_not_run;
 };
 
 struct Description {
-  std::string name;  // "NVIDIA H100 80GB HBM3", or "emulator (sm_90)".
+  std::string name;  // It is like "NVIDIA H100 80GB HBM3" or "emulator (sm_90)".
   int architecture = 0;
   int multiprocessors = 0;
   bool exclusive = false;  // Only one process at a time may use it.
@@ -97,11 +99,11 @@ class Device {
   // run is an Unsupported error, never a crash.
   virtual Outcome run(const std::string& ptx, std::span<const Job> jobs) = 0;
 
-  // False once a crash has ruined the GPU's context: the process must then be replaced.
+  // This is false once a crash has ruined the GPU's context: the process must then be replaced.
   virtual bool usable() const = 0;
 };
 
-// Valid PTX that the emulator lacks. The message names the instruction.
+// This is thrown on valid PTX that the emulator lacks. The message names the instruction.
 class Unsupported : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -1,4 +1,5 @@
-// The f64 value of one node, loops over it, and the operations that only move its elements.
+// Provides the f64 value of one node, loops over it, and the operations that only move its
+// elements.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace numoracle::evaluate {
 
-// Row-major. Copies share their elements, which start out unset.
+// The elements are in row-major order. Copies share their elements, which start out unset.
 class Array {
  public:
   Array() = default;
@@ -44,7 +45,7 @@ using Arrays = std::vector<Array>;
 void in_parts(std::int64_t count, std::int64_t cost,
               const std::function<void(std::int64_t, std::int64_t)>& body);
 
-// An array seen as [outer, length, inner], where `length` is the extent of one axis.
+// This is an array seen as [outer, length, inner], where `length` is the extent of one axis.
 struct Lines {
   std::int64_t outer = 1;
   std::int64_t length = 1;
@@ -53,7 +54,7 @@ struct Lines {
   Lines(const Shape& shape, int axis);
 };
 
-// The strides at which an array of shape `from` is read when it is broadcast to `to`.
+// Gives the strides at which an array of shape `from` is read when it is broadcast to `to`.
 Shape broadcast_strides(const Shape& from, const Shape& to);
 
 // Reads the elements from `first` on of a strided view of `source` with the shape `shape`.

@@ -16,8 +16,8 @@ using ir::Op;
 using ir::Port;
 using ir::Program;
 
-// The format that PyTorch would hold each node in. Numbers and integers have none, and leave the
-// choice to what they meet.
+// This is the format that PyTorch would hold each node in. Numbers and integers have none, and
+// leave the choice to what they meet.
 using EagerFormat = std::optional<Format>;
 
 EagerFormat promoted(EagerFormat left, EagerFormat right) {
@@ -85,7 +85,7 @@ Array load(const Port& port, const Tensors& inputs) {
   return result;
 }
 
-// Where the two codes of a packed byte lie among all the codes: the low one, and the distance on.
+// Says where the two codes of a packed byte lie among all the codes.
 struct Nibbles {
   std::int64_t distance;
 
@@ -112,7 +112,7 @@ Tensor store(const Port& port, const Array& values, Format format, const Shape& 
   return {port.format, port.shape, std::move(packed)};
 }
 
-// The last node that reads each one. Outputs are read after all of them.
+// Finds the last node that reads each one. Outputs are read after all of them.
 std::vector<std::size_t> last_readers(const Program& program) {
   std::vector<std::size_t> last(program.nodes.size(), 0);
   for (std::size_t id = 0; id < program.nodes.size(); ++id) {

@@ -1,4 +1,4 @@
-// The plain value of a program, with no error bounds.
+// Computes the plain value of a program, with no error bounds.
 #pragma once
 
 #include "ir/program.hpp"
@@ -16,7 +16,8 @@ enum class Roundings {
 // `inputs` holds the tensor inputs; scalars are in the program.
 Tensors run(const ir::Program& program, const Tensors& inputs, Roundings roundings);
 
-// A stored output with one code an element, in the format and shape of the cast that stores it.
+// Gives a stored output with one code an element, in the format and shape of the cast that stores
+// it.
 Tensor unpacked(const ir::Program& program, const ir::Port& output, const Tensor& stored);
 
 }  // namespace numoracle::evaluate

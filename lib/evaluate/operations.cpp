@@ -39,7 +39,7 @@ constexpr auto elementwise_loops = []<std::size_t... index>(std::index_sequence<
   return std::array{apply_each<ir::all_operations[index]>...};
 }(std::make_index_sequence<ir::all_operations.size()>());
 
-// An elementwise operation as the step of a reduction or a scan.
+// This is an elementwise operation as the step of a reduction or a scan.
 template <Op op>
 constexpr auto combine = [](double a, double b) {
   constexpr ir::ElementValue value = traits_of(op).value;
@@ -149,7 +149,7 @@ void multiply_add(const double* a, const double* b, double* c, std::int64_t rows
   }
 }
 
-// Where each matrix of the result's batch starts in one operand.
+// Finds where each matrix of the result's batch starts in one operand.
 std::vector<std::int64_t> batch_offsets(const Shape& operand, const Shape& batch) {
   const Shape strides = broadcast_strides({operand.begin(), operand.end() - 2}, batch);
   const std::int64_t matrix = operand.back() * operand[operand.size() - 2];
@@ -238,7 +238,7 @@ Array matmul(const Node& node, const Arrays& operands) {
   const std::int64_t columns = node.shape.back();
   const std::int64_t depth = operands[0].shape().back();
 
-  constexpr std::int64_t band = 8;  // Rows that share one pass over the right operand.
+  constexpr std::int64_t band = 8;  // This many rows share one pass over the right operand.
   const std::int64_t bands = (rows + band - 1) / band;
   in_parts(std::ssize(left) * bands, depth * columns, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) {

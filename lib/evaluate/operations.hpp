@@ -1,11 +1,11 @@
-// What each operation means, in f64.
+// Says what each operation means, in f64.
 #pragma once
 
 #include "evaluate/array.hpp"
 
 namespace numoracle::evaluate {
 
-// The value of any node but an input. Only a cast rounds.
+// Computes the value of any node but an input. Only a cast rounds.
 Array value_of(const ir::Node& node, const Arrays& operands);
 
 Array rounded(const Array& values, Conversion conversion);

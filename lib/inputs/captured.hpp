@@ -1,4 +1,4 @@
-// Inputs taken from tensor files.
+// Takes inputs from tensor files.
 #pragma once
 
 #include "inputs/draft.hpp"
@@ -11,10 +11,11 @@ namespace numoracle::inputs {
 StoredTensor read_one_tensor(const json::Value& place, const std::string& input,
                              const FileReader& read);
 
-// A group's "file", whose keys are input names, and its "files", which gives a place for each.
+// Reads a group's "file", whose keys are input names, and its "files", which gives a place for
+// each.
 Captured read_captured(const json::Value& group, const FileReader& read);
 
-// Whether the tensor is at least as long as `shape` on every axis, once its extra leading axes
+// Says whether the tensor is at least as long as `shape` on every axis, once its extra leading axes
 // are folded into one.
 bool covers(const StoredTensor& tensor, Format format, const Shape& shape);
 

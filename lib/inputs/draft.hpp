@@ -1,4 +1,4 @@
-// A tensor while it is being made, and the numbers that steer the making.
+// Holds a tensor while it is being made, and the numbers that steer the making.
 #pragma once
 
 #include <limits>
@@ -17,10 +17,11 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 using Numbers = std::map<std::string, double>;
 
-// A number that a group or a recipe takes.
+// This is a number that a group or a recipe takes.
 struct NumberOption {
   std::string name;
-  double fallback = 0;  // NaN where it has to be written, or follows from something else.
+  // It is NaN if the number has to be written, or follows from something else.
+  double fallback = 0;
   double lowest = -1e300;
   double highest = 1e300;
 

@@ -31,7 +31,7 @@ void draw_outliers(TensorDraft& draft, const Numbers& numbers) {
   }
 }
 
-// Student's t, by Bailey's polar method.
+// Draws from Student's t, by Bailey's polar method.
 void draw_heavy_tail(TensorDraft& draft, const Numbers& numbers) {
   const double degrees = numbers.at("degrees");
   for (double& value : draft.values) {

@@ -15,7 +15,7 @@ using ir::Op;
 using ir::Port;
 using ir::Program;
 
-// The node whose values `id` only moves or converts.
+// Finds the node whose values `id` only moves or converts.
 NodeId origin(const Program& program, NodeId id) {
   while (true) {
     const Node& node = program.nodes[id];
@@ -27,7 +27,7 @@ NodeId origin(const Program& program, NodeId id) {
   }
 }
 
-// An operation that reads the input, and which of its operands that is.
+// A use is an operation that reads the input, and which of its operands that is.
 struct Use {
   const Node* node;
   std::size_t operand;
@@ -45,7 +45,7 @@ std::vector<Use> uses_of(const Program& program, const Port& input) {
   return uses;
 }
 
-// The extent that a use indexes, or that it compares with an `arange` over.
+// Gives the extent that a use indexes, or that it compares with an `arange` over.
 std::optional<std::int64_t> indexed_extent(const Program& program, const Use& use) {
   const Node& node = *use.node;
   if ((node.op == Op::gather || node.op == Op::take) && use.operand == 1) {
@@ -61,7 +61,7 @@ std::optional<std::int64_t> indexed_extent(const Program& program, const Use& us
   return std::nullopt;
 }
 
-// As in `where(ignored, 0, label)` and `maximum(label, 0)`, which keep an index in use.
+// A guard keeps an index in use, as `where(ignored, 0, label)` and `maximum(label, 0)` do.
 bool guards(const Use& use) {
   return (use.node->op == Op::where && use.operand > 0) || use.node->op == Op::maximum;
 }
@@ -104,8 +104,8 @@ bool is_root_or_logarithm(const Node& node) {
          node.is(Function::rsqrt);
 }
 
-// Whether the input is a term, perhaps times a scalar, of the argument of a root or a logarithm:
-// `variance` in `sqrt(variance + eps)` and `v` in `sqrt(b * v + g * g)`, but not `g`.
+// Says whether the input is a term, perhaps times a scalar, of the argument of a root or a
+// logarithm: `variance` in `sqrt(variance + eps)` and `v` in `sqrt(b * v + g * g)`, but not `g`.
 bool is_under_root_or_logarithm(const Program& program, const Port& input) {
   const auto is_scalar = [&](NodeId id) { return program.nodes[id].shape.empty(); };
   std::vector<bool> is_term(program.nodes.size());
@@ -132,7 +132,7 @@ bool takes_logits(const Use& use) {
   return use.node->traits().takes_logits;
 }
 
-// Whether a word of the name, between underscores, is one of `words`.
+// Says whether a word of the name, between underscores, is one of `words`.
 bool is_named(const Port& input, const std::vector<std::string>& words) {
   const std::vector<std::string> parts = split(lower_case(input.name), '_');
   return std::ranges::find_first_of(parts, words) != parts.end();

@@ -1,11 +1,11 @@
-// A recipe for an input that has none.
+// Guesses a recipe for an input that has none.
 #pragma once
 
 #include "inputs/inputs.hpp"
 
 namespace numoracle::inputs {
 
-// From the input's format, the way the program uses it, and its name, in that order.
+// The guess goes by the input's format, the way the program uses it, and its name, in that order.
 Recipe guess_recipe(const ir::Program& program, const ir::Port& input);
 
 }  // namespace numoracle::inputs

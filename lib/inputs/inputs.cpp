@@ -25,7 +25,7 @@ struct Step {
   Recipe recipe;
 };
 
-// Guessed recipes first, then the written ones in their drawing.
+// Guessed recipes come first, and then the written ones in their order.
 std::vector<Step> steps_of(const Program& program, const Recipes& recipes) {
   std::vector<Step> steps;
   for (const Port& input : program.inputs) {

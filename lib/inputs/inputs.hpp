@@ -1,4 +1,4 @@
-// Seeded inputs for a reference, with the same bits on every machine.
+// Makes seeded inputs for a reference, with the same bits on every machine.
 #pragma once
 
 #include <cstdint>
@@ -14,50 +14,52 @@
 
 namespace numoracle::inputs {
 
-// The bytes of the file that a string in the config names.
+// Gives the bytes of the file that a string in the config names.
 using FileReader = std::function<std::string(const json::Value& path)>;
 
-// Tensors from files, by input name.
+// This holds tensors from files, by input name.
 using Captured = std::map<std::string, StoredTensor>;
 
-// One way to shift a kernel's inputs.
+// A group is one way to shift a kernel's inputs.
 struct Group {
-  std::string name;  // As reports show it.
+  std::string name;  // Reports show this name.
   std::string kind = "normal";
-  std::map<std::string, double> parameters;  // Those that differ from the kind's defaults.
+  // These are the ones that differ from the kind's defaults.
+  std::map<std::string, double> parameters;
   Captured captured;
 };
 
-// How one input is made.
+// A recipe says how one input is made.
 struct Recipe {
   std::string input;
   std::string kind;
-  json::Value options = json::Object{};  // As written: numbers may depend on the dimensions.
-  Captured captured;                     // For the kind `file`: the input's tensor.
+  // These are as written, since a number may depend on the dimensions.
+  json::Value options = json::Object{};
+  Captured captured;  // The kind `file` has the input's tensor here.
 };
 
-// How the inputs of one kernel are made. One that is left out gets a recipe from its name, its
-// format and the way the reference uses it.
+// These say how the inputs of one kernel are made. One that is left out gets a recipe from its
+// name, its format and the way the reference uses it.
 struct Recipes {
-  std::vector<Recipe> written;     // In written order.
-  reference::Reference reference;  // The scope of their expressions.
+  std::vector<Recipe> written;     // They are in written order.
+  reference::Reference reference;  // This is the scope of their expressions.
 };
 
-// Every group that needs no set-up, `normal` first.
+// Lists every group that needs no set-up, with `normal` first.
 std::vector<Group> default_groups();
 
-// An entry of "input_groups".
+// Reads an entry of "input_groups".
 Group read_group(const json::Value& entry, const FileReader& read);
 
-// A kernel's "inputs" object.
+// Reads a kernel's "inputs" object.
 Recipes read_recipes(const json::Value& entry, const reference::Reference& reference,
                      const FileReader& read);
 
-// Whether the group means anything for this kernel: `masked` needs an input that takes a mask, and
-// tensors from a file must be large enough for the shape.
+// Says whether the group means anything for this kernel: `masked` needs an input that takes a mask,
+// and tensors from a file must be large enough for the shape.
 bool applies(const Group& group, const Recipes& recipes, const ir::Program& program);
 
-// Every tensor input of the program.
+// Makes every tensor input of the program.
 Tensors make(const ir::Program& program, const reference::Bindings& bindings, const Group& group,
              const Recipes& recipes, std::uint64_t seed);
 

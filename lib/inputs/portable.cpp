@@ -10,7 +10,7 @@ double exp(double x) {
   if (!(std::abs(x) < 750)) {
     return x < 0 ? 0 : x * std::numeric_limits<double>::infinity();
   }
-  // ln 2 in two parts, the first short enough that its product with the exponent is exact.
+  // These add up to ln 2. The first is short enough that its product with the exponent is exact.
   constexpr double ln2_high = 0x1.62e42fee00000p-1;
   constexpr double ln2_low = 0x1.a39ef35793c76p-33;
   const double exponent = std::round(x * std::numbers::log2e);
@@ -78,7 +78,7 @@ double Random::log_uniform(double low, double high) {
   return exp(uniform(log(low), log(high)));
 }
 
-// Marsaglia's polar method.
+// This is Marsaglia's polar method.
 double Random::normal() {
   while (true) {
     const double x = uniform(-1, 1);

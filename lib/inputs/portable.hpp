@@ -1,5 +1,6 @@
-// Random numbers and elementary functions that give the same bits on every machine. The standard
-// library's do not, so these use only integer arithmetic and correctly rounded IEEE operations.
+// Provides random numbers and elementary functions that give the same bits on every machine. The
+// standard library's do not, so these use only integer arithmetic and correctly rounded IEEE
+// operations.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +13,14 @@ double log(double x);
 double sin_of_turns(double turns);  // One turn is 2π.
 double cos_of_turns(double turns);
 
-// SplitMix64, by Steele, Lea and Flood. C++ leaves the order of a product's operands open, so
-// callers draw at most once in an expression.
+// This is splitMix64, by Steele, Lea and Flood. C++ leaves the order of a product's operands open,
+// so callers draw at most once in an expression.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
   std::uint64_t bits();
-  double uniform();  // In [0, 1).
+  double uniform();  // The result is in [0, 1).
   double uniform(double low, double high);
   double log_uniform(double low, double high);
   double normal();

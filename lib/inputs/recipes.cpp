@@ -84,7 +84,8 @@ void draw_list(TensorDraft& draft, const Drawing& drawing) {
   }
 }
 
-// Evenly spaced from a random start, so that even a short tensor holds some and not only them.
+// Sentinels are evenly spaced from a random start, so that even a short tensor holds some, and not
+// only them.
 void place_sentinels(TensorDraft& draft, const Drawing& drawing) {
   const double sentinel = drawing.numbers.at("sentinel");
   if (std::isnan(sentinel)) {
@@ -100,7 +101,7 @@ void place_sentinels(TensorDraft& draft, const Drawing& drawing) {
   }
 }
 
-// Floyd's sampling, then a shuffle.
+// This is Floyd's sampling, followed by a shuffle.
 void draw_distinct(std::span<double> values, std::uint64_t range, portable::Random& random) {
   std::set<std::uint64_t> taken;
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -177,8 +178,8 @@ void draw_label(TensorDraft& draft, const Drawing& drawing) {
   place_sentinels(draft, drawing);
 }
 
-// The angles of a rotary embedding, in turns. They depend on the case's seed alone, so that the
-// sines and the cosines belong together.
+// Gives the angles of a rotary embedding, in turns. They depend on the case's seed alone, so that
+// the sines and the cosines belong together.
 void draw_turns(TensorDraft& draft, const Drawing& drawing) {
   const bool repeated = is_on(drawing, "repeated");
   const bool interleaved = is_on(drawing, "interleaved");
@@ -314,7 +315,7 @@ void check_options(const json::Value& options, const RecipeKind& kind) {
   }
 }
 
-// The short forms: a kind's name, one number, and a list of numbers.
+// Reads the short forms: a kind's name, one number, and a list of numbers.
 json::Value spelled_out(const json::Value& written) {
   if (written.is_string()) {
     return json::Object{{"kind", written}};

@@ -1,4 +1,4 @@
-// The kinds of recipe: what an input means, and so how it is drawn.
+// Defines the kinds of recipe: what an input means, and so how it is drawn.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,13 @@
 
 namespace numoracle::inputs {
 
-// What a recipe draws on.
+// This is all that a recipe may draw on.
 struct Drawing {
   const Recipe& recipe;
   const Group& group;
-  const Tensors& made;  // The inputs that are ready.
-  std::uint64_t seed;   // The same for every input of the case.
-  Numbers numbers;      // The recipe's parameters.
+  const Tensors& made;  // These are the inputs that are ready.
+  std::uint64_t seed;   // This is the same for every input of the case.
+  Numbers numbers;      // These are the recipe's parameters.
 };
 
 enum class Shift { none, values, logits };
@@ -24,8 +24,8 @@ struct RecipeKind {
   void (*draw)(TensorDraft&, const Drawing&);
   std::vector<NumberOption> parameters;
   Shift shift = Shift::none;
-  std::vector<std::string> required;  // Keys that must be written.
-  std::vector<std::string> switches;  // Keys that are true or false.
+  std::vector<std::string> required;  // These keys must be written.
+  std::vector<std::string> switches;  // These keys are true or false.
 };
 
 // Fails at `name` if there is no such kind.

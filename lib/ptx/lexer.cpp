@@ -20,7 +20,7 @@ bool is_word_part(char c) {
   return (lower >= 'a' && lower <= 'z') || is_digit(c) || c == '_' || c == '$' || c == '%';
 }
 
-// The length of the comment that starts the text, or 0. A line's comment leaves its newline.
+// Gives the length of the comment that starts the text, or 0. A line's comment leaves its newline.
 std::size_t comment_length(std::string_view text) {
   if (text.starts_with("//")) {
     return std::min(text.find('\n'), text.size());

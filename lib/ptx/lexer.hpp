@@ -8,7 +8,7 @@
 
 namespace numoracle::ptx {
 
-// Text that a reader cannot follow. The message has the line.
+// This is thrown on text that a reader cannot follow. The message has the line.
 class SyntaxError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -61,7 +61,7 @@ class Lexer {
   Lexeme token_;
 };
 
-// The text with only its comments taken out.
+// Gives the text with only its comments taken out.
 std::string without_comments(std::string_view text);
 
 }  // namespace numoracle::ptx

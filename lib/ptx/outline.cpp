@@ -55,7 +55,7 @@ Tokens read_statement(Lexer& lexer) {
   return tokens;
 }
 
-// The first name outside parentheses, which hold a function's results.
+// Finds the first name outside parentheses, which hold a function's results.
 std::string_view declared_name(const Tokens& tokens) {
   int depth = 0;
   for (const std::string_view token : tokens) {
@@ -72,7 +72,7 @@ bool has(const Tokens& tokens, std::string_view token) {
   return std::ranges::find(tokens, token) != tokens.end();
 }
 
-// What a function declares for itself.
+// Finds what a function declares for itself.
 struct LocalNames {
   std::unordered_set<std::string_view> plain;     // These are labels, parameters and variables.
   std::unordered_set<std::string_view> numbered;  // This has "%r" after `.reg .b32 %r<9>`.

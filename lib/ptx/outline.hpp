@@ -9,19 +9,19 @@
 
 namespace numoracle::ptx {
 
-// A module, cut into its functions and variables. It looks no deeper than their tokens, so it takes
-// any PTX that a GPU does, where parse() takes only what it fully understands.
+// An outline is a module, cut into its functions and variables. It looks no deeper than their
+// tokens, so it takes any PTX that a GPU does, where parse() takes only what it fully understands.
 class Outline {
  public:
   explicit Outline(std::string_view text);  // The text must outlive the module.
 
-  // The kernel whose address initialises the variable with `part` in its name, if any.
+  // Finds the kernel whose address initialises the variable with `part` in its name, if any.
   std::string entry_in(std::string_view part) const;
 
-  // A module of the entries and of all that they use.
+  // Makes a module of the entries and of all that they use.
   std::string extract(const std::vector<std::string>& entries) const;
 
-  // A hash of the same, in which names count only by where they first appear, and lines not at all.
+  // Hashes what extract() keeps. Names count only by where they first appear, and lines not at all.
   std::string fingerprint(const std::vector<std::string>& entries) const;
 
  private:

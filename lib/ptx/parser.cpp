@@ -37,7 +37,7 @@ class Parser {
   }
 
  private:
-  using Position = std::array<std::uint64_t, 3>;  // File, line and column.
+  using Position = std::array<std::uint64_t, 3>;  // This is a file, line and column.
 
   bool at(Lexeme::Kind kind) const { return lexer_.peek().kind == kind; }
   bool at(std::string_view text) const { return lexer_.peek().text == text; }
@@ -103,7 +103,7 @@ class Parser {
     lexer_.skip_past('\n');
   }
 
-  // The directives before a variable's name.
+  // Reads the directives before a variable's name.
   Variable attributes() {
     Variable variable;
     const std::optional<Space> space = parse_space(lexer_.peek().text);
@@ -244,7 +244,7 @@ class Parser {
                                [this](std::string_view text) { return lexer_.accept(text); });
   }
 
-  // One of the directives between a routine's parameters and its body.
+  // Reads one of the directives between a routine's parameters and its body.
   void tuning(Routine& routine) {
     if (at(".pragma")) {
       lexer_.skip_past(';');
@@ -382,7 +382,7 @@ class Parser {
     if (lexer_.accept("[")) {
       Operand address = scalar();
       address.kind = Operand::Kind::address;
-      if (at(",")) {  // A texture or a tensor map, which no decoder takes.
+      if (at(",")) {  // This is a texture or a tensor map, which no decoder takes.
         lexer_.skip_past(']');
         return {.kind = Operand::Kind::list};
       }

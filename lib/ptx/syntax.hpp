@@ -1,4 +1,4 @@
-// The syntax of a PTX module. Every name is a view of the text that was parsed.
+// Represents the syntax of a PTX module. Every name is a view of the text that was parsed.
 #pragma once
 
 #include <array>
@@ -21,9 +21,9 @@ struct Type {
   enum class Kind : std::uint8_t { bits, unsigned_integer, signed_integer, real, predicate };
 
   Kind kind = Kind::bits;
-  int bytes = 4;                // Of the whole, if it is a pair.
-  Format format = Format::f32;  // Of a real.
-  bool pair = false;            // As in f16x2.
+  int bytes = 4;                // For a pair, this is the size of both elements together.
+  Format format = Format::f32;  // Only a real type has a format.
+  bool pair = false;            // It holds two elements, as f16x2 does.
 
   bool is_real() const { return kind == Kind::real; }
   bool is_signed() const { return kind == Kind::signed_integer; }
@@ -32,19 +32,19 @@ struct Type {
   bool is_wide() const { return bytes == 8; }
 };
 
-// Of a name without its dot, such as "bf16x2".
+// Takes a name without its dot, such as "bf16x2".
 std::optional<Type> parse_type(std::string_view name);
 
-// The bits of a literal where a value of `type` is wanted.
+// Gives the bits of a literal where a value of `type` is wanted.
 std::uint64_t bits_as(Constant constant, Type type);
 
 struct Operand {
   enum class Kind {
-    name,      // `name`, plus `value` if it names a variable.
-    constant,  // `value`.
-    address,   // [`name` + `value`]; the name may be empty.
-    list,      // {`items`}, or (`items`) in a call.
-    pair,      // `items`[0] | `items`[1].
+    name,      // It is `name`, plus `value` if it names a variable.
+    constant,  // It is `value`.
+    address,   // It is [`name` + `value`], where the name may be empty.
+    list,      // It is {`items`}, or (`items`) in a call.
+    pair,      // It is `items`[0] | `items`[1].
   };
 
   Kind kind = Kind::name;
@@ -58,24 +58,24 @@ struct Variable {
   std::string_view name;
   Space space = Space::reg;
   Type type;
-  std::uint64_t bytes = 0;  // 0 for an array of open size.
+  std::uint64_t bytes = 0;  // This is 0 for an array of open size.
   std::uint64_t alignment = 1;
-  std::uint32_t range = 0;  // N in `%r<N>`, which declares %r0 and so on; otherwise 0.
+  std::uint32_t range = 0;  // This is N in `%r<N>`, which declares %r0 and so on, and otherwise 0.
   bool external = false;
-  std::vector<Operand> initial;  // One for each element.
+  std::vector<Operand> initial;  // There is one for each element.
 };
 
-// An index into Module::locations. 0 is an unknown place.
+// This is an index into Module::locations. 0 is an unknown place.
 using LocationId = std::uint32_t;
 
 struct LineInfo {
   std::uint32_t file = 0;
   int line = 0;
-  LocationId caller = 0;  // Where this code was inlined.
+  LocationId caller = 0;  // This is where this code was inlined.
 };
 
 struct BodyStatement {
-  std::string_view opcode;  // With its modifiers; or the name of a label.
+  std::string_view opcode;  // This includes the modifiers. For a label it is the name.
   bool is_label = false;
   bool guard_negated = false;
   std::string_view guard;
@@ -86,17 +86,17 @@ struct BodyStatement {
 
 struct NameScope {
   std::uint32_t parent = 0;
-  std::vector<std::uint32_t> variables;  // Indices into Routine::variables.
+  std::vector<std::uint32_t> variables;  // These are indices into Routine::variables.
 };
 
 using Extents = std::array<std::uint64_t, 3>;
 
-// A kernel or a device function.
+// A routine is a kernel or a device function.
 struct Routine {
   std::string_view name;
   bool is_entry = false;
   bool has_body = false;
-  std::vector<Variable> variables;  // The results, then the parameters, then the rest.
+  std::vector<Variable> variables;  // The results come first, then the parameters, then the rest.
   std::size_t results = 0;
   std::size_t parameters = 0;
   std::vector<NameScope> scopes{1};  // The first encloses the others.

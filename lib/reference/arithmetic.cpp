@@ -1,4 +1,4 @@
-// The built-in functions that work element by element, and the marks of precision.
+// Defines the built-in functions that work element by element, and the marks of precision.
 
 #include <bit>
 #include <cctype>
@@ -39,7 +39,7 @@ void add_elementwise(Builtins& table, ir::Op op) {
                  }};
 }
 
-// Python's min and max, of two values or more.
+// These are Python's min and max, which take two values or more.
 Evaluated extreme(BuiltinCall& call, ir::Op op) {
   const std::vector<Evaluated> values = call.values("values");
   if (values.size() < 2 || call.has("axis") || call.has("keepdims")) {

@@ -1,4 +1,4 @@
-// From a parsed reference and its bindings to a program.
+// Makes a program of a parsed reference and its bindings.
 
 #include "reference/binding.hpp"
 #include "ir/rewrite.hpp"
@@ -212,7 +212,7 @@ class Binder {
   Interpreter interpreter_;
   Graph& graph_;
   ir::Program program_;
-  std::map<ir::NodeId, int> ports_;  // The output that stores each of these nodes.
+  std::map<ir::NodeId, int> ports_;  // This gives the output that stores each of these nodes.
 };
 
 }  // namespace

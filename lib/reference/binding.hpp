@@ -1,4 +1,4 @@
-// The declarations of a reference under given bindings.
+// Evaluates the declarations of a reference under given bindings.
 #pragma once
 
 #include <optional>
@@ -12,11 +12,11 @@ namespace numoracle::reference {
 // value under them. Declared shapes can then be evaluated.
 void define_bindings(Interpreter& interpreter, const Syntax& syntax, const Bindings& bindings);
 
-// Whether the interpreter has all that an expression in a declaration reads.
+// Says whether the interpreter has all that an expression in a declaration reads.
 bool can_evaluate(const Interpreter& interpreter, const Syntax& syntax,
                   const Expression& expression);
 
-// The format of a declaration, unless its type is still open.
+// Gives the format of a declaration, unless its type is still open.
 std::optional<Format> declared_format(const Statement& declaration, const Bindings& bindings);
 
 }  // namespace numoracle::reference

@@ -20,7 +20,7 @@ std::string spelling_of(const std::string& keyword, const std::vector<std::strin
   return std::ranges::count(names, keyword) > 0 ? keyword : numpy;
 }
 
-// For functions of NumPy, PyTorch, Triton and CUDA that are spelt another way here.
+// Says how to write a function that NumPy, PyTorch, Triton or CUDA spells another way.
 std::optional<std::string_view> way_to_write(std::string_view function) {
   static const std::map<std::string_view, std::string_view> ways{
       {"pow", "x ** y"},

@@ -1,4 +1,4 @@
-// The functions of the language, and how arguments meet their parameters.
+// Declares the functions of the language, and how arguments meet their parameters.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +14,8 @@ namespace numoracle::reference {
 
 struct Parameters {
   std::vector<std::string> names;
-  std::size_t required = 0;  // The first so many.
-  // The last required one takes all further positional arguments.
+  std::size_t required = 0;  // This many parameters, from the first on, must be given.
+  // If this is set, the last required parameter takes all further positional arguments.
   bool variadic = false;
 };
 
@@ -29,11 +29,11 @@ struct MatchedArgument {
 std::vector<MatchedArgument> match_arguments(const ReferenceText& source, const Expression& call,
                                              const Parameters& parameters);
 
-// The bare words that a built-in parameter of this name takes, as in `round=zero`.
+// Lists the bare words that a built-in parameter of this name takes, as in `round=zero`.
 std::vector<std::string> words_of(const std::string& parameter);
 bool is_word(const Expression& argument, const std::string& parameter);
 
-// The evaluated arguments of one call. An argument that is None counts as left out.
+// Holds the evaluated arguments of one call. An argument that is None counts as left out.
 class BuiltinCall {
  public:
   explicit BuiltinCall(Graph& into) : graph(into) {}
@@ -45,7 +45,7 @@ class BuiltinCall {
   bool has(const std::string& parameter) const;
   bool is_none(const std::string& parameter) const;
   const Evaluated& value(const std::string& parameter) const;
-  // All the values of a variadic parameter, or the items of a tuple.
+  // Gives all the values of a variadic parameter, or the items of a tuple.
   std::vector<Evaluated> values(const std::string& parameter) const;
 
   Term term(const std::string& parameter) const;
@@ -54,9 +54,9 @@ class BuiltinCall {
   std::int64_t integer(const std::string& parameter, std::int64_t otherwise) const;
   std::int64_t positive(const std::string& parameter) const;
   Shape integers(const std::string& parameter) const;
-  // One of words_of(parameter); the first, if it was left out.
+  // Gives one of words_of(parameter), and the first of them if the argument was left out.
   std::string word(const std::string& parameter) const;
-  // To `format`, by the rounding in `parameter` and by `saturate`.
+  // Gives the conversion to `format` that the arguments `parameter` and `saturate` ask for.
   Conversion conversion(Format format, const std::string& parameter) const;
 
  private:
@@ -73,13 +73,13 @@ using Builtins = std::map<std::string, Builtin>;
 // Fails at the call if there is no such function.
 const Builtin& find_builtin(const Syntax& syntax, const Expression& call);
 
-// The parts of the table, a file for each.
+// Each of these adds one part of the table, and has a file of its own.
 void add_arithmetic(Builtins& table);
 void add_reductions(Builtins& table);
 void add_shaping(Builtins& table);
 void add_quantizers(Builtins& table);
 
-// True, False, None, inf, pi and the formats.
+// Gives the value of true, False, None, inf, pi and the formats.
 std::optional<Evaluated> predefined(const std::string& name);
 
 }  // namespace numoracle::reference

@@ -122,7 +122,7 @@ Term Graph::apply(ir::Op op, const std::vector<Term>& operands) {
   Domain domain = result_domain(op, operands);
   const std::optional<double> known = known_result(op, operands);
   if (known && domain != Domain::real && !(std::abs(*known) <= 0x1p53)) {
-    domain = Domain::real;  // Too large to be exact.
+    domain = Domain::real;  // It is too large to be exact.
   }
   // Real arithmetic stays as written, since a kernel may do it in its working format.
   const bool is_exact = std::max(domain, widest_domain(operands)) != Domain::real;

@@ -11,17 +11,17 @@
 
 namespace numoracle::reference {
 
-// Each holds the ones before it.
+// Each domain holds the values of those before it.
 enum class Domain { boolean, integer, real };
 
 Domain domain_of(Format format);
 
-// A tensor or a number. A literal has no node until it is used, since it takes the working format
-// of each use.
+// A term is a tensor or a number. A literal has no node until it is used, since it takes the
+// working format of each use.
 struct Term {
   std::optional<ir::NodeId> node;
   Domain domain = Domain::real;
-  // The value of a scalar that depends on no tensor. Shapes, options and `if` need one.
+  // This is the value of a scalar that depends on no tensor. Shapes, options and `if` need one.
   std::optional<double> known;
 
   static Term real(double value) { return {std::nullopt, Domain::real, value}; }
@@ -29,7 +29,7 @@ struct Term {
   static Term boolean(bool value) { return {std::nullopt, Domain::boolean, value ? 1 : 0}; }
 };
 
-// What the lines above have said of the arithmetic.
+// This is what the `precision` and `math` lines so far have said.
 struct Working {
   Format precision = Format::f32;
   ir::Math math = ir::Math::precise;
@@ -39,7 +39,7 @@ class Graph {
  public:
   explicit Graph(const ReferenceText& source) : source_(source) {}
 
-  // New nodes take these, and errors point at `where`.
+  // New nodes take this place and this arithmetic, and errors point at `where`.
   ir::Location where;
   Working working;
 
@@ -54,17 +54,17 @@ class Graph {
   int rank(const Term& term) const { return static_cast<int>(shape(term).size()); }
   std::int64_t size(const Shape& shape) const;
 
-  // An axis counted from either end, as one counted from the front.
+  // Takes an axis counted from either end, and counts it from the front.
   int axis(std::int64_t axis, int rank) const;
 
   // Completes a node with its operands, place and working arithmetic.
   Term add(ir::Node node, const std::vector<Term>& operands, Domain domain);
-  // The same for a node with the shape and domain of its one operand.
+  // Adds a node that has the shape and the domain of its one operand.
   Term wrap(ir::Node node, const Term& operand);
-  // The node that a term is a reshape of, or else its own.
+  // Looks through reshapes to the node that made the values.
   ir::NodeId unreshaped(ir::NodeId id) const;
 
-  // Arithmetic (graph.cpp).
+  // graph.cpp defines the operations that compute.
   Term apply(ir::Op op, const std::vector<Term>& operands);
   Term apply(ir::Function function, const Term& operand);
   Term floor_divide(const Term& dividend, const Term& divisor);
@@ -77,10 +77,10 @@ class Graph {
   Term mark_stored(const Term& term, bool optional);
   bool is_optionally_stored(ir::NodeId id) const { return optionally_stored_.contains(id); }
 
-  // Whether a division of known integers has left a remainder.
+  // Says whether a division of known integers has left a remainder.
   bool saw_remainder() const { return saw_remainder_; }
 
-  // Movement (movement.cpp).
+  // movement.cpp defines the operations that move elements.
   Shape broadcast_shape(const Shape& left, const Shape& right) const;
   Term broadcast(const Term& operand, const Shape& target);
   Term reshape(const Term& operand, const Shape& target);

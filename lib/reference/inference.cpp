@@ -8,7 +8,7 @@
 namespace numoracle::reference {
 namespace {
 
-// One axis of a given tensor: `written` must come to `extent`.
+// In one axis of a given tensor, `written` must come to `extent`.
 struct Equation {
   const Statement* declaration;
   const Expression* written;
@@ -97,7 +97,8 @@ class Solver {
             !interpreter.graph().saw_remainder()};
   }
 
-  // The first value in [low, high] that passes a test which later values pass too, or high + 1.
+  // Finds the first value in [low, high] that passes a test which later values pass too, or high
+  // + 1.
   template <typename Test>
   static std::int64_t first_passing(std::int64_t low, std::int64_t high, Test test) {
     for (++high; low < high;) {
@@ -111,7 +112,7 @@ class Solver {
     return low;
   }
 
-  // The equations with one unknown dimension, by that dimension.
+  // Groups the equations with one unknown dimension, by that dimension.
   std::map<std::string, std::vector<Equation>> solvable() const {
     Interpreter interpreter(syntax_);
     define_bindings(interpreter, syntax_, bindings_);
@@ -191,7 +192,7 @@ class Solver {
   const ReferenceText& source_;
   const std::map<std::string, TensorType>& tensors_;
   Bindings bindings_;
-  std::map<std::string, std::string> origins_;  // The tensor that fixed each name.
+  std::map<std::string, std::string> origins_;  // This names the tensor that fixed each name.
   std::vector<Equation> equations_;
   std::int64_t work_ = 0;
 };

@@ -328,7 +328,7 @@ Evaluated Interpreter::call_builtin(const Expression& call) {
   return builtin.lower(arguments);
 }
 
-// A helper starts with its caller's plan, and what it says of the plan ends with it.
+// A helper inherits its caller's `precision` and `math`. A change to them ends when it returns.
 Evaluated Interpreter::call_helper(const Expression& call, const Statement& helper) {
   if (std::ranges::count(frames_, &helper, &Frame::helper) > 0) {
     syntax_.source.fail(call.where, "'{}' calls itself, but helpers are inlined", helper.name);

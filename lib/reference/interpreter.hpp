@@ -25,7 +25,7 @@ class Interpreter {
 
   Evaluated evaluate(const Expression& expression);
 
-  // Any statement but a declaration. Gives the value of a `return` that it reaches.
+  // Runs any statement but a declaration. Gives the value of a `return` that it reaches.
   std::optional<Evaluated> execute(const Statement& statement);
 
  private:

@@ -67,7 +67,7 @@ class Lexer {
     ++line_;
   }
 
-  // One statement, which goes on over several lines inside brackets or after a backslash.
+  // Reads one statement, which goes on over several lines inside brackets or after a backslash.
   void read_line() {
     skip_blanks();
     if (at_line_end()) {

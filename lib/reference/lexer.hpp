@@ -1,4 +1,4 @@
-// Text to tokens. Lines and indentation follow Python.
+// Cuts the text of a reference into tokens. Lines and indentation follow Python.
 #pragma once
 
 #include <string_view>
@@ -12,7 +12,7 @@ struct Token {
   enum class Kind { name, number, string, symbol, newline, indent, dedent, end };
 
   Kind kind = Kind::end;
-  std::string_view text;  // Points into the source. A string is without its quotes.
+  std::string_view text;  // This points into the reference's text. A string has no quotes here.
   ir::Location where;
 };
 

@@ -1,4 +1,4 @@
-// The operations of a Graph that move elements and compute nothing.
+// Defines the operations of a Graph that move elements and compute nothing.
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-// The checks that need no types or dimensions, and the search for what a reference leaves open.
+// Makes the checks that need no types or dimensions, and finds what a reference leaves open.
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ std::vector<const Expression*> names_in(const Expression& expression) {
   return names;
 }
 
-// The statements that assign each name, helpers left aside.
+// This holds the statements that assign each name, helpers left aside.
 using Assignments = std::map<std::string, std::vector<const Statement*>>;
 
 void collect_assignments(const std::vector<Statement>& block, Assignments& assignments) {

@@ -1,4 +1,4 @@
-// Recursive descent over the tokens, with Python's precedence.
+// Parses a reference by recursive descent, with Python's precedence.
 
 #include <algorithm>
 #include <array>
@@ -326,7 +326,7 @@ class Parser {
     }
   }
 
-  // One expression, or a tuple without its brackets.
+  // Reads one expression, or a tuple without its brackets.
   Expression expressions() {
     Expression tuple = leaf(Kind::tuple, peek());
     Expression first = expression();

@@ -1,4 +1,4 @@
-// Block-scaled quantizers and 4-bit packing, as casts and arithmetic.
+// Defines block-scaled quantizers and 4-bit packing, as casts and arithmetic.
 
 #include <algorithm>
 #include <ranges>
@@ -9,11 +9,11 @@
 namespace numoracle::reference {
 namespace {
 
-// A tensor's shape with each blocked axis split in two: which block, and where in it.
+// This is a tensor's shape with each blocked axis split in two: which block, and where in it.
 struct Blocks {
   Shape split;
-  std::vector<int> inner_axes;  // Of `split`.
-  Shape counts;                 // The shape of the scales.
+  std::vector<int> inner_axes;  // These are axes of `split`.
+  Shape counts;                 // This is the shape of the scales.
 };
 
 // `extents` gives a block's extent on each axis of `shape`.
@@ -63,7 +63,7 @@ Term largest_magnitude(Graph& graph, const Term& split, const Blocks& blocks) {
   return largest;
 }
 
-// The value that the elements are divided by, or that their factor is computed from.
+// Gives the value that the elements are divided by, or that their factor is computed from.
 Term divisor_of(const BuiltinCall& call, const Term& largest, const Term& unrounded,
                 const Term& scale) {
   const std::string rule = call.word("apply");
@@ -89,7 +89,7 @@ Term scaled(const BuiltinCall& call, const Term& split, Term divisor, const Term
   return graph.apply(ir::Op::divide, {split, divisor});
 }
 
-// Whether the divisor is above zero for every input, so that it needs no guard.
+// Says whether the divisor is above zero for every input, so that it needs no guard.
 bool is_never_zero(const BuiltinCall& call, Format scale_format, double limit) {
   const std::string rule = call.word("apply");
   const double floor = call.has("floor") ? call.term("floor").known.value_or(0) : 0;
@@ -192,7 +192,7 @@ Evaluated dequantize(BuiltinCall& call) {
   return graph.reshape(values, shape);
 }
 
-// How many codes the two halves of one byte are apart, times two. `codes` is a row's length.
+// Gives twice the distance between the two codes of a byte. `codes` is the length of a row.
 std::int64_t packing_block(const BuiltinCall& call, std::int64_t codes) {
   const std::int64_t block = call.has("block") ? call.positive("block") : 2;
   if (block % 2 != 0 || codes % block != 0) {

@@ -1,4 +1,4 @@
-// The built-in functions that work along axes: reductions, scans, top-k and matmul.
+// Defines the built-in functions that work along axes: reductions, scans, top-k and matmul.
 
 #include <algorithm>
 #include <numeric>
@@ -31,7 +31,7 @@ Evaluated topk(BuiltinCall& call) {
   return Evaluated::of_items({call.graph.gather(x, indices, call.graph.rank(x) - 1), indices});
 }
 
-// The axes that a call names, in rising order.
+// Lists the axes that a call names, in rising order.
 std::vector<int> axes_of(const BuiltinCall& call, int rank) {
   std::vector<int> axes;
   if (call.is_none("axis")) {
@@ -49,7 +49,7 @@ std::vector<int> axes_of(const BuiltinCall& call, int rank) {
   return axes;
 }
 
-// A reduction's result, without its axes if the call asks for that.
+// Gives a reduction's result, without its axes if the call asks for that.
 Term with_kept_axes(BuiltinCall& call, const Term& result) {
   if (call.number("keepdims", 1) != 0) {
     return result;

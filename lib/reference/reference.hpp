@@ -1,4 +1,4 @@
-// From the text of a `.ref` file to a program.
+// Turns the text of a `.ref` file into a program.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace numoracle::reference {
 
 struct Syntax;
 
-// What a reference leaves open.
+// These are the values of what a reference leaves open.
 struct Bindings {
   std::map<std::string, Format> types;
   std::map<std::string, std::int64_t> dimensions;
@@ -24,9 +24,9 @@ struct Bindings {
 struct Declaration {
   std::string name;
   bool is_output = false;
-  bool is_scalar = false;  // An input declared without a shape.
+  bool is_scalar = false;  // It is an input that was declared without a shape.
   bool has_default = false;
-  std::string type;  // As written: a format, or a type name such as "T".
+  std::string type;  // This is as written: a format, or a type name such as "T".
   std::size_t rank = 0;
 };
 
@@ -40,14 +40,14 @@ class Reference {
  public:
   static Reference parse(std::string_view text, std::string file);
 
-  // A path, or "std:NAME".
+  // Takes a path, or "std:NAME".
   static Reference load(const std::string& name);
 
   const std::string& file() const;
   const std::string& text() const;
   std::vector<Declaration> declarations() const;
 
-  // The names that the declarations leave open, such as {"T"} and {"M", "N"}.
+  // Gives the names that the declarations leave open, such as {"T"} and {"M", "N"}.
   std::vector<std::string> type_names() const;
   std::vector<std::string> dimension_names() const;
 
@@ -61,13 +61,13 @@ class Reference {
   std::shared_ptr<const Syntax> syntax_;
 };
 
-// The NAME of each "std:NAME", sorted.
+// Lists the NAME of each "std:NAME", sorted.
 std::vector<std::string> standard_names();
 
 using ir::accuracy_only;
 
-// An integer or real expression on named values, for launch sizes and scalar arguments: the
-// language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt. `sizeof(T)` reads
+// Evaluates an integer or real expression on named values, for launch sizes and scalar arguments:
+// the language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt. `sizeof(T)` reads
 // values["sizeof(T)"].
 double evaluate_scalar(std::string_view expression, const std::map<std::string, double>& values);
 

@@ -1,4 +1,4 @@
-// The built-in functions that arrange elements, and subscripts.
+// Defines the built-in functions that arrange elements, and subscripts.
 
 #include "reference/shaping.hpp"
 
@@ -78,7 +78,7 @@ Evaluated join(BuiltinCall& call, bool on_new_axis) {
   return graph.concat(parts, graph.axis(written, graph.rank(parts.front())));
 }
 
-// Each element `count` times in a row, as NumPy's repeat.
+// Gives each element `count` times in a row, as NumPy's repeat.
 Evaluated repeat(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
@@ -120,7 +120,7 @@ Evaluated arange(BuiltinCall& call) {
   return result;
 }
 
-// Python's rules: bounds count from either end, and are clipped.
+// As in Python, bounds count from either end, and are clipped.
 Range range_of_slice(const Graph& graph, const Index& slice, std::int64_t extent) {
   const std::int64_t step = slice.step.value_or(1);
   const std::int64_t first = step < 0 ? -1 : 0;

@@ -1,4 +1,4 @@
-// Ranges and subscripts, with Python's meaning.
+// Gives ranges and subscripts the meaning that they have in Python.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct Range {
   std::int64_t count = 0;
 };
 
-// From (stop), (start, stop) or (start, stop, step).
+// The bounds are (stop), (start, stop) or (start, stop, step).
 Range range_of(const Graph& graph, const Shape& bounds);
 
 // One item of a subscript.
@@ -23,7 +23,7 @@ struct Index {
   enum class Kind { position, slice, new_axis, ellipsis };
 
   Kind kind = Kind::slice;
-  std::optional<std::int64_t> start;  // Also the position.
+  std::optional<std::int64_t> start;  // A position is kept here too.
   std::optional<std::int64_t> stop;
   std::optional<std::int64_t> step;
 };

@@ -20,7 +20,7 @@ bool continues_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
 }
 
-// The part of a line around a column, and a caret under that column.
+// Shows the part of a line around a column, and a caret under that column.
 std::string excerpt(std::string_view line, int column) {
   constexpr int reach = 100;
   std::string shown;

@@ -1,4 +1,4 @@
-// A parsed reference, before its types and dimensions are known.
+// Represents a parsed reference, before its types and dimensions are known.
 #pragma once
 
 #include <map>
@@ -12,18 +12,18 @@ namespace numoracle::reference {
 
 struct Expression {
   enum class Kind {
-    absent,       // A part that was left out, such as the step of a slice.
-    integer,      // `number`
-    real,         // `number`
-    name,         // `text`
-    string,       // `text`
+    absent,       // This is a part that was left out, such as the step of a slice.
+    integer,      // Its value is `number`.
+    real,         // Its value is `number`.
+    name,         // Its spelling is `text`.
+    string,       // Its contents are `text`.
     unary,        // `text` is the operator.
     binary,       // `text` is the operator.
-    conditional,  // Condition, then, otherwise.
+    conditional,  // Its parts are the condition and the two choices.
     call,         // `text` is the function, and the parts are the arguments.
-    keyword,      // An argument or a parameter called `text`, and its value.
-    subscript,    // The tensor, then an item for each axis.
-    slice,        // Start, stop and step.
+    keyword,      // This is an argument or a parameter called `text`, and its value.
+    subscript,    // Its parts are the tensor, then an item for each axis.
+    slice,        // Its parts are start, stop and step.
     ellipsis,
     tuple,
   };
@@ -53,7 +53,7 @@ struct Statement {
   ir::Location where;
   std::string name;
   Expression type;
-  Expression shape;  // A tuple, or absent for a scalar.
+  Expression shape;  // This is a tuple, or absent for a scalar.
   Expression value;
   std::vector<Expression> targets;
   std::vector<Statement> body;
@@ -62,7 +62,7 @@ struct Statement {
 
 using Names = std::set<std::string>;
 
-// Points into its own statements, so it stays where it was made.
+// A Syntax points into its own statements, so it must stay where it was made.
 struct Syntax {
   Syntax() = default;
   Syntax(const Syntax&) = delete;
@@ -71,14 +71,14 @@ struct Syntax {
   ReferenceText source;
   std::vector<Statement> statements;
 
-  // The rest is filled in by resolve_names.
+  // The members below are filled in by resolve_names().
   std::vector<const Statement*> declarations;
   std::map<std::string, const Statement*> helpers;
   std::vector<std::string> type_names;
   std::vector<std::string> dimension_names;
-  // Assignments that declarations read, such as `HALF = N // 2`, in order.
+  // These are the assignments that declarations read, such as `HALF = N // 2`, in order.
   std::vector<const Statement*> derived;
-  // For each of those, the dimensions and scalar inputs that it comes from.
+  // For each derived name, this has the dimensions and scalar inputs that it comes from.
   std::map<std::string, Names> derived_from;
 };
 
@@ -89,7 +89,7 @@ Expression parse_expression(const ReferenceText& source);
 // branches and helpers that never run too.
 void resolve_names(Syntax& syntax);
 
-// The dimensions and scalar inputs that an expression in a declaration depends on.
+// Finds the dimensions and scalar inputs that an expression in a declaration depends on.
 Names open_names(const Syntax& syntax, const Expression& expression);
 
 inline bool is_scalar_input(const Statement& statement) {

@@ -1,4 +1,4 @@
-// What an expression evaluates to while a reference is lowered.
+// Represents what an expression evaluates to while a reference is lowered.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +13,12 @@ struct Evaluated {
   enum class Kind { none, term, format, word, tuple, packed };
 
   Kind kind = Kind::none;
-  Term term;  // Also the codes of a packed value.
+  Term term;  // The codes of a packed value are kept here too.
   Format format = Format::f32;
   std::string word;
-  std::vector<Evaluated> items;  // Never tuples themselves.
+  std::vector<Evaluated> items;  // An item is never a tuple itself.
   std::int64_t packing_block = 0;
-  ir::Location where;  // Of the expression, for errors.
+  ir::Location where;  // Errors point here, at the expression.
 
   Evaluated() = default;
   Evaluated(const Term& from) : kind(Kind::term), term(from) {}
@@ -33,7 +33,7 @@ struct Evaluated {
   Format as_format(const ReferenceText& source) const;
   double as_number(const ReferenceText& source) const;
   std::int64_t as_integer(const ReferenceText& source) const;
-  // A format that arithmetic can be done in.
+  // This also fails on a format that arithmetic cannot be done in.
   Format as_working_format(const ReferenceText& source) const;
 };
 

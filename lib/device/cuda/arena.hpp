@@ -1,4 +1,4 @@
-// The buffers of many jobs in one block of memory, each between guard bands.
+// Lays out the buffers of many jobs in one block of memory, each between guard bands.
 #pragma once
 
 #include <cstddef>
@@ -31,13 +31,13 @@ class Arena {
 
  private:
   struct Slot {
-    std::size_t begin = 0;  // Of the leading guard band.
+    std::size_t begin = 0;  // The leading guard band starts here.
     std::size_t data = 0;
-    std::size_t end = 0;  // Of the trailing one.
+    std::size_t end = 0;  // The trailing guard band ends here.
   };
   struct Placement {
     std::vector<Slot> buffers;
-    std::vector<std::size_t> fills;  // By step.
+    std::vector<std::size_t> fills;  // This has an offset for each step.
   };
 
   Placement place(const Job& job);

@@ -1,4 +1,4 @@
-// The part of the CUDA driver API that is used, declared here and loaded at run time.
+// Declares the part of the CUDA driver API that is used, which is loaded at run time.
 #pragma once
 
 #include <cstddef>
@@ -58,7 +58,7 @@ using Function = struct FunctionState*;
 using Stream = struct StreamState*;
 using Event = struct EventState*;
 
-// Thrown where the kernel under test is to blame, and caught before run() returns.
+// This is thrown where the kernel under test is to blame, and caught before run() returns.
 class KernelFailure : public std::runtime_error {
  public:
   KernelFailure(Crash::Kind crash_kind, const std::string& message)
@@ -68,7 +68,8 @@ class KernelFailure : public std::runtime_error {
 };
 
 struct Driver {
-  std::string problem;  // Why there is no driver. The functions are then null.
+  // This says why there is no driver, if there is none. The functions are then null.
+  std::string problem;
 
   ResultCode (*init)(unsigned flags);
   ResultCode (*error_string)(ResultCode, const char**);
@@ -92,7 +93,7 @@ struct Driver {
   ResultCode (*unload_module)(Module);
   ResultCode (*find_function)(Function*, Module, const char* name);
   ResultCode (*set_function_attribute)(Function, FunctionAttribute, int);
-  // Null before CUDA 12.4.
+  // This is null before CUDA 12.4.
   ResultCode (*parameter_info)(Function, std::size_t index, std::size_t* offset, std::size_t* size);
   ResultCode (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,

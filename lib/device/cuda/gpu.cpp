@@ -114,7 +114,7 @@ class Gpu final : public Device {
  private:
   struct Kernel {
     cuda::Function function = nullptr;
-    std::uint32_t shared_bytes = 0;  // The most that it has been allowed.
+    std::uint32_t shared_bytes = 0;  // This is the most that it has been allowed.
   };
 
   std::optional<Crash> run_or_refuse(const std::string& ptx, std::span<const Job> jobs) {

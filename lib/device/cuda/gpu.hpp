@@ -1,4 +1,4 @@
-// A real GPU, through the driver API.
+// Opens a real GPU, through the driver API.
 #pragma once
 
 #include <memory>
@@ -15,11 +15,11 @@ class GpuBusy : public EnvironmentError {
   using EnvironmentError::EnvironmentError;
 };
 
-// The GPUs that CUDA_VISIBLE_DEVICES leaves; none without a driver. Makes no context, but a
-// process forked after it cannot use a GPU until it calls exec.
+// Lists the GPUs that CUDA_VISIBLE_DEVICES leaves, or none without a driver. It makes no context,
+// but a process forked after it cannot use a GPU until it calls exec.
 std::vector<Description> list_gpus();
 
-// The driver's CUDA version, or why it cannot be used.
+// Gives the driver's CUDA version, or why it cannot be used.
 std::string describe_driver();
 
 // A launch that takes longer than `timeout_seconds` is a hang. Loading the module and waiting for

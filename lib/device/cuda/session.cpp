@@ -12,8 +12,8 @@
 namespace numoracle::device::cuda {
 namespace {
 
-// Well under the depth of the driver's queue, where a launch would block, out of the watchdog's
-// sight, behind a kernel that hangs.
+// This is well under the depth of the driver's queue, where a launch would block, out of the
+// watchdog's sight, behind a kernel that hangs.
 constexpr std::size_t max_marks = 128;
 
 constexpr double copy_timeout_seconds = 120;

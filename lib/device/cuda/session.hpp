@@ -1,4 +1,4 @@
-// A context on one GPU, what is allocated in it, and the watchdog over its work.
+// Holds a context on one GPU, what is allocated in it, and the watchdog over its work.
 #pragma once
 
 #include <string>
@@ -30,7 +30,8 @@ class Session {
   void load(const std::string& ptx);
   Function function(const std::string& entry) const;
 
-  // Follows each piece of work that is queued. Only a kernel can hang: a slow copy is a busy card.
+  // A mark follows each piece of work that is queued. Only a kernel can hang: a slow copy is a busy
+  // card.
   enum class Work { copy, kernel };
   void mark(Work work);
 
@@ -51,7 +52,7 @@ class Session {
   void* staging_ = nullptr;
   std::size_t capacity_ = 0;
   std::vector<Event> events_;
-  std::vector<Work> marked_;  // What each of the first events follows.
+  std::vector<Work> marked_;  // This says what each of the first events follows.
 };
 
 }  // namespace numoracle::device::cuda

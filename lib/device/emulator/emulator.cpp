@@ -14,7 +14,8 @@ using emulator::EmulatedGpu;
 using emulator::LoadedModule;
 using Contents = std::vector<std::vector<std::byte>>;
 
-// What unwritten shared memory holds. In every float format these are NaN, zero and a large number.
+// This is what unwritten shared memory holds. In every float format these are NaN, zero and a large
+// number.
 constexpr std::byte usual_fill{0xff};
 constexpr std::byte other_fills[] = {std::byte{0}, std::byte{0x7b}};
 
@@ -102,7 +103,7 @@ class Emulator final : public Device {
 
   int architecture_;
   EmulatedGpu machine_;
-  std::unique_ptr<LoadedModule> module_;  // The last one, kept since it often comes again.
+  std::unique_ptr<LoadedModule> module_;  // The last module is kept, since it often comes again.
   Contents variables_;
 };
 

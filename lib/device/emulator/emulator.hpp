@@ -1,4 +1,4 @@
-// A device that interprets PTX on the calling thread, checking every access.
+// Opens a device that interprets PTX on the calling thread, checking every access.
 #pragma once
 
 #include <memory>

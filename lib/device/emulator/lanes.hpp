@@ -1,4 +1,4 @@
-// Operations on whole rows, written so that they vectorise.
+// Provides operations on whole rows, written so that they vectorise.
 #pragma once
 
 #include <bit>
@@ -28,7 +28,7 @@ inline constexpr Row lane_bits = [] {
   return bits;
 }();
 
-// A condition as a predicate register holds it.
+// Gives a condition as a predicate register holds it.
 inline u32 truth(bool condition) {
   return condition ? ~u32{0} : 0;
 }
@@ -52,7 +52,7 @@ inline void copy_lanes(Row& __restrict to, const Row& __restrict from, Mask lane
   }
 }
 
-// The lanes of a mask, lowest first: `for (const int lane : Lanes{mask})`.
+// Visits the lanes of a mask, lowest first: `for (const int lane : Lanes{mask})`.
 struct Lanes {
   Mask remaining;
 

@@ -10,10 +10,10 @@
 
 namespace numoracle::device::emulator {
 
-// The rows that hold an operand.
+// A slot is the rows that hold an operand.
 struct Slot {
   RowId low = no_row;
-  RowId high = no_row;  // Only of 64 bits.
+  RowId high = no_row;  // Only a value of 64 bits has this row.
 
   bool is_wide() const { return high != no_row; }
   Slot low_half() const { return {low}; }
@@ -22,7 +22,7 @@ struct Slot {
 
 using Slots = std::vector<Slot>;
 
-// A handler that computes each lane from that lane's inputs; see instructions/lanewise.hpp.
+// This is a handler that computes each lane from that lane's inputs; see instructions/lanewise.hpp.
 struct Operation {
   Handler run = nullptr;
   int result_rows = 1;
@@ -46,7 +46,7 @@ class Builder {
 
   // Appends the instruction with `outputs` new rows, and returns those.
   Slots emit(Instruction instruction, int outputs, const Slots& inputs);
-  // The same for a collective or a barrier, which ends the basic block.
+  // Emits a collective or a barrier, which ends the basic block.
   Slots synchronise(BasicBlock::Exit exit, Instruction instruction, int outputs,
                     const Slots& inputs);
   Instruction& last_instruction() { return current().body.back(); }

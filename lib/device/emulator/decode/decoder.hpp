@@ -1,4 +1,5 @@
-// One PTX instruction, as the function that decodes it sees it: its modifiers and its operands.
+// Presents one PTX instruction, as the function that decodes it sees it: its modifiers and its
+// operands.
 #pragma once
 
 #include <initializer_list>
@@ -17,7 +18,7 @@ inline constexpr Type wide_type{Type::Kind::unsigned_integer, 8};
 inline constexpr Type predicate_type{Type::Kind::predicate, 4};
 
 struct Address {
-  Slot base;  // Always two rows.
+  Slot base;  // This always has two rows.
   s64 offset = 0;
   Space space = Space::generic;
 };
@@ -40,7 +41,7 @@ class Decoder {
   bool has(std::string_view modifier) const;
   // Each modifier must be taken once, so that none is overlooked.
   bool take(std::string_view modifier);
-  // The position among `choices` of the first modifier that is one of them.
+  // Gives the position among `choices` of the first modifier that is one of them.
   std::optional<int> take_one_of(std::initializer_list<std::string_view> choices);
   int take_required(std::initializer_list<std::string_view> choices);
   std::optional<std::string_view> take_starting_with(std::string_view prefix);
@@ -51,14 +52,14 @@ class Decoder {
 
   std::size_t operand_count() const { return statement_.operands.size(); }
   const Operand& operand(std::size_t index) const;
-  // The items of a list or a pair; of anything else, itself alone.
+  // Gives the items of a list or a pair. Any other operand is its own one item.
   std::span<const Operand> items(std::size_t index) const;
   std::optional<Symbol> find(std::string_view name) const;
 
   Slot read(const Operand& source, Type type);
   Slot read(std::size_t index, Type type) { return read(operand(index), type); }
   Slots read_items(std::size_t index, Type type);
-  // An integer, with meaning in all 32 bits even if the type has fewer.
+  // Reads an integer, and extends it to 32 bits if the type has fewer.
   Slot read_extended(std::size_t index, Type type) { return extend(read(index, type), type); }
   u64 literal(std::size_t index) const;
   Address address(std::size_t index, Space space);
@@ -68,7 +69,7 @@ class Decoder {
   void write(Slot value, Type type) { write(operand(0), value, type); }
   void write_items(std::size_t index, const Slots& values, Type type);
 
-  // An integer of `type` as 32 bits at least, or as 64.
+  // These extend an integer of `type`: the first to at least 32 bits, and the second to 64.
   Slot extend(Slot value, Type type) const;
   Slot widen(Slot value, Type type) const;
 
@@ -82,7 +83,7 @@ class Decoder {
   std::size_t word_count_ = 0;
 };
 
-// Of a name such as "%tid.x". The result has 64 bits.
+// Reads a register with a name such as "%tid.x". The result has 64 bits.
 std::optional<Slot> special_register(std::string_view name, Builder& builder);
 
 }  // namespace numoracle::device::emulator

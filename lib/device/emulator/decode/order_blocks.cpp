@@ -102,7 +102,7 @@ void find_loop_depths(Blocks& blocks) {
   }
 }
 
-// A topological order of the forward edges that stays within a loop for as long as it can.
+// Finds a topological order of the forward edges that stays within a loop for as long as it can.
 std::vector<u32> loops_first(const Blocks& blocks) {
   std::vector<u32> unplaced_predecessors(blocks.size());
   for (u32 block = 0; block < blocks.size(); ++block) {

@@ -1,4 +1,4 @@
-// What is done to a kernel between decoding and running, in this order.
+// Declares the passes that a kernel goes through between decoding and running, in their order.
 #pragma once
 
 #include "device/emulator/kernel.hpp"

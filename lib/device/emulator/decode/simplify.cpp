@@ -23,12 +23,12 @@ struct RowFacts {
   u32 writes = 0;
   u32 reads = 0;
   u32 reads_by_sums = 0;
-  // Of its last write. A stretch is a basic block with those that continue it.
+  // This is the stretch of its last write. A stretch is a basic block with those that continue it.
   Instruction* writer = nullptr;
   u32 stretch = 0;
   u32 position = 0;
   bool in_loop = false;
-  u32 first_read = UINT32_MAX;  // A position.
+  u32 first_read = UINT32_MAX;  // This is a position among the instructions.
 };
 
 class Simplifier {
@@ -148,7 +148,7 @@ class Simplifier {
     });
   }
 
-  // Whether every read of a copy could read its source instead: the source must not change
+  // Says whether every read of a copy could read its source instead: the source must not change
   // between the one and the other.
   static bool always_equal(const RowFacts& copy, const RowFacts& source) {
     if (copy.writes != 1 || source.writes > 1 || copy.first_read <= copy.position) {
@@ -165,7 +165,7 @@ class Simplifier {
                        [&](RowId row) { return facts_[row].reads == 0; });
   }
 
-  // As ptxas does: within straight-line code, and only if nothing but sums needs the product.
+  // Fuses as ptxas does: within straight-line code, and only if nothing but sums needs the product.
   Instruction* fusable_product(const Instruction& sum, RowId row) const {
     const RowFacts& facts = facts_[row];
     Instruction* product = facts.writer;
@@ -187,7 +187,7 @@ class Simplifier {
 
   Kernel& kernel_;
   std::vector<RowFacts> facts_;
-  std::vector<RowId> copied_at_;  // By position less one, the row that a copy writes there.
+  std::vector<RowId> copied_at_;  // This has the row that a copy writes at each position, less one.
   u32 stretch_ = 0;
   u32 position_ = 0;
   bool in_loop_ = false;

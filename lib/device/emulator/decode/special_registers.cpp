@@ -1,4 +1,4 @@
-// The registers that tell a thread where it is.
+// Implements the registers that tell a thread where it is.
 #include "device/emulator/decode/decoder.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
 #include "device/emulator/machine/limits.hpp"

@@ -20,7 +20,7 @@ u32 rows_in(ptx::Type type) {
   return type.is_wide() ? 2 : 1;
 }
 
-// Which of the registers that `variable` declares has this name.
+// Finds which of the registers that `variable` declares has this name.
 std::optional<u32> element_named(const ptx::Variable& variable, std::string_view name) {
   if (variable.range == 0) {
     return variable.name == name ? std::optional<u32>(0) : std::nullopt;
@@ -48,7 +48,8 @@ std::optional<u64> address_in_module(const ptx::Module& module, std::string_view
     }
   }
   if (const ptx::Routine* function = module.find_routine(name)) {
-    return 16 * (1 + function - module.routines.data());  // Distinct, and in no window.
+    // Each function gets an address of its own, which is in no window.
+    return 16 * (1 + function - module.routines.data());
   }
   return std::nullopt;
 }

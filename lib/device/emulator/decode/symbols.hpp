@@ -1,4 +1,4 @@
-// What the names in a function stand for: rows, addresses and basic blocks.
+// Resolves what the names in a function stand for: rows, addresses and basic blocks.
 #pragma once
 
 #include <map>
@@ -13,8 +13,8 @@ namespace numoracle::device::emulator {
 struct Symbol {
   Space space = Space::reg;  // The parameters of a call are in local memory.
   ptx::Type type;
-  Slot value;      // A register's rows, or a variable's address in its space.
-  u64 offset = 0;  // Of a parameter.
+  Slot value;      // This is a register's rows, or a variable's address in its space.
+  u64 offset = 0;  // A parameter lies at this offset.
   u64 bytes = 0;
 };
 
@@ -22,7 +22,7 @@ struct Symbol {
 class SharedLayout {
  public:
   Slot address_of(const ptx::Variable& variable, Builder& builder);
-  // Call last: dynamic shared memory follows all the rest.
+  // Call this last, since dynamic shared memory follows all the rest.
   void finish(Kernel& kernel) const;
 
  private:
@@ -30,7 +30,7 @@ class SharedLayout {
   u64 dynamic_alignment_ = 1;
 };
 
-// One copy of a function in a kernel; calls are inlined.
+// A frame is one copy of a function in a kernel, since calls are inlined.
 class Frame {
  public:
   // Its local memory starts at `local_start`. `arguments` holds the results and the parameters of
@@ -42,7 +42,7 @@ class Frame {
   const ptx::Routine& function() const { return function_; }
   u64 local_end() const { return local_end_; }
 
-  // A register, a variable or a function, as seen from a scope.
+  // Finds a register, a variable or a function, as seen from a scope.
   std::optional<Symbol> find(std::string_view name, u32 scope);
   // Throws Unsupported if there is no such label.
   u32 block_of(std::string_view label, u32 scope) const;
@@ -57,7 +57,7 @@ class Frame {
   Builder& builder_;
   SharedLayout& shared_;
   u64 local_end_;
-  std::vector<u64> places_;  // For each variable, its first row or its offset.
+  std::vector<u64> places_;  // This has each variable's first row, or its offset.
   std::map<std::pair<std::string_view, u32>, u32> labels_;
 };
 

@@ -1,4 +1,4 @@
-// Control flow is decoded here; every other instruction, by its family in instructions/.
+// Decodes control flow, and hands every other instruction to its family in instructions/.
 #include "device/emulator/decode/translate.hpp"
 
 #include <fmt/core.h>
@@ -85,7 +85,7 @@ class Translator {
   }
 
  private:
-  // A function being inlined.
+  // This is a function being inlined.
   struct Activation {
     Frame frame;
     u32 return_block;

@@ -1,4 +1,4 @@
-// A PTX entry to a kernel that the machine can run.
+// Turns a PTX entry into a kernel that the machine can run.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace numoracle::device::emulator {
 // An instruction that the emulator lacks becomes an exit that throws Unsupported if it is reached.
 Kernel translate(const ptx::Module& module, const ptx::Routine& entry);
 
-// The generic address of one of the module's variables or functions.
+// Gives the generic address of one of the module's variables or functions.
 std::optional<std::uint64_t> address_in_module(const ptx::Module& module, std::string_view name);
 
 }  // namespace numoracle::device::emulator

@@ -1,4 +1,4 @@
-// Loads, stores and asynchronous copies.
+// Implements loads, stores and asynchronous copies.
 #include <fmt/core.h>
 
 #include "device/emulator/instructions/addressing.hpp"

@@ -1,4 +1,4 @@
-// What the instructions that touch memory share.
+// Declares what the instructions that touch memory share.
 #pragma once
 
 #include "device/emulator/decode/decoder.hpp"
@@ -6,12 +6,12 @@
 
 namespace numoracle::device::emulator {
 
-// An instruction that accesses `address`, whose two rows are to be among its inputs.
+// Makes an instruction that accesses `address`, whose two rows are to be among its inputs.
 inline Instruction accessing(Handler handler, const Address& address, u64 detail) {
   return {.run = handler, .space = address.space, .detail = detail, .offset = address.offset};
 }
 
-// The access of such an instruction, given where its address is among its inputs.
+// Gives the access of an instruction whose address starts at the given input.
 inline WarpAccess request_of(const Instruction& instruction, const Context& context, int input,
                              u32 bytes, bool writes) {
   return {context.input(instruction, input),
@@ -29,8 +29,8 @@ void note_store(Decoder& d, const Address& address, u32 bytes);
 void ignore_cache_hints(Decoder& d);
 
 struct Ordering {
-  bool strong = false;  // Atomic or volatile.
-  bool fences = false;  // Acquires or releases.
+  bool strong = false;  // The access is atomic or volatile.
+  bool fences = false;  // The access acquires or releases.
 };
 
 Ordering take_ordering(Decoder& d);

@@ -1,4 +1,4 @@
-// Division, roots, and the functions of the special function unit.
+// Implements division, roots, and the functions of the special function unit.
 //
 // The hardware's tables are not public. Each function here is computed closely and rounded, after
 // those steps of the hardware's method that shape its error, so it stays within that error.
@@ -16,8 +16,8 @@ T quotient(T a, T b, u32 kept) {
   return finished(flushed(a, kept) / flushed(b, kept), kept);
 }
 
-// a·(1/b), with both scaled where the reciprocal would leave the normal range. div.approx does
-// not scale a divisor above 2^126, whose reciprocal is then flushed: the result is 0, or NaN.
+// Computes a·(1/b), with both scaled where the reciprocal would leave the normal range. div.approx
+// does not scale a divisor above 2^126, whose reciprocal is then flushed: the result is 0, or NaN.
 float quotient_by_reciprocal(float a, float b, u32 full_range, u32 kept) {
   const float divisor = flushed(b, kept);
   const bool is_huge = std::abs(divisor) > 0x1p126F;
@@ -43,7 +43,7 @@ double upper_word(double value) {
                            : std::bit_cast<double>(bits << 1 >> 53 == 0 ? bits >> 63 << 63 : bits);
 }
 
-// Within 2^-36 of the real value, by Taylor's series on at most half a binade.
+// The result is within 2^-36 of the real value, by Taylor's series on at most half a binade.
 double power_of_two(double x) {
   constexpr double to_integer = 0x1.8p52;
   const double capped = x > 256 ? 256 : x;
@@ -108,7 +108,7 @@ void decode_real_divide(Decoder& d) {
   }
 }
 
-// rcp, sqrt and rsqrt.
+// Decodes rcp, sqrt and rsqrt.
 void decode_root(Decoder& d) {
   const Type type = take_full_type(d);
   const bool is_seed = d.take("approx") && type.is_wide() && d.has("ftz");

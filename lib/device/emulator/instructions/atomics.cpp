@@ -1,4 +1,4 @@
-// atom and red, applied lane by lane in order, and fences.
+// Implements fences, and atom and red, which are applied lane by lane in order.
 #include "device/emulator/instructions/addressing.hpp"
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/floats.hpp"

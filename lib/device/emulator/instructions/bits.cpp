@@ -1,4 +1,4 @@
-// Logic, shifts and bit fields.
+// Implements logic, shifts and bit fields.
 #include <algorithm>
 
 #include "device/emulator/instructions/families.hpp"
@@ -102,7 +102,7 @@ u32 leading_zeros(u64 a, u32 width) {
   return width - std::bit_width(a);
 }
 
-// The highest bit that differs from the sign; with `top` given, its distance from there.
+// Finds the highest bit that differs from the sign or, if `top` is given, its distance from there.
 u32 highest_bit(u64 a, u32 is_signed, u32 top) {
   const u64 magnitude = is_signed != 0 && static_cast<s64>(a) < 0 ? ~a : a;
   const u32 position = std::bit_width(magnitude) - 1;

@@ -1,4 +1,4 @@
-// Instructions through which threads meet: shuffles, votes, reductions and barriers.
+// Implements the instructions through which threads meet: shuffles, votes, reductions and barriers.
 // The first input of a collective is the mask of its members; the scheduler does the waiting.
 #include <algorithm>
 
@@ -116,8 +116,8 @@ void decode_match(Decoder& d) {
 }
 
 struct Reduction {
-  u32 operation;  // In the order in which decode_reduce() lists them.
-  u32 sign;       // Flipped to order signed values as unsigned ones.
+  u32 operation;  // Operations are in the order in which decode_reduce() lists them.
+  u32 sign;       // This bit is flipped to order signed values as unsigned ones.
 };
 
 u32 reduce_members(const Row& values, Mask members, Reduction reduction) {

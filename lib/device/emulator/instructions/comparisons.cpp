@@ -1,4 +1,4 @@
-// Comparisons, tests and selections, on integers and floats.
+// Implements comparisons, tests and selections, on integers and floats.
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
 #include "device/emulator/instructions/real_operands.hpp"
@@ -28,7 +28,7 @@ u32 singles_related(float a, float b, u32 relations, u32 kept) {
   return related(flushed(a, kept), flushed(b, kept), relations);
 }
 
-// In the order in which decode_test() lists them. Zero counts as normal.
+// The tests are in the order in which decode_test() lists them. Zero counts as normal.
 template <typename T>
 u32 passes_test(T a, u32 test) {
   const bool is_subnormal = std::fpclassify(a) == FP_SUBNORMAL;
@@ -84,8 +84,8 @@ Slot compare(Decoder& d, Slot a, Slot b, Type type, u32 relations, Slot kept, in
                  {d.extend(a, type), d.extend(b, type), wanted});
 }
 
-// The comparison, then that of the upper halves or, if the type is no pair, its negation. Each is
-// combined with the last operand if a modifier says how.
+// Gives the comparison, then that of the upper halves or, if the type is no pair, its negation.
+// Each is combined with the last operand if a modifier says how.
 Slots outcomes(Decoder& d, Type type, std::size_t count) {
   const u32 relations = take_relations(d);
   const std::optional<int> combination = d.take_one_of({"and", "or", "xor"});

@@ -1,4 +1,4 @@
-// cvt, and the conversions from which other instructions are built.
+// Implements cvt, and the conversions from which other instructions are built.
 #include <cfenv>
 #include <limits>
 
@@ -146,7 +146,8 @@ Slot integer_to_real(Decoder& d, Type to, Type from) {
   return from_float(d, d.take("sat") ? clamp_to_unit(d, result) : result, to.format, round);
 }
 
-// The source as an f32 or an f64: flushed under .ftz, and made integral if a modifier says how.
+// Reads the source as an f32 or an f64: flushed under .ftz, and made integral if a modifier says
+// how.
 Slot read_real(Decoder& d, Slot whole, Type from, int element, bool flushes,
                std::optional<int> integral_round) {
   Slot value = element_of(d, whole, from, element);

@@ -1,5 +1,5 @@
-// The instructions that the emulator has, a file for each family. To add one, write its decoder
-// and list it at the end of its file, and give its forms in decode/forms.cpp.
+// Lists the instructions that the emulator has, a file for each family. To add one, write its
+// decoder and list it at the end of its file, and give its forms in decode/forms.cpp.
 #pragma once
 
 #include <span>
@@ -22,7 +22,7 @@ using Family = std::span<const Mnemonic>;
 Family floating_family();
 Family approximate_family();
 
-// And this one takes those that it says are its own.
+// The packed family takes the instructions for which is_packed() holds.
 Family packed_family();
 bool is_packed(const Decoder& d);
 
@@ -38,14 +38,14 @@ Family matrix_family();
 Family matrix_access_family();
 Family system_family();
 
-// bar.warp.sync.
+// Emits bar.warp.sync.
 void emit_warp_barrier(Decoder& d, Slot members);
 
-// A call of a function that the driver supplies, such as vprintf.
+// Emits a call of a function that the driver supplies, such as vprintf.
 void emit_system_call(Builder& builder, std::string_view name,
                       const std::vector<Symbol>& arguments);
 
-// The fault of an indirect branch or call with no valid target. Nothing follows it.
+// Emits the fault of an indirect branch or call with no valid target. Nothing follows it.
 void emit_wild_jump(Builder& builder);
 
 }  // namespace numoracle::device::emulator

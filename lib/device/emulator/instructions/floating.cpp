@@ -1,4 +1,4 @@
-// Exactly rounded arithmetic on f64, f32, and 16-bit floats alone or in pairs.
+// Implements exactly rounded arithmetic on f64, f32, and 16-bit floats alone or in pairs.
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
 #include "device/emulator/instructions/real_operands.hpp"

@@ -1,4 +1,4 @@
-// The GPU's floating-point conventions, on one lane and without branches.
+// Implements the GPU's floating-point conventions, on one lane and without branches.
 #pragma once
 
 #include <algorithm>
@@ -29,7 +29,7 @@ inline float flushed(float value, u32 kept) {
   return float_of((bits & infinity_bits) == 0 ? bits & kept : bits);
 }
 
-// The result of an f32 operation: any NaN is the canonical one.
+// Finishes the result of an f32 operation, in which any NaN is the canonical one.
 inline float finished(float value, u32 kept) {
   return std::isnan(value) ? float_of(canonical_nan) : flushed(value, kept);
 }
@@ -63,7 +63,8 @@ struct SmallFloat {
   constexpr u32 nan() const { return sign() - 1; }
   constexpr u32 exponent_mask() const { return nan() >> fraction_bits << fraction_bits; }
   constexpr u32 largest() const { return has_infinity ? exponent_mask() - 1 : nan() - 1; }
-  constexpr s32 rebias() const { return 128 - (1 << (exponent_bits - 1)); }  // To an f32's.
+  // Adding this to an exponent field gives an f32's.
+  constexpr s32 rebias() const { return 128 - (1 << (exponent_bits - 1)); }
 };
 
 constexpr SmallFloat layout_of(Format format) {
@@ -77,11 +78,11 @@ constexpr SmallFloat layout_of(Format format) {
     case Format::e5m2:
       return {5, 2};
     default:
-      return {8, 10};  // tf32, without its padding.
+      return {8, 10};  // This is tf32, without its padding.
   }
 }
 
-// Exact. Ignores the bits above the code.
+// This is exact. It ignores the bits above the code.
 template <Format format>
 float widened(u32 code) {
   constexpr SmallFloat layout = layout_of(format);
@@ -100,7 +101,7 @@ float widened(u32 code) {
   }
 }
 
-// In the order of PTX's .rn, .rz, .rm, .rp and .rna.
+// These are in the order of PTX's .rn, .rz, .rm, .rp and .rna.
 enum class Round : u32 { nearest, zero, down, up, away };
 
 // `saturates` is all ones for .satfinite, and otherwise zero.
@@ -111,7 +112,8 @@ u32 narrowed(float value, Round round = Round::nearest, u32 saturates = 0) {
   const u32 negative = truth(bits_of(value) >= sign_bit);
   const s32 exponent = std::max(static_cast<s32>(magnitude >> 23), 1);
   const u32 significand = magnitude - ((exponent - 1) << 23);
-  const s32 binade = exponent - layout.rebias() - 1;  // Above that of the smallest normal number.
+  // This counts from the binade of the smallest normal number.
+  const s32 binade = exponent - layout.rebias() - 1;
   const u32 dropped = std::min<s32>(23 - layout.fraction_bits + std::max(-binade, 0), 26);
 
   const u32 outward =
@@ -128,8 +130,8 @@ u32 narrowed(float value, Round round = Round::nearest, u32 saturates = 0) {
   return magnitude > infinity_bits ? layout.nan() : limited | (negative & layout.sign());
 }
 
-// a·b + c, ready for one rounding to a 16-bit format. The product is exact in f64, and what the
-// sum loses (found by Knuth's two-sum) nudges it off any tie.
+// Gives a·b + c, ready for one rounding to a 16-bit format. The product is exact in f64, and what
+// the sum loses (found by Knuth's two-sum) nudges it off any tie.
 inline float fused_for_halves(float a, float b, float c) {
   const double product = static_cast<double>(a) * b;
   const double sum = product + c;
@@ -140,12 +142,12 @@ inline float fused_for_halves(float a, float b, float c) {
   return rounded_to_odd(is_inexact && looks_exact ? sum + std::copysign(sum * 0x1p-40, lost) : sum);
 }
 
-// Of a NaN and a number, the number; -0 is below +0.
+// A number wins over a NaN, and -0 is below +0.
 template <typename T>
 T extreme(T a, T b, bool greatest) {
   using Bits = std::conditional_t<sizeof(T) == 8, s64, s32>;
   constexpr Bits magnitude = std::numeric_limits<Bits>::max();
-  // An integer that is greater for the better candidate, and least for NaN.
+  // This is an integer that is greater for the better candidate, and least for NaN.
   const auto rank = [&](T value) {
     const auto bits = std::bit_cast<Bits>(value);
     const Bits ordered = bits ^ (bits < 0 ? magnitude : 0) ^ (greatest ? 0 : -1);

@@ -1,4 +1,4 @@
-// How the lanes of a warp hold a matrix.
+// Says how the lanes of a warp hold a matrix.
 //
 // A fragment is a sequence of tiles of 8 lines, going down before they go across. Four lanes share
 // a line of a tile, and each has a run of neighbouring elements. A line is a row of A and of the
@@ -21,7 +21,7 @@ MatrixShape take_matrix_shape(Decoder& d);
 
 struct Fragment {
   int lines;
-  int length;  // Of a line.
+  int length;  // A line has this many elements.
   int run;
 
   static Fragment of_factor(int lines, int depth, int element_bytes) {
@@ -29,17 +29,17 @@ struct Fragment {
   }
   static Fragment of_accumulator(MatrixShape shape) { return {shape.m, shape.n, 2}; }
 
-  int elements() const { return lines * length / warp_size; }  // In each lane.
+  int elements() const { return lines * length / warp_size; }  // Each lane holds this many.
   int line(int lane, int element) const { return element / run % (lines / 8) * 8 + lane / 4; }
   int position(int lane, int element) const {
     return (element / run / (lines / 8) * 4 + lane % 4) * run + element % run;
   }
 };
 
-// A collective in which the whole warp takes part.
+// Emits a collective in which the whole warp takes part.
 Slots emit_warp_wide(Decoder& d, Instruction instruction, int outputs, Slots inputs);
 
-// wmma.mma; the first modifier is taken already.
+// Decodes wmma.mma, whose first modifier is taken already.
 void decode_fragment_product(Decoder& d);
 
 }  // namespace numoracle::device::emulator

@@ -1,4 +1,4 @@
-// Integer arithmetic. Narrow types are computed in 32 bits.
+// Implements integer arithmetic. Narrow types are computed in 32 bits.
 #include <algorithm>
 #include <limits>
 
@@ -11,7 +11,7 @@ namespace {
 __extension__ using s128 = __int128;
 __extension__ using u128 = unsigned __int128;
 
-// One operation for each of u32, s32, u64 and s64.
+// This has one operation for each of u32, s32, u64 and s64.
 using ByType = std::array<Operation, 4>;
 
 Operation choose(const ByType& operations, Type type) {
@@ -72,7 +72,7 @@ T integer_quotient(T a, T b) {
   return b == 0 ? static_cast<T>(-1) : a / b;
 }
 
-// The same through doubles, which is exact for 32 bits and vectorises.
+// This quotient goes through doubles, which is exact for 32 bits and vectorises.
 template <typename T>
 T short_quotient(T a, T b) {
   const double real = static_cast<double>(a) / static_cast<double>(b == 0 ? 1 : b);
@@ -120,7 +120,8 @@ Slot zero_like(Decoder& d, Slot value) {
   return value.is_wide() ? d.builder().wide_constant(0) : d.constant(0);
 }
 
-// a + b or a - b, taking in the carry flag if the mnemonic ends in "c" and setting it under .cc.
+// Computes a + b or a - b, taking in the carry flag if the mnemonic ends in "c" and setting it
+// under .cc.
 Slot with_carry(Decoder& d, Slot a, Slot b, bool subtracts) {
   const auto step = subtracts ? subtract : add;
   Builder& builder = d.builder();

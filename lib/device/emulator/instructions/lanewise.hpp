@@ -12,7 +12,8 @@
 
 namespace numoracle::device::emulator {
 
-// A 64-bit integer left as its two rows hold it, which spares simple operations joining them.
+// This is a 64-bit integer left as its two rows hold it, which spares simple operations joining
+// them.
 struct Halves {
   u32 low;
   u32 high;
@@ -93,26 +94,26 @@ NUMORACLE_LANE_LOOPS void cloned_handler(const Instruction& instruction, Context
 
 }  // namespace lanewise
 
-// Compiled for each instruction set: for what kernels spend their time on.
+// This form is compiled for each instruction set. It is for what kernels spend their time on.
 template <auto function>
 inline constexpr Operation vectorised{lanewise::cloned_handler<function>,
                                       lanewise::Mapped<function>::result_rows,
                                       lanewise::Mapped<function>::input_rows};
 
-// Compiled once.
+// This form is compiled once.
 template <auto function>
 inline constexpr Operation plain{lanewise::Mapped<function>::handler,
                                  lanewise::Mapped<function>::result_rows,
                                  lanewise::Mapped<function>::input_rows};
 
-// Operations from which several families build theirs.
+// Several families build their operations from these.
 extern const Operation add_wide;
 extern const Operation bit_and;
 extern const Operation bit_or;
 extern const Operation bit_xor;
 extern const Operation shift_right;
 extern const Operation shift_right_signed;
-extern const Operation pack_fields;  // (low, high, the width of low in bits)
-extern const Operation select_word;  // (if true, if false, predicate)
+extern const Operation pack_fields;  // It takes (low, high, the width of low in bits).
+extern const Operation select_word;  // It takes (if true, if false, predicate).
 
 }  // namespace numoracle::device::emulator

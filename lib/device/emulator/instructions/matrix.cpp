@@ -1,4 +1,5 @@
-// mma and wmma.mma. The handler takes and gives one f32 row for each element of a fragment.
+// Implements mma and wmma.mma. The handler takes and gives one f32 row for each element of a
+// fragment.
 #include <fmt/core.h>
 
 #include "device/emulator/instructions/families.hpp"

@@ -1,4 +1,4 @@
-// Fragments to and from memory: ldmatrix, stmatrix, movmatrix, wmma.load and wmma.store.
+// Moves fragments to and from memory: ldmatrix, stmatrix, movmatrix, wmma.load and wmma.store.
 #include "device/emulator/instructions/addressing.hpp"
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/fragments.hpp"
@@ -127,7 +127,7 @@ struct FragmentInMemory {
   Slot stride;
   bool lines_are_contiguous;
 
-  // Elements that one access moves.
+  // One access moves this many elements.
   int group() const { return lines_are_contiguous ? fragment.run : 1; }
 
   Address address_of(Decoder& d, int element) const {

@@ -1,4 +1,4 @@
-// Moves, and conversions between address spaces.
+// Implements moves, and conversions between address spaces.
 #include "device/emulator/instructions/families.hpp"
 #include "device/emulator/instructions/lanewise.hpp"
 #include "device/emulator/instructions/packing.hpp"

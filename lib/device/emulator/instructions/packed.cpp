@@ -1,4 +1,4 @@
-// Integer instructions on several narrow fields of one word.
+// Implements integer instructions on several narrow fields of one word.
 #include <algorithm>
 
 #include "device/emulator/instructions/families.hpp"
@@ -88,7 +88,7 @@ void decode_byte_distances(Decoder& d) {
       word_type);
 }
 
-// The sum of products of bytes, or of halves of `a` with bytes of `b`.
+// Gives the sum of products of bytes, or of halves of `a` with bytes of `b`.
 u32 dot_product(u32 a, u32 b, u32 c, u32 a_bits, u32 a_signed, u32 b_signed) {
   for (u32 index = 0; index < 32 / a_bits; ++index) {
     c += static_cast<u32>(field(a, index, a_bits, a_signed) * field(b, index, 8, b_signed));

@@ -1,4 +1,4 @@
-// The elements of a vector operand, to and from the 32-bit words that hold them.
+// Moves the elements of a vector operand to and from the 32-bit words that hold them.
 #pragma once
 
 #include "device/emulator/decode/decoder.hpp"

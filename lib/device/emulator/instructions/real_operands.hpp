@@ -1,4 +1,4 @@
-// What the decoders of floating-point instructions share.
+// Declares what the decoders of floating-point instructions share.
 #pragma once
 
 #include <optional>
@@ -17,16 +17,16 @@ Slot take_flush(Decoder& d, Type type);
 Slot apply_rounded(Decoder& d, Operation operation, std::initializer_list<Slot> inputs,
                    Round round);
 
-// Between f32 and a narrower format; an f32 or an f64 passes through.
+// These convert between f32 and a narrower format. An f32 or an f64 passes through.
 Slot to_float(Decoder& d, Slot code, Format format);
 Slot from_float(Decoder& d, Slot value, Format format, Round round = Round::nearest,
                 bool saturates = false);
 
-// .sat, which clamps to [0, 1], and .relu, on an f32 or an f64.
+// These apply .sat, which clamps to [0, 1], and .relu, on an f32 or an f64.
 Slot clamp_to_unit(Decoder& d, Slot value);
 Slot rectify(Decoder& d, Slot value);
 
-// One of the two elements of a pair, or a whole that is no pair, as an f32 or an f64.
+// Gives one of the two elements of a pair, or a whole that is no pair, as an f32 or an f64.
 Slot element_of(Decoder& d, Slot whole, Type type, int index);
 // Flushes the subnormals of one or two 16-bit floats, as `kept` says.
 Slot flush_halves(Decoder& d, Slot halves, Type type, Slot kept);

@@ -1,4 +1,4 @@
-// Traps, the functions that the driver supplies, and hints that change no result.
+// Implements traps, the functions that the driver supplies, and hints that change no result.
 #include <fmt/core.h>
 
 #include "device/emulator/instructions/families.hpp"
@@ -20,7 +20,7 @@ void wild_jump(const Instruction& instruction, Context& context) {
   fault(instruction, context, "jumps to an invalid address");
 }
 
-// The bytes of a call's argument in one lane's local memory.
+// Finds the bytes of a call's argument in one lane's local memory.
 std::byte* argument_of(const Instruction& instruction, const Context& context, int lane) {
   const Allocation& local = context.memory->windows[local_window];
   return local.bytes + std::size_t{local.end} * (context.warp * warp_size + lane) +

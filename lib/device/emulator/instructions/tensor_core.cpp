@@ -7,12 +7,12 @@
 namespace numoracle::device::emulator {
 namespace {
 
-constexpr int strip = 16;  // Rows that are computed together.
+constexpr int strip = 16;  // This many rows are computed together.
 constexpr int max_extent = MatrixProduct::max_extent;
 constexpr s32 exponent_of_zero = -1000;
 
 struct Model {
-  int block;  // Products in one sum.
+  int block;  // One sum takes this many products.
   int fraction_bits;
   u32 result_mask = ~u32{0};
 };
@@ -73,7 +73,8 @@ struct Factors {
   }
 };
 
-// In units of 2^unit. A term more than 64 binades below it vanishes as surely as one just below.
+// The result is in units of 2^unit. A term more than 64 binades below it vanishes as surely as one
+// just below.
 s32 aligned(float significand, s32 exponent, s32 unit) {
   return static_cast<s32>(significand * exact_power_of_two(std::max(exponent - unit, -64)));
 }
@@ -84,7 +85,7 @@ float truncated(double sum) {
   return float_of(bits_of(nearest) - (too_far ? 1 : 0));
 }
 
-// One block, for a strip of one column. An infinite or NaN accumulator stays as it is.
+// Adds one block, for a strip of one column. An infinite or NaN accumulator stays as it is.
 void accumulate_strip(const Factors& a, const Factors& b, int row, int column, int first, int last,
                       const Model& model, bool to_half, float* __restrict c) {
   const s32 least = to_half ? least_exponent(Format::f16) : -126;

@@ -1,6 +1,6 @@
-// The arithmetic of a tensor core, as Khattak and Mikaitis model it. Products are exact. A block
-// of them and the accumulator are aligned to the largest exponent among them, each is truncated,
-// and their exact sum is truncated to f32, or rounded to the nearest f16.
+// Implements the arithmetic of a tensor core, as Khattak and Mikaitis model it. Products are exact.
+// A block of them and the accumulator are aligned to the largest exponent among them, each is
+// truncated, and their exact sum is truncated to f32, or rounded to the nearest f16.
 #pragma once
 
 #include "device/emulator/lanes.hpp"
@@ -18,13 +18,14 @@ struct MatrixProduct {
   Format a_format;
   Format b_format;
   Format result_format;
-  int step_depth;  // The depth of the hardware instructions into which ptxas cuts the product.
+  // This is the depth of the hardware instructions into which ptxas cuts the product.
+  int step_depth;
   alignas(64) float a[max_extent][max_extent];  // [k][row]
   alignas(64) float b[max_extent][max_extent];  // [k][column]
   alignas(64) float c[max_extent][max_extent];  // [column][row]
 };
 
-// c += a·b.
+// Computes c += a·b.
 void multiply_accumulate(MatrixProduct& product, int architecture);
 
 }  // namespace numoracle::device::emulator

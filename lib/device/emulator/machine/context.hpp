@@ -1,4 +1,4 @@
-// What an instruction sees as it runs.
+// Defines what an instruction sees as it runs.
 #pragma once
 
 #include <cstring>
@@ -14,11 +14,11 @@ class Memory;
 class RaceDetector;
 
 struct Context {
-  Row* rows = nullptr;  // The warp's registers.
-  Mask lanes = 0;       // Those that run the instruction; never none.
+  Row* rows = nullptr;  // These are the warp's registers.
+  Mask lanes = 0;       // These lanes run the instruction, and there is always one.
   int warp = 0;
-  bool polled = false;  // Set by accesses with which a thread could be waiting for another.
-  u64 clock = 0;        // Instructions so far in this job.
+  bool polled = false;  // This is set by accesses with which a thread could be waiting for another.
+  u64 clock = 0;        // This counts the instructions so far in this job.
   int architecture = 0;
   Memory* memory = nullptr;
   RaceDetector* races = nullptr;
@@ -31,7 +31,7 @@ struct Context {
   }
 };
 
-// A thread of the running block, at a place in the source.
+// A site is a thread of the running block, at a place in the source.
 struct Site {
   int thread = 0;
   LocationId location = 0;
@@ -49,7 +49,7 @@ inline Site site_of(const Instruction& instruction, const Context& context, int 
   return {context.warp * warp_size + lane, instruction.location};
 }
 
-// A handler's settings, as a small struct kept in Instruction::detail.
+// Packs a handler's settings, which are a small struct, for Instruction::detail.
 template <typename Detail>
 u64 pack_detail(const Detail& detail) {
   static_assert(sizeof(Detail) <= sizeof(u64) && std::has_unique_object_representations_v<Detail>);

@@ -5,7 +5,7 @@
 namespace numoracle::device::emulator {
 namespace {
 
-// From the table of compute capabilities in the CUDA C++ Programming Guide.
+// These are from the table of compute capabilities in the CUDA C++ Programming Guide.
 constexpr std::array<std::uint32_t, 3> max_grid{0x7fffffff, 65535, 65535};
 constexpr std::array<std::uint32_t, 3> max_block{1024, 1024, 64};
 constexpr std::uint64_t max_threads = 1024;

@@ -1,4 +1,4 @@
-// The size of the emulated GPU, and the launches that its driver would refuse.
+// Defines the size of the emulated GPU, and the launches that its driver would refuse.
 #pragma once
 
 #include <optional>
@@ -9,10 +9,10 @@
 
 namespace numoracle::device::emulator {
 
-// Few, so that a grid sized by them still makes its blocks loop on small shapes.
+// They are few, so that a grid sized by them still makes its blocks loop on small shapes.
 inline constexpr int multiprocessors = 4;
 
-// Why the launch is invalid, if it is.
+// Says why the launch is invalid, if it is.
 std::optional<std::string> refusal(const Kernel& kernel, const Launch& launch, std::size_t buffers,
                                    int architecture);
 

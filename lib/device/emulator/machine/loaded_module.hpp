@@ -1,4 +1,4 @@
-// A PTX module in the emulator: its syntax, its variables, and its kernels once decoded.
+// Holds a PTX module in the emulator: its syntax, its variables, and its kernels once decoded.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ class LoadedModule {
  public:
   struct Entry {
     Kernel kernel;
-    std::vector<std::uint8_t> visited;  // For each basic block.
+    std::vector<std::uint8_t> visited;  // This has a flag for each basic block.
   };
 
   LoadedModule(std::string text, int architecture);
@@ -25,17 +25,18 @@ class LoadedModule {
   const std::string& text() const { return text_; }
   const ptx::Module& syntax() const { return syntax_; }
 
-  // Why a GPU of this architecture would not load the module, if it would not.
+  // Says why a GPU of this architecture would not load the module, if it would not.
   const std::optional<std::string>& refusal() const { return refusal_; }
 
-  // Decodes it on first use. Null if there is no such entry.
+  // Decodes an entry on its first use. Gives null if there is no such entry.
   Entry* entry(const std::string& name);
 
-  // The bytes of each of the module's variables, as a load leaves them. Those that are not in
+  // Gives the bytes of each of the module's variables, as a load leaves them. Those that are not in
   // global or constant memory have none.
   std::vector<std::vector<std::byte>> initial_variables() const;
 
-  // " at FILE:LINE", or nothing. Inlined code is placed in the file of the kernel that holds it.
+  // Gives " at FILE:LINE", or nothing. Inlined code is placed in the file of the kernel that holds
+  // it.
   std::string describe(LocationId location) const;
 
   void forget_visits();

@@ -14,7 +14,7 @@ using Index = std::array<u32, 3>;
 
 constexpr u64 max_register_bytes = u64{1} << 30;
 
-// Steps through a grid or a block, x fastest. False on wrapping around to the start.
+// Steps through a grid or a block, x fastest. Returns false on wrapping around to the start.
 bool advance(Index& index, const Index& extents) {
   for (int axis = 0; axis < 3; ++axis) {
     if (++index[axis] < extents[axis]) {
@@ -63,7 +63,7 @@ NUMORACLE_LANE_LOOPS void fill_row(Row& row, u32 value) {
   row.fill(value);
 }
 
-// The value of a preset that is the same in every thread.
+// Gives the value of a preset that is the same in every thread.
 u32 uniform_value(const Preset& preset, const Kernel& kernel, const Launch& launch,
                   const std::vector<std::byte>& parameters) {
   switch (preset.kind) {
@@ -85,7 +85,7 @@ u32 uniform_value(const Preset& preset, const Kernel& kernel, const Launch& laun
   }
 }
 
-// Sets the row of a preset that differs between threads. False for any other.
+// Sets the row of a preset that differs between threads. Returns false for any other.
 bool set_per_thread(const Preset& preset, const Index& block, int warp, Row& row) {
   switch (preset.kind) {
     case Preset::Kind::thread_index: {

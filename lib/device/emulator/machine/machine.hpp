@@ -1,4 +1,4 @@
-// The state of the emulated GPU, and the steps of a job on it.
+// Holds the state of the emulated GPU, and runs the steps of a job on it.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,8 @@ class EmulatedGpu {
   struct Result {
     std::optional<Crash> crash;
     u64 instructions = 0;
-    std::optional<Crash> unwritten_read;  // The first of shared memory; it may be harmless.
+    // This is the first read of unwritten shared memory. It may be harmless.
+    std::optional<Crash> unwritten_read;
   };
 
   explicit EmulatedGpu(int architecture) : architecture_(architecture) {}

@@ -27,7 +27,8 @@ bool permits(const Allocation& allocation, const WarpAccess& request, u64 offset
          (offset & (request.alignment - 1)) == 0 && (allocation.writable || !request.writes);
 }
 
-// Fills in the place for lanes whose first is known to be valid. False if any other may not be.
+// Fills in the place for lanes whose first is known to be valid. Returns false if any other may not
+// be.
 NUMORACLE_LANE_LOOPS bool survey(const WarpAccess& request, const Allocation& allocation,
                                  Mask lanes, Place& __restrict place) {
   constexpr u32 invalid = 1;

@@ -1,4 +1,4 @@
-// The address space of a launch, and the check of every access to it.
+// Models the address space of a launch, and the check of every access to it.
 #pragma once
 
 #include <span>
@@ -28,37 +28,39 @@ constexpr u32 window_high_word(u32 window) {
 struct Allocation {
   std::string_view name;
   std::byte* bytes = nullptr;
-  u32 begin = 0;  // The valid offsets.
+  u32 begin = 0;  // The valid offsets run from `begin` to `end`.
   u32 end = 0;
   bool writable = false;
 };
 
-// The addresses of one warp-wide access.
+// These are the addresses of one warp-wide access.
 struct WarpAccess {
   const Row& low;
   const Row& high;
   s64 offset;
   Space space;
-  u32 bytes;  // For each lane.
+  u32 bytes;  // Each lane moves this many.
   bool writes;
-  u32 alignment = bytes;  // A power of two.
+  u32 alignment = bytes;  // It is a power of two.
 };
 
-// Where some lanes of a request go, all within one allocation.
+// A place is where some lanes of a request go, all within one allocation.
 struct Place {
-  Row offsets;  // From `base`. Valid in every lane: the other lanes repeat one of `lanes`.
+  // These count from `base`. All are valid, since a lane outside `lanes` repeats one inside.
+  Row offsets;
   std::byte* base;
   Mask lanes;
   bool is_shared;
-  bool is_contiguous;  // All 32 lanes, each just after the one before.
-  bool is_uniform;     // One address.
+  bool is_contiguous;  // All 32 lanes take part, and each comes just after the one before.
+  bool is_uniform;     // All lanes have one address.
 
   std::byte* at(int lane) const { return base + offsets[lane]; }
 };
 
 class Memory {
  public:
-  // Indexed by window. The local one describes the first thread's memory; the others' follow it.
+  // These are indexed by window. The local one describes the first thread's memory; the others'
+  // follow it.
   std::vector<Allocation> windows;
 
   // Finds the place of the first of `lanes`, and of those that share its allocation. Throws Stop
@@ -66,7 +68,7 @@ class Memory {
   void locate(const Instruction& instruction, const Context& context, const WarpAccess& request,
               Mask lanes, Place& place) const;
 
-  // The text at a generic address of a variable or a buffer; empty if there is none.
+  // Gives the text at a generic address of a variable or a buffer, if there is any.
   std::string_view text_at(u64 address) const;
 
  private:

@@ -7,15 +7,15 @@
 namespace numoracle::device::emulator {
 namespace {
 
-constexpr u32 in_flight = UINT32_MAX;  // The time of a copy that no thread has waited for.
-constexpr std::size_t max_pending_copies = 4096;  // For each warp.
+constexpr u32 in_flight = UINT32_MAX;  // This is the time of a copy that no thread has waited for.
+constexpr std::size_t max_pending_copies = 4096;  // This is the limit for each warp.
 constexpr u32 location_limit = 1 << 20;
 
 s64 user_offset(u32 address) {
   return s64{address} - reserved_shared_bytes;
 }
 
-// Most differ at once, and then the call is spared.
+// Most values differ in their first byte, which spares the call.
 bool same_bytes(const std::byte* a, const std::byte* b, u32 count) {
   return a[0] == b[0] && std::memcmp(a, b, count) == 0;
 }
@@ -100,7 +100,7 @@ void RaceDetector::report(u32 index, Stamp earlier, Stamp now, const char* verb,
              earlier.site()};
 }
 
-// Of a cell that is unwritten, or was written since the last barrier.
+// Checks a read of a cell that is unwritten, or was written since the last barrier.
 void RaceDetector::check_read(u32 index, Stamp now) {
   const Stamp write = cells_[index].write;
   if ((write.fields & Stamp::agreed_bit) == 0 && conflicts(write, now)) {

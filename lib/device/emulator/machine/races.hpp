@@ -25,10 +25,10 @@ class RaceDetector {
   void synchronise_block();
   void synchronise_lanes(int warp, Mask lanes);
   void fence(int warp);
-  // After an atomic or volatile read, which may have seen a flag that another thread set.
+  // Call this after an atomic or volatile read, which may have seen a flag that another thread set.
   void acquire(int warp);
 
-  // An access by the lanes of `place`. It is strong if it is atomic or volatile.
+  // This is an access by the lanes of `place`. It is strong if it is atomic or volatile.
   struct Access {
     const Place& place;
     u32 bytes;
@@ -59,14 +59,14 @@ class RaceDetector {
   std::optional<Stop> unwritten_read;
 
  private:
-  // Copied whole in the inner loops, so it is kept to eight bytes.
+  // A stamp is copied whole in the inner loops, so it is kept to eight bytes.
   struct alignas(8) Stamp {
     static constexpr u32 strong_bit = 1 << 10;
     static constexpr u32 agreed_bit = 1 << 11;  // Other threads have written this same value.
     static constexpr int location_shift = 12;
 
     u32 time = 0;
-    u32 fields = 0;  // The thread, the two bits, and the location.
+    u32 fields = 0;  // This packs the thread, the two bits, and the location.
 
     u32 thread() const { return fields % strong_bit; }
     Site site() const { return {static_cast<int>(thread()), fields >> location_shift}; }
@@ -75,7 +75,8 @@ class RaceDetector {
   struct Cell {
     Stamp write;
     Stamp read;
-    Stamp other_read;  // By another thread than `read`, and of another warp if there was one.
+    // This read is by another thread than `read`, and from another warp if there was one.
+    Stamp other_read;
   };
 
   struct Copy {
@@ -86,10 +87,10 @@ class RaceDetector {
   };
 
   struct WarpState {
-    Row lane_synchronised{};  // Times.
+    Row lane_synchronised{};  // This has the time at which each lane last synchronised.
     u32 released = 0;
     u32 acquired = 0;
-    u32 butterfly = 0;  // Of the latest shuffle, if it was one.
+    u32 butterfly = 0;  // This is the time of the latest shuffle, if that was a butterfly.
     Row committed_groups{};
     std::deque<Copy> copies;
   };

@@ -12,7 +12,7 @@ namespace {
 
 using Exit = BasicBlock::Exit;
 
-// Instructions after which a warp gives way, in case it is spinning on another's flag.
+// A warp gives way after this many instructions, in case it is spinning on another's flag.
 constexpr u64 time_slice = 4096;
 constexpr u32 no_block = UINT32_MAX;
 constexpr int max_outputs = 16;
@@ -53,7 +53,7 @@ NUMORACLE_LANE_LOOPS Mask lanes_that_branch(const Row& predicate) {
   return lanes_where(predicate);
 }
 
-// The union of the masks that `lanes` hold.
+// Gives the union of the masks that `lanes` hold.
 NUMORACLE_LANE_LOOPS Mask members_named(const Row& masks, Mask lanes) {
   Mask members = 0;
   for (int lane = 0; lane < warp_size; ++lane) {
@@ -206,7 +206,7 @@ void Scheduler::run_path(Warp& warp, Path path, u32 next_path, u64 deadline) {
   warp.add(path);
 }
 
-// Runs it if every lane that it names is here or has exited.
+// Runs a collective if every lane that it names is here or has exited.
 bool Scheduler::run_collective(const Warp& warp, const Instruction& instruction) {
   if (context_.lanes == warp.live) {
     instruction.run(instruction, context_);
@@ -282,7 +282,7 @@ bool Scheduler::run_together(Warp& warp, const Instruction& model) {
   return true;
 }
 
-// A warp arrives at a barrier once all its live lanes have. True if it may run on at once.
+// A warp arrives at a barrier once all its live lanes have. Returns true if it may run on at once.
 bool Scheduler::arrive(Warp& warp) {
   const auto operand = [&](const Path& path, int index) {
     return context_.input(kernel_.blocks[path.block].last, index)[first_lane(path.lanes)];

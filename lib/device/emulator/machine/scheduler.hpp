@@ -20,12 +20,12 @@ class Scheduler {
   void run_block();
 
  private:
-  // Lanes of one warp that are at the same place.
+  // A path is the lanes of one warp that are at the same place.
   struct Path {
     enum class State : std::uint8_t {
-      ready,    // At the start of the basic block.
-      yielded,  // The same, but the other paths go first.
-      waiting,  // At its exit.
+      ready,    // It is at the start of the basic block.
+      yielded,  // It is ready, but the other paths go first.
+      waiting,  // It is at the exit of the basic block.
     };
 
     u32 block = 0;
@@ -36,15 +36,15 @@ class Scheduler {
   struct Warp {
     Row* rows = nullptr;
     Mask live = 0;
-    int barrier = -1;  // The one that it waits at.
+    int barrier = -1;  // The warp waits at this barrier, if it is not negative.
     std::vector<Path> paths;
 
     void add(Path path);
   };
 
   struct Barrier {
-    u32 warps = 0;     // Arrived so far.
-    u32 expected = 0;  // Warps; 0 for all that have not exited.
+    u32 warps = 0;     // This many have arrived so far.
+    u32 expected = 0;  // This counts warps, and 0 stands for all that have not exited.
     u32 threads = 0;
     u32 votes = 0;
   };
