@@ -44,6 +44,11 @@ Tokens read_statement(Lexer& lexer) {
       continue;
     }
     const std::string_view token = next_token(lexer);
+    // Line information also brings labels, which only the debug sections name.
+    if ((token.starts_with("$L__func_begin") || token.starts_with("$L__func_end")) &&
+        lexer.accept(":")) {
+      continue;
+    }
     tokens.push_back(token);
     depth += token == "{" ? 1 : 0;
     depth -= token == "}" ? 1 : 0;

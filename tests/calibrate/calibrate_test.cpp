@@ -32,7 +32,9 @@ TEST_CASE("the default profile covers every measured one") {
       const std::vector<TensorCore>& known = default_profile()->tensor_cores.at(format);
       for (const TensorCore& model : models) {
         CHECK(std::ranges::any_of(known, [&](const TensorCore& coarser) {
-  return coarser.block == model.block && coarser.fraction_bits <= model.fraction_bits && coarser.result_bits <= model.result_bits; }));
+          return coarser.block == model.block && coarser.fraction_bits <= model.fraction_bits &&
+                 coarser.result_bits <= model.result_bits;
+        }));
       }
     }
   }

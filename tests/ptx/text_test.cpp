@@ -58,7 +58,7 @@ TEST_CASE("an outline keeps what an entry reaches, and its fingerprint ignores n
   const auto entry = [](const std::string& name, const std::string& body) {
     return ".entry " + name + "() { .reg .b32 %r<9>;\n" + body + " call f; }\n";
   };
-  const std::string first = entry("a", ".loc 1 2 3\nmov.b32 %r1, 1;");
+  const std::string first = entry("a", ".loc 1 2 3\nmov.b32 %r1, 1; $L__func_end0:");
   const std::string text =
       head + helper + first + entry("b", "mov.b32 %r7, 1;") + entry("c", "mov.b32 %r1, 2;");
   const Outline outline(text);
