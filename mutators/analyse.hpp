@@ -13,6 +13,8 @@ namespace numoracle::mutators {
 // if libclang or the toolkit is missing. Safe to call from several threads at once.
 compile::Analysis analyse(const compile::AnalysisRequest& request);
 
+edit::OperatorNames known_operators();
+
 struct TemplateParameter {
   std::string name;
   std::string type;  // Of a value; empty for a type.

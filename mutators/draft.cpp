@@ -74,8 +74,7 @@ class Drafter {
         analysis_{.subject = "draft",
                   .source = request.source,
                   .include_folders = request.include_folders,
-                  .defines = request.defines,
-                  .variants = false} {}
+                  .defines = request.defines} {}
 
   Draft run() {
     const std::vector<KernelDeclaration> kernels = find_kernels();
@@ -169,7 +168,7 @@ class Drafter {
     try {
       const compile::Analysis analysis = analyse(analysis_);
       const auto is_error = [](const std::string& text) { return has_any(text, {"parse error"}); };
-      if (std::ranges::none_of(analysis.warnings, is_error)) {
+      if (std::ranges::none_of(analysis.raw.losses, is_error)) {
         signatures_ = analysis.signatures;
         types_ = {"bf16", "f16"};
         return;

@@ -110,7 +110,7 @@ class Collector {
     ++rank_;
   }
 
-  Edits finish() {
+  edit::RawEdits finish() {
     std::vector<Candidate*> ordered;
     for (auto& [effect, candidate] : candidates_) {
       if (candidate.edit.role == edit::Role::mutant || suits_every_instantiation(candidate)) {
@@ -132,7 +132,7 @@ class Collector {
         ++digits;
       }
       candidate->edit.id = request_.subject + '-' + hash.substr(0, digits);
-      edits_.made.push_back(std::move(candidate->edit));
+      edits_.edits.push_back({std::move(candidate->edit)});
     }
     return std::move(edits_);
   }
@@ -142,7 +142,8 @@ class Collector {
     if (const Node* obstacle = proposal.change.obstacle()) {
       const Expansion* macro = expansion_at(obstacle->span);
       // A macro that only names a constant is edited where it is used.
-      if (macro != nullptr && macro->of_project && !obstacle->constant) {
+      if (macro != nullptr && macro->of_project && !obstacle->constant &&
+          edit.role == edit::Role::mutant) {
         edits_.hidden.push_back({std::move(edit), macro->name});
       }
       return;
@@ -172,12 +173,12 @@ class Collector {
   const Reading& reading_;
   std::size_t rank_ = 0;
   std::map<std::string, Candidate> candidates_;
-  Edits edits_;
+  edit::RawEdits edits_;
 };
 
 }  // namespace
 
-Edits find_edits(const compile::AnalysisRequest& request, const Reading& reading) {
+edit::RawEdits find_edits(const compile::AnalysisRequest& request, const Reading& reading) {
   Collector collector(request, reading);
   for (const Family& family : families()) {
     for (const Operator& entry : family.operators) {

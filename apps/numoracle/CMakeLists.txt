@@ -10,6 +10,7 @@ target_link_libraries(numoracle PRIVATE CLI11::CLI11
   numoracle::check
   numoracle::cuda
   numoracle::emulator
+  numoracle::frontends
   numoracle::report
   numoracle::mutators
 )

@@ -1,22 +1,31 @@
 #include "campaigns.hpp"
 
-#include "mutators/analyse.hpp"
+#include "config/expression.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/parallel.hpp"
 
 namespace numoracle::app {
-namespace {
 
-// 90 or sm_90, as in a config.
-std::optional<int> read_architecture(Arguments arguments) {
-  for (std::string& text : arguments.values.at("--architecture")) {
-    text.erase(0, text.starts_with("sm_") ? 3 : 0);
-  }
-  return arguments.integer("--architecture", 75, 199);
+Option architecture_option() {
+  return {"--architecture",
+          "The GPU to build for if none is used, and that the emulator imitates; 90 by default"};
 }
 
-}  // namespace
+int read_architecture(const Arguments& arguments) {
+  if (!arguments.has("--architecture")) {
+    return worker::WorkerOptions().architecture;
+  }
+  const std::string text = arguments.text("--architecture");
+  const std::optional<ptx::Target> target = config::target_named(text);
+  constexpr int oldest = 75;
+  constexpr int newest = 199;
+  if (!target || target->architecture < oldest || target->architecture > newest) {
+    throw InputError("--architecture: expected one from {} to {}, such as 90 or sm_90a, found '{}'",
+                     oldest, newest, text);
+  }
+  return target->architecture;
+}
 
 std::vector<Option> with_campaign_options(std::vector<Option> own) {
   own.insert(own.begin(),
@@ -27,12 +36,12 @@ std::vector<Option> with_campaign_options(std::vector<Option> own) {
   return own;
 }
 
-std::vector<Option> with_machine_options(std::vector<Option> own) {
+std::vector<Option> with_host_options(std::vector<Option> own) {
   own.push_back({"--backend",
                  "Where kernels run; auto takes a GPU if there is one",
                  Option::Count::optional,
                  {"auto", "gpu", "cpu"}});
-  own.push_back({"--architecture", "The GPU that the emulator imitates, 90 by default"});
+  own.push_back(architecture_option());
   own.push_back({"--timeout", "Seconds after which a launch on a GPU is a hang, 10 by default"});
   return own;
 }
@@ -44,11 +53,11 @@ store::Cache open_cache(const Arguments& arguments) {
                                              : store::default_cache_bytes};
 }
 
-campaign::Bundle open_campaign(const Arguments& arguments) {
+campaign::Bundle open_campaign(const Arguments& arguments,
+                               const campaign::AnalysisOptions& options) {
   set_thread_count(arguments.integer("--jobs", 1, 1024).value_or(0));
   const store::Cache cache = open_cache(arguments);
-  campaign::Bundle bundle =
-      campaign::open_campaign(arguments.text("CAMPAIGN"), {mutators::analyse}, cache);
+  campaign::Bundle bundle = campaign::open_campaign(arguments.text("CAMPAIGN"), options, cache);
   cache.trim();
   if (arguments.has("--since")) {
     campaign::keep_changed_mutants(bundle, arguments.text("--since"));
@@ -56,15 +65,15 @@ campaign::Bundle open_campaign(const Arguments& arguments) {
   return bundle;
 }
 
-campaign::Machine find_machine(const Arguments& arguments, const config::Config& config) {
+campaign::Host find_host(const Arguments& arguments) {
   using campaign::Backend;
   worker::WorkerOptions options;
-  options.architecture = read_architecture(arguments).value_or(options.architecture);
+  options.architecture = read_architecture(arguments);
   options.timeout_seconds =
       arguments.number("--timeout", 0.1, 86400).value_or(options.timeout_seconds);
   const std::map<std::string, Backend> backends{
       {"auto", Backend::automatic}, {"gpu", Backend::gpu}, {"cpu", Backend::cpu}};
-  return campaign::find_machine(config, backends.at(arguments.text("--backend", "auto")), options);
+  return campaign::find_host(backends.at(arguments.text("--backend", "auto")), options);
 }
 
 }  // namespace numoracle::app

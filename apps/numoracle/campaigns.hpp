@@ -2,18 +2,23 @@
 #pragma once
 
 #include "campaign/bundle.hpp"
-#include "campaign/machine.hpp"
+#include "campaign/host.hpp"
 #include "command.hpp"
 #include "store/store.hpp"
 
 namespace numoracle::app {
 
-// `own`, then the options that open_cache() and open_campaign() read, or those of find_machine().
+// Each adds to `own` the options that open_cache() and open_campaign() read, or find_host().
 std::vector<Option> with_campaign_options(std::vector<Option> own);
-std::vector<Option> with_machine_options(std::vector<Option> own);
+std::vector<Option> with_host_options(std::vector<Option> own);
+
+// with_host_options() includes this one.
+Option architecture_option();
+int read_architecture(const Arguments& arguments);
 
 store::Cache open_cache(const Arguments& arguments);
-campaign::Bundle open_campaign(const Arguments& arguments);
-campaign::Machine find_machine(const Arguments& arguments, const config::Config& config);
+campaign::Bundle open_campaign(const Arguments& arguments,
+                               const campaign::AnalysisOptions& options);
+campaign::Host find_host(const Arguments& arguments);
 
 }  // namespace numoracle::app

@@ -1,1 +1,3 @@
-numoracle_library(campaign PUBLIC numoracle::frontends numoracle::store)
+numoracle_library(campaign
+  PUBLIC numoracle::store numoracle::worker
+  PRIVATE numoracle::cuda numoracle::emulator numoracle::frontends)

@@ -5,12 +5,11 @@
 
 #include <algorithm>
 
-#include "frontends/python/analysis.hpp"
+#include "frontends/registry.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/git.hpp"
-#include "support/parallel.hpp"
 #include "support/text.hpp"
 #include "support/version.hpp"
 
@@ -52,35 +51,21 @@ Bundle parse_bundle(std::string_view bytes, const std::string& path) {
   Bundle bundle{.campaign_path = document.at("campaign").string(),
                 .files = config::ConfigFiles::from_json(document.at("files")),
                 .gates = score::read_gates(document.at("gates"))};
-  bundle.config = config::read_config(bundle.campaign_path, bundle.files);
+  bundle.config = config::read_config(bundle.campaign_path, bundle.files, frontends::languages());
   for (const config::SubjectConfig& subject : bundle.config.subjects) {
-    std::vector<worker::Analysed>& analyses = bundle.analyses.emplace_back();
+    std::vector<Analysed>& analyses = bundle.analyses.emplace_back();
     for (const config::Implementation& implementation : subject.implementations) {
-      analyses.push_back(worker::analysed_from_json(
-          document.at("subjects").at(subject.name).at(implementation.name)));
+      analyses.push_back(
+          analysed_from_json(document.at("subjects").at(subject.name).at(implementation.name)));
     }
   }
   return bundle;
 }
 
-score::Gates checked_gates(const config::Config& config) {
-  if (config.gates.is_null()) {
-    return {};
-  }
-  score::Gates gates = score::read_gates(config.gates);
-  std::vector<std::string> oracles = config::oracle_names(config);
-  oracles.emplace_back(score::tuned_oracle);
-  if (std::ranges::count(oracles, gates.oracle) == 0) {
-    config.gates.at("oracle").fail(fmt::format("the campaign has no oracle '{}'{}", gates.oracle,
-                                               suggestion(gates.oracle, oracles)));
-  }
-  return gates;
-}
-
 void require_mutants(const Bundle& bundle) {
   bool wanted = false;
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
-    wanted = wanted || bundle.config.subjects[i].mutants.enabled;
+    wanted = wanted || bundle.config.subjects[i].limits.mutants;
     if (std::ranges::count(bundle.analyses[i].front().edits, edit::Role::mutant,
                            &edit::Edit::role) > 0) {
       return;
@@ -92,37 +77,21 @@ void require_mutants(const Bundle& bundle) {
   }
 }
 
-Bundle make_bundle(const std::string& path, const frontends::Mutators& mutators,
+Bundle make_bundle(const std::string& path, const AnalysisOptions& options,
                    const store::Cache& cache) {
   Bundle bundle{.campaign_path = path};
-  bundle.config = config::read_config(path, bundle.files);
-  bundle.gates = checked_gates(bundle.config);
-
-  std::vector<std::pair<std::size_t, std::size_t>> places;
-  for (const config::SubjectConfig& subject : bundle.config.subjects) {
-    for (std::size_t i = 0; i < subject.implementations.size(); ++i) {
-      places.emplace_back(bundle.analyses.size(), i);
-    }
-    bundle.analyses.emplace_back(subject.implementations.size());
-  }
-  parallel_for(places.size(), [&](std::size_t index, int /*thread*/) {
-    const auto [subject_index, implementation_index] = places[index];
-    const config::SubjectConfig& subject = bundle.config.subjects[subject_index];
-    const config::Implementation& implementation = subject.implementations[implementation_index];
-    bundle.analyses[subject_index][implementation_index] =
-        implementation.is_python()
-            ? frontends::analyse_python(bundle.config, subject, implementation)
-            : frontends::analyse_cuda(bundle.config, subject, implementation, mutators, cache);
-  });
+  bundle.config = config::read_config(path, bundle.files, frontends::languages());
+  bundle.gates = bundle.config.gates;
+  bundle.analyses = analyse_campaign(bundle.config, options, cache);
   require_mutants(bundle);
   return bundle;
 }
 
 }  // namespace
 
-Bundle open_campaign(const std::string& path, const frontends::Mutators& mutators,
+Bundle open_campaign(const std::string& path, const AnalysisOptions& options,
                      const store::Cache& cache) {
-  return is_bundle(path) ? read_bundle(path) : make_bundle(path, mutators, cache);
+  return is_bundle(path) ? read_bundle(path) : make_bundle(path, options, cache);
 }
 
 Bundle read_bundle(const std::string& path) {
@@ -155,7 +124,7 @@ void keep_changed_mutants(Bundle& bundle, const std::string& revision) {
     return path_beside(bundle.config.root, edit.file);
   };
   std::set<std::string> files;
-  for (const std::vector<worker::Analysed>& analyses : bundle.analyses) {
+  for (const std::vector<Analysed>& analyses : bundle.analyses) {
     for (const edit::Edit& edit : analyses.front().edits) {
       if (edit.role == edit::Role::mutant) {
         files.insert(file_of(edit));
@@ -169,7 +138,7 @@ void keep_changed_mutants(Bundle& bundle, const std::string& revision) {
     return edit.role == edit::Role::mutant &&
            !changes.at(file_of(edit)).touches(edit.begin.line, edit.end.line);
   };
-  for (std::vector<worker::Analysed>& analyses : bundle.analyses) {
+  for (std::vector<Analysed>& analyses : bundle.analyses) {
     std::erase_if(analyses.front().edits, is_unchanged);
   }
   bundle.gates.may_be_empty = true;

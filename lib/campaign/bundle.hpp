@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "campaign/analysis.hpp"
 #include "config/config.hpp"
-#include "frontends/cuda/analysis.hpp"
 #include "score/gates.hpp"
-#include "worker/analysed.hpp"
 
 namespace numoracle::campaign {
 
@@ -19,11 +18,11 @@ struct Bundle {
   config::ConfigFiles files;
   config::Config config;
   score::Gates gates;
-  std::vector<std::vector<worker::Analysed>> analyses;  // By subject, then by implementation.
+  Analyses analyses;
 };
 
 // `path` names a campaign, a kernel.json or a bundle.
-Bundle open_campaign(const std::string& path, const frontends::Mutators& mutators,
+Bundle open_campaign(const std::string& path, const AnalysisOptions& options,
                      const store::Cache& cache);
 
 Bundle read_bundle(const std::string& path);

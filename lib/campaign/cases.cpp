@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/parallel.hpp"
@@ -60,6 +61,11 @@ void Case::prepare() {
   }
 }
 
+std::uint32_t Case::host_seed() const {
+  return static_cast<std::uint32_t>(
+      hash64(fmt::format("{} {} {} {}", config_.seed, which_.repeat, facts_.group, facts_.shape)));
+}
+
 void Case::write_inputs(std::span<std::byte> memory) const {
   const std::vector<const ir::Port*> ports = worker::shared_ports(program());
   for (std::size_t i = 0; i < ports.size() - program().outputs.size(); ++i) {
@@ -67,8 +73,8 @@ void Case::write_inputs(std::span<std::byte> memory) const {
   }
 }
 
-Outputs Case::read_outputs(std::span<const std::byte> memory) const {
-  Outputs outputs;
+RunOutputs Case::read_outputs(std::span<const std::byte> memory) const {
+  RunOutputs outputs;
   std::size_t index = offsets_.size() - program().outputs.size();
   for (const ir::Port& port : program().outputs) {
     const std::span<const std::byte> bytes = memory.subspan(offsets_[index++], byte_size(port));
@@ -78,7 +84,7 @@ Outputs Case::read_outputs(std::span<const std::byte> memory) const {
   return outputs;
 }
 
-score::RunFacts Case::judge(const Outputs& outputs) const {
+score::RunFacts Case::judge(const RunOutputs& outputs) const {
   {
     const std::scoped_lock lock(mutex_);
     if (const auto known = judged_.find(outputs.hash); known != judged_.end()) {
@@ -93,12 +99,12 @@ score::RunFacts Case::judge(const Outputs& outputs) const {
   return judged_[outputs.hash] = run;
 }
 
-oracle::Explanation Case::explain(const Outputs& outputs) const {
+oracle::Explanation Case::explain(const RunOutputs& outputs) const {
   return oracle::explain(program(), inputs_, outputs.tensors, options_);
 }
 
-Verdict Case::judge_accuracy(const Outputs& outputs) const {
-  const ir::Program lenient = reference::accuracy_only(program());
+Verdict Case::judge_accuracy(const RunOutputs& outputs) const {
+  const ir::Program lenient = ir::accuracy_only(program());
   return oracle::prepare(lenient, inputs_, options_).judge(outputs.tensors);
 }
 

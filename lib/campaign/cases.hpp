@@ -14,12 +14,12 @@
 namespace numoracle::campaign {
 
 // The outputs of one run. They view a worker's shared memory, and last until its next run.
-struct Outputs {
+struct RunOutputs {
   Tensors tensors;
   std::uint64_t hash = 0;
 };
 
-// Safe to use from several threads at once.
+// Several threads may use a case at once.
 class Case {
  public:
   // Its tensors take up the shared memory from `offset` to end().
@@ -35,16 +35,19 @@ class Case {
   const std::vector<std::size_t>& offsets() const { return offsets_; }
   std::size_t end() const { return end_; }
 
+  // Host code that draws random numbers seeds its generators with this before it runs the case.
+  std::uint32_t host_seed() const;
+
   void write_inputs(std::span<std::byte> memory) const;
-  Outputs read_outputs(std::span<const std::byte> memory) const;
+  RunOutputs read_outputs(std::span<const std::byte> memory) const;
 
   // Outputs equal to ones already judged are not judged again. `differs` is left false.
-  score::RunFacts judge(const Outputs& outputs) const;
+  score::RunFacts judge(const RunOutputs& outputs) const;
 
-  oracle::Explanation explain(const Outputs& outputs) const;
+  oracle::Explanation explain(const RunOutputs& outputs) const;
 
-  // With every `cast` of the reference optional.
-  Verdict judge_accuracy(const Outputs& outputs) const;
+  // Judges with every `cast` of the reference optional.
+  Verdict judge_accuracy(const RunOutputs& outputs) const;
 
  private:
   const ir::Program& program() const { return subject_.shapes[which_.shape].program; }
@@ -53,7 +56,7 @@ class Case {
   const config::SubjectConfig& subject_;
   config::CaseConfig which_;
   oracle::Options options_;
-  std::vector<std::size_t> offsets_;  // Of each of shared_ports().
+  std::vector<std::size_t> offsets_;  // There is one for each of shared_ports().
   std::size_t end_;
   std::int64_t elements_ = 0;
 

@@ -14,7 +14,7 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  // Safe to call from several threads at once.
+  // Several threads may call it at once.
   void advance(const std::string& subject);
 
  private:
@@ -28,7 +28,7 @@ class Progress {
   std::mutex mutex_;
 };
 
-// "42 s", "3 min 05 s" or "2 h 10 min".
+// Gives "42 s", "3 min 05 s" or "2 h 10 min".
 std::string duration_text(double seconds);
 
 }  // namespace numoracle::campaign

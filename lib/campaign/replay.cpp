@@ -9,7 +9,7 @@
 namespace numoracle::campaign {
 namespace {
 
-// For each input group: how many of its runs differ, and who rejects one.
+// Says, for each input group, how many of its runs differ and which oracles reject one.
 std::string group_table(const Trial& trial, const score::Execution& execution,
                         const config::SubjectConfig& subject,
                         const std::vector<std::string>& oracles) {
@@ -40,7 +40,7 @@ std::string group_table(const Trial& trial, const score::Execution& execution,
   return table;
 }
 
-// The first run that numoracle rejects, or else the first that differs.
+// Finds the first run that numoracle rejects, or else the first that differs.
 std::size_t most_telling_case(const score::Execution& execution) {
   const auto rank = [](const score::RunFacts& run) {
     return std::pair(run.verdicts.rejects(score::main_oracle), run.differs);
@@ -50,11 +50,11 @@ std::size_t most_telling_case(const score::Execution& execution) {
 
 }  // namespace
 
-Located find_build(const Bundle& bundle, const std::string& id) {
-  std::vector<Located> matches;
+LocatedBuild find_build(const Bundle& bundle, const std::string& id) {
+  std::vector<LocatedBuild> matches;
   std::vector<std::string> ids;
   for (std::size_t subject = 0; subject < bundle.analyses.size(); ++subject) {
-    for (const Entry& entry : list_builds(bundle, subject)) {
+    for (const PlannedBuild& entry : list_builds(bundle, subject)) {
       if (entry.edit.id == id) {
         return {subject, entry};
       }
@@ -73,7 +73,7 @@ Located find_build(const Bundle& bundle, const std::string& id) {
   return matches.front();
 }
 
-std::string describe_build(const Bundle& bundle, const Located& build) {
+std::string describe_build(const Bundle& bundle, const LocatedBuild& build) {
   const edit::Edit& edit = build.entry.edit;
   const std::string place =
       edit.file.empty() ? ""
@@ -82,25 +82,25 @@ std::string describe_build(const Bundle& bundle, const Located& build) {
   return fmt::format("{}\n{}{}\n{}\n", edit.id, place, edit.description, trim(diff));
 }
 
-std::string replay(const Bundle& bundle, const Located& build, const Machine& machine,
+std::string replay(const Bundle& bundle, const LocatedBuild& build, const Host& host,
                    const json::Value& profile) {
-  Trial trial(bundle, build.subject, machine, oracle_options(profile));
+  Trial trial(bundle, build.subject, host, oracle_options(profile));
   Timings timings;
-  Crew crew(machine, 0, timings);
-  std::optional<Subject> subject(trial.open(crew, 0));
-  const store::Results original = trial.start(*subject, {});
+  Crew crew(host, 0, timings);
+  std::optional<OpenImplementation> opened(trial.open(crew, 0));
+  const store::Results original = trial.start(*opened, {});
   if (!trial.original_runs()) {
     return fmt::format("the original crashed: {}\n", *original.executions.begin()->second.crash);
   }
   if (build.entry.implementation != 0) {
-    subject.emplace(trial.open(crew, build.entry.implementation));
+    opened.emplace(trial.open(crew, build.entry.implementation));
   }
   const edit::Edit& edit = build.entry.edit;
-  const Build built = subject->build({&edit, 1}).at(0);
+  const worker::BuiltEdit built = opened->build({&edit, 1}).at(0);
   if (built.fingerprint.empty()) {
     return "it does not compile:\n" + built.log;
   }
-  const score::Execution execution = trial.execute(*subject, built, edit.role);
+  const score::Execution execution = trial.execute(*opened, built, edit.role);
   if (execution.crash) {
     return fmt::format("it crashed{}: {}\n", execution.screened ? " in the emulator" : "",
                        *execution.crash);
@@ -115,9 +115,9 @@ std::string replay(const Bundle& bundle, const Located& build, const Machine& ma
   }
   const std::size_t index = most_telling_case(execution);
   const Case& input = *trial.cases()[index];
-  const oracle::Explanation explanation = input.explain(subject->outputs(index));
+  const oracle::Explanation explanation = input.explain(opened->outputs(index));
   text += fmt::format("\non {}, {}, on {}:\n{}\n", input.facts().group, input.facts().shape,
-                      machine.device.name, trim(explanation.text));
+                      host.device.name, trim(explanation.text));
   return text;
 }
 

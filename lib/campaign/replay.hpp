@@ -1,4 +1,4 @@
-// One build of a finished run again, with the oracle's full explanation.
+// Runs one build of a finished run again, with the oracle's full explanation.
 #pragma once
 
 #include <string>
@@ -7,19 +7,19 @@
 
 namespace numoracle::campaign {
 
-struct Located {
+struct LocatedBuild {
   std::size_t subject = 0;
-  Entry entry;
+  PlannedBuild entry;
 };
 
-// The build with this id, or the only one whose id ends so. Throws InputError otherwise.
-Located find_build(const Bundle& bundle, const std::string& id);
+// Finds the build with this id, or the only one whose id ends so. Throws InputError otherwise.
+LocatedBuild find_build(const Bundle& bundle, const std::string& id);
 
-// Its id, place, description and diff.
-std::string describe_build(const Bundle& bundle, const Located& build);
+// Gives the build's id, place, description and diff.
+std::string describe_build(const Bundle& bundle, const LocatedBuild& build);
 
-// Which oracles reject it on each input group, and the explanation of its most telling run.
-std::string replay(const Bundle& bundle, const Located& build, const Machine& machine,
+// Says which oracles reject the build on each input group, and explains its most telling run.
+std::string replay(const Bundle& bundle, const LocatedBuild& build, const Host& host,
                    const json::Value& profile);
 
 }  // namespace numoracle::campaign

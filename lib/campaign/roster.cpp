@@ -1,9 +1,11 @@
 #include "campaign/roster.hpp"
 
 #include <algorithm>
+#include <map>
 
-#include "support/error.hpp"
+#include "frontends/registry.hpp"
 #include "support/hash.hpp"
+#include "support/parallel.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::campaign {
@@ -28,7 +30,7 @@ edit::Edit whole_build(const config::SubjectConfig& subject,
 
 score::SubjectFacts describe_subject(const Bundle& bundle, std::size_t index) {
   const config::SubjectConfig& config = bundle.config.subjects[index];
-  const worker::Analysed& original = bundle.analyses[index].front();
+  const Analysed& original = bundle.analyses[index].front();
   const Format format = config.types.empty() ? config.shapes.front().program.outputs.front().format
                                              : config.types.begin()->second;
   score::SubjectFacts subject{
@@ -37,15 +39,15 @@ score::SubjectFacts describe_subject(const Bundle& bundle, std::size_t index) {
       .sources = original.sources,
       .liger_stands_in = baseline::liger_stands_in(config.baselines, format),
       .change = config.change,
-      .wants_mutants = config.mutants.enabled && !bundle.gates.may_be_empty};
-  for (const worker::Analysed& analysed : bundle.analyses[index]) {
+      .wants_mutants = config.limits.mutants && !bundle.gates.may_be_empty};
+  for (const Analysed& analysed : bundle.analyses[index]) {
     for (const std::string& warning : analysed.warnings) {
       if (std::ranges::count(subject.warnings, warning) == 0) {
         subject.warnings.push_back(warning);
       }
     }
   }
-  for (Entry& entry : list_builds(bundle, index)) {
+  for (PlannedBuild& entry : list_builds(bundle, index)) {
     if (entry.edit.id != store::before_id) {
       std::string diff = edit::diff(original.sources, entry.edit);
       subject.builds.push_back({.edit = std::move(entry.edit), .diff = std::move(diff)});
@@ -54,33 +56,50 @@ score::SubjectFacts describe_subject(const Bundle& bundle, std::size_t index) {
   return subject;
 }
 
-std::string subject_key(const Bundle& bundle, std::size_t index, const Machine& machine,
-                        const json::Value& profile) {
+using Toolchains = std::map<std::string, std::string>;
+
+// Gives the toolchain of each language that the campaign has, by the language's name.
+Toolchains toolchains_of(const config::Config& config) {
+  Toolchains toolchains;
+  for (const config::SubjectConfig& subject : config.subjects) {
+    for (const config::Implementation& implementation : subject.implementations) {
+      if (!toolchains.contains(implementation.language)) {
+        toolchains[implementation.language] = frontends::front_end_of(implementation).toolchain();
+      }
+    }
+  }
+  return toolchains;
+}
+
+std::string subject_key(const Bundle& bundle, std::size_t index, const Host& host,
+                        const json::Value& profile, const Toolchains& toolchains,
+                        const store::Cache& cache) {
   const config::Config& config = bundle.config;
   const config::SubjectConfig& subject = config.subjects[index];
-  json::Array parts{store::program_digest(),
-                    subject.digest,
-                    config.seed,
-                    config.baselines,
-                    profile,
-                    machine.device.name,
-                    machine.device.multiprocessors};
-  if (machine.gpus > 0) {
-    parts.emplace_back(machine.emulator.timeout_seconds);
+  json::Array parts{store::program_digest(),    subject.digest, config.seed,
+                    config.baselines,           profile,        host.device.name,
+                    host.device.multiprocessors};
+  if (host.gpus > 0) {
+    parts.emplace_back(host.timeout_seconds);
   }
   for (std::size_t i = 0; i < subject.implementations.size(); ++i) {
-    parts.emplace_back(subject.implementations[i].is_python() ? machine.python_compiler
-                                                              : machine.cuda_compiler);
-    parts.push_back(bundle.analyses[index][i].code);
+    const config::Implementation& implementation = subject.implementations[i];
+    const Analysed& analysed = bundle.analyses[index][i];
+    const worker::AnalysisJob job{config, subject, implementation, cache, host.device.architecture};
+    parts.emplace_back(toolchains.at(implementation.language));
+    parts.push_back(analysed.code);
+    parts.emplace_back(analysed.state
+                           ? *analysed.state
+                           : frontends::front_end_of(implementation).state(job, analysed.code));
   }
   return digest(json::Value(std::move(parts)).dump());
 }
 
 }  // namespace
 
-std::vector<Entry> list_builds(const Bundle& bundle, std::size_t subject) {
+std::vector<PlannedBuild> list_builds(const Bundle& bundle, std::size_t subject) {
   const config::SubjectConfig& config = bundle.config.subjects[subject];
-  std::vector<Entry> entries;
+  std::vector<PlannedBuild> entries;
   entries.reserve(config.implementations.size());
   for (const config::Implementation& implementation : config.implementations) {
     entries.push_back({entries.size(), whole_build(config, implementation)});
@@ -91,13 +110,16 @@ std::vector<Entry> list_builds(const Bundle& bundle, std::size_t subject) {
   return entries;
 }
 
-store::Manifest make_manifest(const Bundle& bundle, const Machine& machine,
-                              const json::Value& profile, store::Shard shard) {
-  std::vector<std::string> compilers{machine.cuda_compiler, machine.python_compiler};
-  std::erase(compilers, "");
+store::Manifest make_manifest(const Bundle& bundle, const Host& host, const json::Value& profile,
+                              store::Shard shard, const store::Cache& cache) {
+  const Toolchains toolchains = toolchains_of(bundle.config);
+  std::vector<std::string> compilers;
+  for (const auto& [language, toolchain] : toolchains) {
+    compilers.push_back(toolchain);
+  }
   store::Manifest manifest{.facts = {.campaign = bundle.config.name,
-                                     .backend = machine.gpus > 0 ? "gpu" : "cpu",
-                                     .device = machine.device.name,
+                                     .backend = host.gpus > 0 ? "gpu" : "cpu",
+                                     .device = host.device.name,
                                      .compiler = join(compilers, "; "),
                                      .seed = bundle.config.seed,
                                      .oracles = config::oracle_names(bundle.config)},
@@ -106,24 +128,27 @@ store::Manifest make_manifest(const Bundle& bundle, const Machine& machine,
                            .profile = profile};
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
     manifest.facts.subjects.push_back(describe_subject(bundle, i));
-    manifest.keys.push_back(subject_key(bundle, i, machine, profile));
   }
+  manifest.keys.resize(bundle.analyses.size());
+  parallel_for(manifest.keys.size(), [&](std::size_t i, int /*thread*/) {
+    manifest.keys[i] = subject_key(bundle, i, host, profile, toolchains, cache);
+  });
   return manifest;
 }
 
-std::vector<std::vector<Entry>> builds_of_shard(const Bundle& bundle, store::Shard shard) {
-  std::vector<std::vector<Entry>> subjects;
+std::vector<std::vector<PlannedBuild>> builds_of_shard(const Bundle& bundle, store::Shard shard) {
+  std::vector<std::vector<PlannedBuild>> subjects;
   std::size_t total = 0;
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
     subjects.push_back(list_builds(bundle, i));
     std::erase_if(subjects.back(),
-                  [](const Entry& entry) { return entry.edit.suppressed.has_value(); });
+                  [](const PlannedBuild& entry) { return entry.edit.suppressed.has_value(); });
     total += subjects.back().size();
   }
   std::size_t position = 0;
-  for (std::vector<Entry>& entries : subjects) {
-    std::vector<Entry> ours;
-    for (Entry& entry : entries) {
+  for (std::vector<PlannedBuild>& entries : subjects) {
+    std::vector<PlannedBuild> ours;
+    for (PlannedBuild& entry : entries) {
       if (std::cmp_equal(position++ * shard.count / total, shard.index)) {
         ours.push_back(std::move(entry));
       }

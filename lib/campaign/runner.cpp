@@ -18,10 +18,10 @@ using Clock = std::chrono::steady_clock;
 
 class Runner {
  public:
-  Runner(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+  Runner(const Bundle& bundle, const Host& host, const RunOptions& options,
          const store::Cache& cache, store::Store& store)
       : bundle_(bundle),
-        machine_(machine),
+        host_(host),
         options_(options),
         cache_(cache),
         store_(store),
@@ -29,8 +29,8 @@ class Runner {
         subjects_(bundle.analyses.size()) {}
 
   json::Value run() {
-    std::vector<std::vector<Entry>> builds = builds_to_do();
-    const auto has_work = [](const std::vector<Entry>& entries) { return !entries.empty(); };
+    std::vector<std::vector<PlannedBuild>> builds = builds_to_do();
+    const auto has_work = [](const std::vector<PlannedBuild>& entries) { return !entries.empty(); };
     // With fewer subjects than threads, the threads share the preparing of each.
     if (std::ranges::count_if(builds, has_work) < thread_count()) {
       for (std::size_t i = 0; i < builds.size() && !should_stop(); ++i) {
@@ -58,15 +58,15 @@ class Runner {
     std::string key;
     std::optional<Trial> trial;
     std::mutex mutex;
-    store::Results results;  // All that the store has.
+    store::Results results;  // They are all that the store has.
   };
 
   // Takes what the store and the cache have, and lists the rest.
-  std::vector<std::vector<Entry>> builds_to_do() {
+  std::vector<std::vector<PlannedBuild>> builds_to_do() {
     const store::Manifest manifest =
-        make_manifest(bundle_, machine_, options_.profile, options_.shard);
+        make_manifest(bundle_, host_, options_.profile, options_.shard, cache_);
     store_.set_manifest(manifest);
-    std::vector<std::vector<Entry>> builds = builds_of_shard(bundle_, options_.shard);
+    std::vector<std::vector<PlannedBuild>> builds = builds_of_shard(bundle_, options_.shard);
     std::size_t total = 0;
     std::size_t left = 0;
     std::size_t originals_again = 0;
@@ -78,14 +78,15 @@ class Runner {
       originals_again += !builds[i].empty() && !builds[i].front().is_original() ? 1 : 0;
     }
     log::info(fmt::format("{}: {} builds on {}; {} done before, {} to run", bundle_.config.name,
-                          total, machine_.device.name, total - left, left));
+                          total, host_.device.name, total - left, left));
     progress_.emplace(left + originals_again);
     return builds;
   }
 
-  void recall(SubjectState& subject, std::vector<Entry>& entries) {
+  void recall(SubjectState& subject, std::vector<PlannedBuild>& entries) {
     const auto is_in = [](const store::Results& results) {
-      return [&results](const Entry& entry) { return results.builds.contains(entry.edit.id); };
+      return
+          [&results](const PlannedBuild& entry) { return results.builds.contains(entry.edit.id); };
     };
     subject.results = store_.results(subject.key);
     std::erase_if(entries, is_in(subject.results));
@@ -105,13 +106,13 @@ class Runner {
   void prepare(std::size_t index) {
     if (!subjects_[index].trial) {
       const Stopwatch stopwatch(timings_.preparing);
-      subjects_[index].trial.emplace(bundle_, index, machine_, oracle_options_);
+      subjects_[index].trial.emplace(bundle_, index, host_, oracle_options_);
     }
   }
 
   void work(Schedule& schedule, int index) {
-    Crew crew(machine_, index, timings_);
-    std::optional<Subject> subject;
+    Crew crew(host_, index, timings_);
+    std::optional<OpenImplementation> opened;
     std::optional<std::size_t> last_subject;
     std::size_t last_implementation = 0;
     while (const std::optional<Task> task = schedule.next(last_subject)) {
@@ -122,11 +123,11 @@ class Runner {
       SubjectState& state = subjects_[task->subject];
       prepare(task->subject);
       if (last_subject != task->subject || last_implementation != task->implementation) {
-        subject.emplace(state.trial->open(crew, task->implementation));
+        opened.emplace(state.trial->open(crew, task->implementation));
         last_subject = task->subject;
         last_implementation = task->implementation;
       }
-      record(state, perform(*task, *subject));
+      record(state, perform(*task, *opened));
       if (schedule.finish(*task, state.trial->original_runs())) {
         cache_results(cache_, state.key, state.results);
         state.trial.reset();
@@ -135,17 +136,17 @@ class Runner {
     }
   }
 
-  store::Results perform(const Task& task, Subject& subject) {
+  store::Results perform(const Task& task, OpenImplementation& opened) {
     SubjectState& state = subjects_[task.subject];
     const std::string& name = bundle_.config.subjects[task.subject].name;
     try {
       if (task.implementation == 0 && !task.edits.empty()) {
-        return run_batch(task, subject);
+        return run_batch(task, opened);
       }
       store::Results results =
           task.edits.empty()
-              ? state.trial->start(subject, list_builds(bundle_, task.subject).front().edit)
-              : state.trial->run_written(subject, task.implementation, task.edits.front().id);
+              ? state.trial->start(opened, list_builds(bundle_, task.subject).front().edit)
+              : state.trial->run_written(opened, task.implementation, task.edits.front().id);
       progress_->advance(name);
       return results;
     } catch (const device::Unsupported& error) {
@@ -153,21 +154,21 @@ class Runner {
     }
   }
 
-  store::Results run_batch(const Task& task, Subject& subject) {
+  store::Results run_batch(const Task& task, OpenImplementation& opened) {
     SubjectState& state = subjects_[task.subject];
-    const std::vector<Build> builds = subject.build(task.edits);
+    const std::vector<worker::BuiltEdit> builds = opened.build(task.edits);
     store::Results results;
     for (std::size_t i = 0; i < task.edits.size() && !should_stop(); ++i) {
       const edit::Edit& edit = task.edits[i];
-      const Build& build = builds.at(i);
+      const worker::BuiltEdit& build = builds.at(i);
       if (!build.fingerprint.empty() && !results.executions.contains(build.fingerprint) &&
           !has_run(state, build.fingerprint)) {
-        results.executions[build.fingerprint] = state.trial->execute(subject, build, edit.role);
+        results.executions[build.fingerprint] = state.trial->execute(opened, build, edit.role);
       }
       results.builds[edit.id] = {build.fingerprint, build.log, state.trial->reached(edit)};
       progress_->advance(bundle_.config.subjects[task.subject].name);
     }
-    state.trial->check_device(subject);
+    state.trial->check_device(opened);
     return results;
   }
 
@@ -183,7 +184,7 @@ class Runner {
   }
 
   const Bundle& bundle_;
-  const Machine& machine_;
+  const Host& host_;
   const RunOptions& options_;
   const store::Cache& cache_;
   store::Store& store_;
@@ -197,9 +198,9 @@ class Runner {
 
 }  // namespace
 
-json::Value run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+json::Value run_campaign(const Bundle& bundle, const Host& host, const RunOptions& options,
                          const store::Cache& cache, store::Store& store) {
-  json::Value timings = Runner(bundle, machine, options, cache, store).run();
+  json::Value timings = Runner(bundle, host, options, cache, store).run();
   store.mark_ended();
   return timings;
 }

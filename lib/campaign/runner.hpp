@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "campaign/bundle.hpp"
-#include "campaign/machine.hpp"
+#include "campaign/host.hpp"
 #include "store/cache.hpp"
 #include "store/store.hpp"
 
@@ -13,13 +13,13 @@ namespace numoracle::campaign {
 
 struct RunOptions {
   store::Shard shard;
-  json::Value profile;  // Null for the default.
+  json::Value profile;  // It is null for the default profile.
   // No build starts after it; those left over stay pending.
   std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
 // Uses thread_count() threads, each with its own workers. Returns where the time went.
-json::Value run_campaign(const Bundle& bundle, const Machine& machine, const RunOptions& options,
+json::Value run_campaign(const Bundle& bundle, const Host& host, const RunOptions& options,
                          const store::Cache& cache, store::Store& store);
 
 }  // namespace numoracle::campaign

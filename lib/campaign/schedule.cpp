@@ -12,16 +12,17 @@ constexpr std::size_t smallest_batch = 4;
 
 }  // namespace
 
-Schedule::Schedule(std::vector<std::vector<Entry>> builds, int threads) : queues_(builds.size()) {
+Schedule::Schedule(std::vector<std::vector<PlannedBuild>> builds, int threads)
+    : queues_(builds.size()) {
   std::size_t total = 0;
-  for (const std::vector<Entry>& entries : builds) {
+  for (const std::vector<PlannedBuild>& entries : builds) {
     total += entries.size();
   }
   const std::size_t batch = std::clamp(total / threads / 2, smallest_batch, largest_batch);
   for (std::size_t subject = 0; subject < builds.size(); ++subject) {
     Queue& queue = queues_[subject];
     queue.stage = builds[subject].empty() ? Stage::started : Stage::waiting;
-    for (Entry& entry : builds[subject]) {
+    for (PlannedBuild& entry : builds[subject]) {
       if (entry.is_original()) {
         continue;  // Starting the subject runs it.
       }
@@ -38,7 +39,7 @@ std::optional<std::size_t> Schedule::choose(std::optional<std::size_t> last_subj
   if (last_subject && !queues_[*last_subject].tasks.empty()) {
     return last_subject;
   }
-  // The longest first, so that none is left to run alone at the end.
+  // The longest goes first, so that none is left to run alone at the end.
   const auto rank = [](const Queue& queue) -> std::pair<int, std::size_t> {
     if (queue.stage == Stage::waiting) {
       return {2, queue.tasks.size()};

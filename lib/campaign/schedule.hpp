@@ -23,7 +23,7 @@ struct Task {
 class Schedule {
  public:
   // A subject with no builds is not started.
-  Schedule(std::vector<std::vector<Entry>> builds, int threads);
+  Schedule(std::vector<std::vector<PlannedBuild>> builds, int threads);
 
   // Waits for work. Gives nothing once none can come.
   std::optional<Task> next(std::optional<std::size_t> last_subject);

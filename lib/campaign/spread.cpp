@@ -10,7 +10,7 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return std::ranges::equal(a.bytes(), b.bytes());
 }
 
-// Infinite where only one of two elements is finite.
+// The distance is infinite where only one of two elements is finite.
 double squared_distance(const Tensor& a, const Tensor& b) {
   const std::vector<double> ours = a.values();
   const std::vector<double> theirs = b.values();
@@ -26,15 +26,15 @@ double squared_distance(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-void Spread::add(const Outputs& original) {
-  if (std::ranges::count(samples_, original.hash, &Outputs::hash) > 0) {
+void Spread::add(const RunOutputs& original) {
+  if (std::ranges::count(samples_, original.hash, &RunOutputs::hash) > 0) {
     return;
   }
-  Outputs kept{.hash = original.hash};
+  RunOutputs kept{.hash = original.hash};
   for (const auto& [name, tensor] : original.tensors) {
     std::vector<std::byte> bytes(tensor.bytes().begin(), tensor.bytes().end());
     kept.tensors.emplace(name, Tensor(tensor.format(), tensor.shape(), std::move(bytes)));
-    for (const Outputs& sample : samples_) {
+    for (const RunOutputs& sample : samples_) {
       if (const Tensor& other = sample.tensors.at(name); !same_bits(tensor, other)) {
         diameters_[name] = std::max(diameters_[name], squared_distance(tensor, other));
       }
@@ -43,13 +43,13 @@ void Spread::add(const Outputs& original) {
   samples_.push_back(std::move(kept));
 }
 
-bool Spread::differs(const Outputs& outputs) const {
+bool Spread::differs(const RunOutputs& outputs) const {
   if (!varies()) {
     return outputs.hash != samples_.front().hash;
   }
   for (const auto& output : outputs.tensors) {
     const auto diameter = diameters_.find(output.first);
-    const auto is_near = [&](const Outputs& sample) {
+    const auto is_near = [&](const RunOutputs& sample) {
       const Tensor& other = sample.tensors.at(output.first);
       return diameter == diameters_.end()
                  ? same_bits(output.second, other)

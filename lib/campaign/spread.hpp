@@ -9,18 +9,18 @@ namespace numoracle::campaign {
 
 class Spread {
  public:
-  void add(const Outputs& original);
+  void add(const RunOutputs& original);
 
   // Whether the original has given more than one result, as with atomics.
   bool varies() const { return samples_.size() > 1; }
 
   // Whether some output is further from every run of the original, in the 2-norm, than any two of
   // those are from each other. An output that never varied must keep its bits.
-  bool differs(const Outputs& outputs) const;
+  bool differs(const RunOutputs& outputs) const;
 
  private:
-  std::vector<Outputs> samples_;             // Distinct, and with bytes of their own.
-  std::map<std::string, double> diameters_;  // Squared, of each output that varied.
+  std::vector<RunOutputs> samples_;          // They are distinct, and own their bytes.
+  std::map<std::string, double> diameters_;  // Each output that varied has one, squared.
 };
 
 }  // namespace numoracle::campaign

@@ -10,14 +10,14 @@
 namespace numoracle::campaign {
 
 struct Timings {
-  // In seconds.
+  // These are in seconds.
   std::atomic<double> preparing = 0;
   std::atomic<double> compiling = 0;
   std::atomic<double> screening = 0;
   std::atomic<double> running = 0;
   std::atomic<double> judging = 0;
   std::atomic<double> explaining = 0;
-  // Of the emulator's runs that did not crash, with the parsing of their PTX.
+  // These cover the emulator's runs that did not crash, with the parsing of their PTX.
   std::atomic<double> emulator_seconds = 0;
   std::atomic<std::uint64_t> emulator_instructions = 0;
 

@@ -9,8 +9,8 @@
 namespace numoracle::campaign {
 namespace {
 
-// In warp instructions. A correct build gets about a minute of the emulator for one case, and a
-// mutant this many times what the original takes on the same shape.
+// Budgets are in warp instructions. A correct build gets about a minute of the emulator for one
+// case, and a mutant this many times what the original takes on the same shape.
 constexpr std::uint64_t correct_budget = std::uint64_t{1} << 31;
 constexpr std::uint64_t mutant_budget_factor = 20;
 
@@ -28,8 +28,10 @@ std::string start_of(const std::string& log) {
   return join(lines, "\n");
 }
 
-// On a GPU the original runs a few times, and more if its results vary.
-constexpr int first_samples = 4;
+// The original runs a few times to show whether its results vary, and more often if they do. In the
+// emulator only host code can make them vary.
+constexpr int samples_on_gpu = 4;
+constexpr int samples_of_host_code = 2;
 constexpr int most_samples = 32;
 
 bool is_rejected(const score::RunFacts& run) {
@@ -44,12 +46,12 @@ bool touches(const std::map<std::string, std::set<int>>& lines, const edit::Edit
 
 }  // namespace
 
-Trial::Trial(const Bundle& bundle, std::size_t index, const Machine& machine,
+Trial::Trial(const Bundle& bundle, std::size_t index, const Host& host,
              const oracle::Options& options)
     : campaign_(bundle.config),
       config_(bundle.config.subjects[index]),
       analyses_(bundle.analyses[index]),
-      machine_(machine),
+      host_(host),
       cases_(prepare_cases(campaign_, config_, options)),
       spreads_(cases_.size()) {
   for (std::size_t i = 0; i < cases_.size(); ++i) {
@@ -59,15 +61,14 @@ Trial::Trial(const Bundle& bundle, std::size_t index, const Machine& machine,
   mutant_request_ = correct_request_;
 }
 
-Subject Trial::open(Crew& crew, std::size_t implementation) const {
-  return {
-      crew,  machine_, config_, config_.implementations[implementation], analyses_[implementation],
-      cases_};
+OpenImplementation Trial::open(Crew& crew, std::size_t implementation) const {
+  return {crew,  host_, config_, config_.implementations[implementation], analyses_[implementation],
+          cases_};
 }
 
-Build Trial::build_whole(Subject& subject, std::size_t implementation) const {
+worker::BuiltEdit Trial::build_whole(OpenImplementation& opened, std::size_t implementation) const {
   const edit::Edit nothing{.id = config_.name};
-  Build build = subject.build({&nothing, 1}).at(0);
+  worker::BuiltEdit build = opened.build({&nothing, 1}).at(0);
   if (build.fingerprint.empty()) {
     throw InputError("{} ({}) does not compile:\n{}", config_.name,
                      config_.implementations[implementation].name, start_of(build.log));
@@ -76,33 +77,34 @@ Build Trial::build_whole(Subject& subject, std::size_t implementation) const {
 }
 
 // A launch that the device refuses is a mistake in the config, not a result.
-device::Outcome Trial::run_whole(Subject& subject, const Build& build, std::size_t implementation,
-                                 const RunRequest& request) const {
-  device::Outcome outcome = subject.run(build, request);
+device::Outcome Trial::run_whole(OpenImplementation& opened, const worker::BuiltEdit& build,
+                                 std::size_t implementation,
+                                 const worker::RunRequest& request) const {
+  device::Outcome outcome = opened.run(build, request);
   if (outcome.crash && outcome.crash->kind == device::Crash::Kind::refused) {
     const config::Implementation& refused = config_.implementations[implementation];
-    const json::Value* launch = refused.settings.find("launch");
-    (launch != nullptr ? *launch : refused.settings)
-        .fail(fmt::format("{} ({}) cannot be launched: {}", config_.name, refused.name,
-                          outcome.crash->message));
+    refused.launch_place.fail(fmt::format("{} ({}) cannot be launched: {}", config_.name,
+                                          refused.name, outcome.crash->message));
   }
   return outcome;
 }
 
-store::Results Trial::start(Subject& subject, const edit::Edit& original) {
+store::Results Trial::start(OpenImplementation& opened, const edit::Edit& original) {
   store::Results results;
   for (const auto& input : cases_) {
     results.cases.push_back(input->facts());
   }
-  original_ = build_whole(subject, 0);
+  original_ = build_whole(opened, 0);
   results.builds[original.id] = {.fingerprint = original_.fingerprint};
-  if (subject.can_screen()) {
-    prepare_screening(subject, results.warnings);
+  results.compilation = {original_.target, original_.unchecked};
+  results.warnings = original_.warnings;
+  if (opened.can_screen()) {
+    prepare_screening(opened, results.warnings);
   }
 
-  RunRequest request = correct_request_;
+  worker::RunRequest request = correct_request_;
   request.record_lines = true;
-  const device::Outcome outcome = run_whole(subject, original_, 0, request);
+  const device::Outcome outcome = run_whole(opened, original_, 0, request);
   score::Execution& execution = results.executions[original_.fingerprint];
   if (outcome.crash) {
     execution.crash = worker::to_string(*outcome.crash);
@@ -111,8 +113,8 @@ store::Results Trial::start(Subject& subject, const edit::Edit& original) {
   if (!outcome.instructions.empty()) {
     learn_from_emulation(request, outcome);
   }
-  sample_original(subject);
-  execution = judge(subject, edit::Role::original);
+  sample_original(opened);
+  execution = judge(opened, edit::Role::original);
   for (const score::RunFacts& run : execution.runs) {
     original_verdicts_.push_back(run.verdicts.of(score::main_oracle));
   }
@@ -120,8 +122,8 @@ store::Results Trial::start(Subject& subject, const edit::Edit& original) {
 }
 
 // Mutants are screened on the first case of each small shape.
-void Trial::prepare_screening(Subject& subject, std::vector<std::string>& warnings) {
-  RunRequest request{.record_lines = true};
+void Trial::prepare_screening(OpenImplementation& opened, std::vector<std::string>& warnings) {
+  worker::RunRequest request{.record_lines = true};
   for (std::size_t i = 0; i < cases_.size(); ++i) {
     if (cases_[i]->elements() <= most_screened_elements) {
       request.cases.push_back(i);
@@ -130,7 +132,7 @@ void Trial::prepare_screening(Subject& subject, std::vector<std::string>& warnin
   }
   constexpr std::string_view unscreened = "its mutants go to the GPU unscreened";
   try {
-    device::Outcome outcome = subject.screen(original_, request);
+    device::Outcome outcome = opened.screen(original_, request);
     if (outcome.crash) {
       warnings.push_back(fmt::format("the emulator stops the original, so {}: {}", unscreened,
                                      worker::to_string(*outcome.crash)));
@@ -150,7 +152,7 @@ void Trial::prepare_screening(Subject& subject, std::vector<std::string>& warnin
   }
 }
 
-void Trial::learn_from_emulation(const RunRequest& request, device::Outcome outcome) {
+void Trial::learn_from_emulation(const worker::RunRequest& request, device::Outcome outcome) {
   std::map<std::size_t, std::uint64_t> most_by_shape;
   for (std::size_t i = 0; i < request.cases.size(); ++i) {
     std::uint64_t& most = most_by_shape[cases_[request.cases[i]]->shape()];
@@ -166,17 +168,19 @@ void Trial::learn_from_emulation(const RunRequest& request, device::Outcome outc
   }
 }
 
-// The first sample is in the subject's memory already, and the last stays there.
-void Trial::sample_original(Subject& subject) {
+// The first sample is in the shared memory already, and the last stays there.
+void Trial::sample_original(OpenImplementation& opened) {
+  const int emulated_samples = opened.runs_host_code() ? samples_of_host_code : 1;
+  const int first_samples = host_.gpus > 0 ? samples_on_gpu : emulated_samples;
   for (int samples = 1;; ++samples) {
     for (std::size_t i = 0; i < cases_.size(); ++i) {
-      spreads_[i].add(subject.outputs(i));
+      spreads_[i].add(opened.outputs(i));
     }
     const bool varies = std::ranges::any_of(spreads_, &Spread::varies);
-    if (machine_.gpus == 0 || samples == (varies ? most_samples : first_samples)) {
+    if (samples == (varies ? most_samples : first_samples)) {
       return;
     }
-    if (const device::Outcome again = subject.run(original_, correct_request_); again.crash) {
+    if (const device::Outcome again = opened.run(original_, correct_request_); again.crash) {
       throw EnvironmentError(
           "the original of {} ran once and then crashed ({}); the device is sick, "
           "or the kernel has a race",
@@ -185,15 +189,15 @@ void Trial::sample_original(Subject& subject) {
   }
 }
 
-store::Results Trial::run_written(Subject& subject, std::size_t implementation,
+store::Results Trial::run_written(OpenImplementation& opened, std::size_t implementation,
                                   const std::string& id) const {
-  const Build build = build_whole(subject, implementation);
-  const device::Outcome outcome = run_whole(subject, build, implementation, correct_request_);
+  const worker::BuiltEdit build = build_whole(opened, implementation);
+  const device::Outcome outcome = run_whole(opened, build, implementation, correct_request_);
   score::Execution execution = outcome.crash
                                    ? score::Execution{.crash = worker::to_string(*outcome.crash)}
-                                   : judge(subject, edit::Role::variant);
+                                   : judge(opened, edit::Role::variant);
   for (std::size_t i = 0; id == store::before_id && i < execution.runs.size(); ++i) {
-    execution.accuracy_verdicts.push_back(cases_[i]->judge_accuracy(subject.outputs(i)));
+    execution.accuracy_verdicts.push_back(cases_[i]->judge_accuracy(opened.outputs(i)));
   }
   // The same code under another launch is another program.
   const std::string fingerprint = id == store::before_id ? id : digest(build.fingerprint + id);
@@ -203,31 +207,32 @@ store::Results Trial::run_written(Subject& subject, std::size_t implementation,
   return results;
 }
 
-std::optional<device::Crash> Trial::screen(Subject& subject, const Build& build) const {
+std::optional<device::Crash> Trial::screen(OpenImplementation& opened,
+                                           const worker::BuiltEdit& build) const {
   try {
     return screening_request_.cases.empty() ? std::nullopt
-                                            : subject.screen(build, screening_request_).crash;
+                                            : opened.screen(build, screening_request_).crash;
   } catch (const device::Unsupported&) {
     return std::nullopt;  // The GPU has the instruction, and will run the mutant.
   }
 }
 
-score::Execution Trial::execute(Subject& subject, const Build& build, edit::Role role) const {
+score::Execution Trial::execute(OpenImplementation& opened, const worker::BuiltEdit& build,
+                                edit::Role role) const {
   const bool is_mutant = role == edit::Role::mutant;
-  if (const auto crash = is_mutant ? screen(subject, build) : std::nullopt) {
+  if (const auto crash = is_mutant ? screen(opened, build) : std::nullopt) {
     return {.crash = worker::to_string(*crash), .screened = true};
   }
-  const device::Outcome outcome =
-      subject.run(build, is_mutant ? mutant_request_ : correct_request_);
+  const device::Outcome outcome = opened.run(build, is_mutant ? mutant_request_ : correct_request_);
   return outcome.crash ? score::Execution{.crash = worker::to_string(*outcome.crash)}
-                       : judge(subject, role);
+                       : judge(opened, role);
 }
 
-score::Execution Trial::judge(const Subject& subject, edit::Role role) const {
+score::Execution Trial::judge(const OpenImplementation& opened, edit::Role role) const {
   score::Execution execution;
   for (std::size_t i = 0; i < cases_.size(); ++i) {
-    const Stopwatch stopwatch(subject.timings().judging);
-    const Outputs outputs = subject.outputs(i);
+    const Stopwatch stopwatch(opened.timings().judging);
+    const RunOutputs outputs = opened.outputs(i);
     execution.runs.push_back(cases_[i]->judge(outputs));
     execution.runs.back().differs = spreads_[i].differs(outputs);
   }
@@ -239,9 +244,9 @@ score::Execution Trial::judge(const Subject& subject, edit::Role role) const {
   }
   const bool has_torch = std::ranges::count(campaign_.baselines, "torch") > 0;
   if (role != edit::Role::mutant || (has_torch && !first->verdicts.rejects("torch"))) {
-    const Stopwatch stopwatch(subject.timings().explaining);
+    const Stopwatch stopwatch(opened.timings().explaining);
     const std::size_t index = first - execution.runs.begin();
-    oracle::Explanation explanation = cases_[index]->explain(subject.outputs(index));
+    oracle::Explanation explanation = cases_[index]->explain(opened.outputs(index));
     execution.rejection = {index, std::move(explanation.text), std::move(explanation.samples)};
   }
   return execution;
@@ -254,14 +259,14 @@ std::optional<bool> Trial::reached(const edit::Edit& edit) const {
   return touches(coverage_.lines_not_run, edit) ? std::optional(false) : std::nullopt;
 }
 
-void Trial::check_device(Subject& subject) const {
-  if (machine_.gpus == 0) {
+void Trial::check_device(OpenImplementation& opened) const {
+  if (host_.gpus == 0) {
     return;
   }
-  const device::Outcome outcome = subject.run(original_, correct_request_);
+  const device::Outcome outcome = opened.run(original_, correct_request_);
   bool sick = outcome.crash.has_value();
   for (std::size_t i = 0; i < cases_.size() && !sick; ++i) {
-    const Outputs outputs = subject.outputs(i);
+    const RunOutputs outputs = opened.outputs(i);
     sick = original_verdicts_[i] != Verdict::rejected && spreads_[i].differs(outputs) &&
            is_rejected(cases_[i]->judge(outputs));
   }

@@ -1,1 +1,1 @@
-numoracle_library(config PUBLIC numoracle::compile numoracle::inputs numoracle::score)
+numoracle_library(config PUBLIC numoracle::edit numoracle::inputs numoracle::ptx numoracle::score)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "config/expression.hpp"
 #include "config/implementations.hpp"
 #include "config/kernel.hpp"
 #include "score/score.hpp"
@@ -35,14 +34,17 @@ KernelDefaults read_defaults(const json::Value& campaign, ConfigFiles& files) {
     read_groups(*groups, files, defaults.groups, defaults.digest);
   }
   if (const json::Value* repeats = campaign.find("repeats")) {
-    defaults.repeats = static_cast<int>(evaluate_integer(*repeats, {}, 1, max_subject_cases));
+    defaults.repeats = static_cast<int>(Formula(*repeats).integer({}, 1, max_subject_cases));
     defaults.digest += repeats->dump();
   }
   if (const json::Value* operators = campaign.find("operators")) {
-    defaults.operators = operators->strings();
-    if (defaults.operators.empty()) {
+    defaults.limits.operators = operators->strings();
+    if (defaults.limits.operators.empty()) {
       operators->fail("no operator is listed, so there would be no mutants");
     }
+  }
+  if (const json::Value* generated = campaign.find("generated_variants")) {
+    defaults.limits.variants = generated->boolean();
   }
   defaults.tolerances = campaign.find("tolerances");
   if (defaults.tolerances != nullptr) {
@@ -80,7 +82,7 @@ void add_own_tolerances(Config& config) {
   for (const std::string& name : names) {
     for (const SubjectConfig& subject : config.subjects) {
       if (!subject.baselines.own.contains(name)) {
-        subject.settings().fail(fmt::format(
+        subject.place.fail(fmt::format(
             "another kernel has the tolerance '{}'; give it here too, or in the campaign", name));
       }
     }
@@ -108,14 +110,25 @@ void check_captured_groups(const Config& config, const std::string& path) {
   }
 }
 
+score::Gates read_campaign_gates(const json::Value& written, const Config& config) {
+  score::Gates gates = score::read_gates(written);
+  std::vector<std::string> oracles = oracle_names(config);
+  oracles.emplace_back(score::tuned_oracle);
+  if (std::ranges::count(oracles, gates.oracle) == 0) {
+    written.at("oracle").fail(fmt::format("the campaign has no oracle '{}'{}", gates.oracle,
+                                          suggestion(gates.oracle, oracles)));
+  }
+  return gates;
+}
+
 void add_subjects(std::vector<SubjectConfig> subjects, Config& config) {
   for (SubjectConfig& subject : subjects) {
-    const json::Value& name = subject.settings().at("name");
     if (std::ranges::count(config.subjects, subject.name, &SubjectConfig::name) > 0) {
-      name.fail(fmt::format("the campaign has {} twice; rename one", subject.name));
+      subject.place.fail(fmt::format("the campaign has {} twice; rename one", subject.name));
     }
     if (config.subjects.size() == max_subjects) {
-      name.fail(fmt::format("the campaign is past the limit of {} subjects", max_subjects));
+      subject.place.fail(
+          fmt::format("the campaign is past the limit of {} subjects", max_subjects));
     }
     config.subjects.push_back(std::move(subject));
   }
@@ -130,7 +143,7 @@ std::vector<std::string> oracle_names(const Config& config) {
   return names;
 }
 
-Config read_config(const std::string& path, ConfigFiles& files) {
+Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages) {
   if (path.ends_with(".cu") || path.ends_with(".cuh")) {
     throw InputError("{0}: this is a kernel, not a campaign; `numoracle init {0}` drafts one",
                      path);
@@ -151,28 +164,26 @@ Config read_config(const std::string& path, ConfigFiles& files) {
 
   Config config{.name = name_from_path(path), .baselines = read_builtin_baselines(campaign)};
   if (const json::Value* seed = campaign.find("seed")) {
-    config.seed = evaluate_integer(*seed, {}, 0, std::int64_t{1} << 53);
-  }
-  if (const json::Value* generated = campaign.find("generated_variants")) {
-    config.generated_variants = generated->boolean();
-  }
-  if (const json::Value* gates = campaign.find("gates")) {
-    config.gates = *gates;
+    config.seed = Formula(*seed).integer({}, 0, std::int64_t{1} << 53);
   }
 
   json::Array kernels;
   std::vector<std::string> paths{files.absolute(real_path)};
   for (const json::Value& entry : entries.array()) {
-    kernels.push_back(load_kernel(entry, files));
-    paths.push_back(files.absolute(source_path(kernels.back())));
+    kernels.push_back(load_kernel(entry, files, languages));
+    const Language& language = language_of(kernels.back(), languages);
+    paths.push_back(files.absolute(language.source_path(kernels.back().at(language.code_key))));
   }
   KernelDefaults defaults = read_defaults(campaign, files);
   config.root = defaults.root = common_folder(paths);
   for (const json::Value& kernel : kernels) {
-    add_subjects(read_kernel(kernel, defaults, files), config);
+    add_subjects(read_kernel(kernel, defaults, files, languages), config);
   }
   add_own_tolerances(config);
   check_captured_groups(config, path);
+  if (const json::Value* gates = campaign.find("gates")) {
+    config.gates = read_campaign_gates(*gates, config);
+  }
   return config;
 }
 

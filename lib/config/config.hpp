@@ -8,15 +8,17 @@
 #include <vector>
 
 #include "baseline/baseline.hpp"
-#include "compile/analysis.hpp"
 #include "config/files.hpp"
+#include "config/language.hpp"
+#include "config/written.hpp"
+#include "edit/selection.hpp"
 #include "inputs/inputs.hpp"
+#include "ptx/target.hpp"
 #include "reference/reference.hpp"
 #include "score/facts.hpp"
+#include "score/gates.hpp"
 
 namespace numoracle::config {
-
-using Numbers = std::map<std::string, double>;
 
 // One way to compute a subject's reference: the original, a written variant, or the kernel before
 // a change.
@@ -25,14 +27,18 @@ struct Implementation {
 
   Role role = Role::original;
   std::string name;
-  json::Value settings;  // The kernel's object, with this implementation's own keys in place.
-
-  bool is_python() const { return settings.find("python") != nullptr; }
+  std::string language;  // It is the name of one of the languages that the config was read with.
+  std::string source;    // It is the path of the file that holds the code.
+  NamedValues values;
+  ConfigPlace launch_place;
+  // The kernel's object, with this implementation's own keys in place. Only the readers of its
+  // language's settings, in lib/frontends, look inside.
+  json::Value keys;
 };
 
 struct ShapeConfig {
-  std::string label;  // "M=4 N=1000"
-  Numbers given;      // As the config's shape has them.
+  std::string label;  // An example is "M=4 N=1000".
+  Numbers given;      // These are the numbers that the shape itself gives.
   reference::Bindings bindings;
   ir::Program program;
 };
@@ -42,14 +48,6 @@ struct CaseConfig {
   std::size_t shape = 0;
   std::size_t group = 0;
   int repeat = 0;
-};
-
-struct MutantChoice {
-  bool enabled = true;
-  // Each of these limits the mutants unless it is empty.
-  std::vector<std::string> operators;
-  std::vector<std::string> functions;
-  std::vector<compile::LineRange> lines;
 };
 
 // One kernel with one choice of types.
@@ -62,22 +60,21 @@ struct SubjectConfig {
   std::vector<CaseConfig> cases;
   inputs::Recipes recipes;
   baseline::Settings baselines;
-  std::vector<Implementation> implementations;  // The original first.
-  MutantChoice mutants;
+  std::vector<Implementation> implementations;  // The original is the first.
+  edit::EditLimits limits;
   std::optional<score::ChangeFacts> change;
-  int min_architecture = 0;
-  std::string digest;  // Of everything in the config, and the files it names, that shapes a run.
-
-  const json::Value& settings() const { return implementations.front().settings; }
+  ptx::Target min_architecture;  // The device must be able to run this target.
+  std::string digest;  // It covers all that shapes a run, in the config and the files it names.
+  std::vector<std::string> warnings;
+  ConfigPlace place;  // The kernel's name is written here.
 };
 
 struct Config {
   std::string name;
-  std::string root;  // The deepest folder that holds the campaign and every source; absolute.
+  std::string root;  // It is the deepest folder that holds the campaign and every source.
   std::uint64_t seed = 1;
-  bool generated_variants = true;
-  std::vector<std::string> baselines;  // Built in, then the user's own.
-  json::Value gates;                   // As written; null if there are none.
+  std::vector<std::string> baselines;  // The built-in ones come before the user's own.
+  score::Gates gates;
   std::vector<SubjectConfig> subjects;
 };
 
@@ -86,10 +83,10 @@ inline constexpr std::int64_t max_subject_bytes = std::int64_t{1} << 30;
 inline constexpr std::size_t max_subject_cases = 10000;
 inline constexpr std::size_t max_subjects = 10000;
 
-// Everything that judges a run: numoracle, its ablations, then the baselines.
+// Names everything that judges a run: numoracle, its ablations, then the baselines.
 std::vector<std::string> oracle_names(const Config& config);
 
 // `path` names a campaign, or a kernel.json as a campaign of one kernel.
-Config read_config(const std::string& path, ConfigFiles& files);
+Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages);
 
 }  // namespace numoracle::config

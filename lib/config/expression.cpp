@@ -1,8 +1,7 @@
 #include "config/expression.hpp"
 
+#include <algorithm>
 #include <cctype>
-#include <charconv>
-#include <cmath>
 
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -14,37 +13,18 @@ bool is_name_letter(unsigned char letter) {
   return std::isalnum(letter) != 0 || letter == '_';
 }
 
+// Gives the identifier or the number that starts at `at`, or else the one letter there.
+std::string_view word_at(std::string_view text, std::size_t at) {
+  std::size_t end = at + 1;
+  while (is_name_letter(text[at]) && end < text.size() && is_name_letter(text[end])) {
+    ++end;
+  }
+  return text.substr(at, end - at);
+}
+
 }  // namespace
 
-double evaluate_number(const json::Value& value, const Numbers& numbers) {
-  if (value.is_boolean()) {
-    return value.boolean() ? 1 : 0;
-  }
-  if (!value.is_string()) {
-    return value.number();
-  }
-  try {
-    return reference::evaluate_scalar(value.string(), numbers);
-  } catch (const InputError& error) {
-    value.fail(error.what());
-  }
-}
-
-std::int64_t evaluate_integer(const json::Value& value, const Numbers& numbers, std::int64_t lowest,
-                              std::int64_t highest) {
-  const double number = evaluate_number(value, numbers);
-  if (number != std::floor(number)) {
-    value.fail(fmt::format("{} is {}, not a whole number; use // or ceil_div to divide",
-                           value.dump(), number));
-  }
-  if (number < static_cast<double>(lowest) || number > static_cast<double>(highest)) {
-    const std::string subject = value.is_string() ? value.dump() : "this";
-    value.fail(fmt::format("{} is {}; it must be from {} to {}", subject, number, lowest, highest));
-  }
-  return static_cast<std::int64_t>(number);
-}
-
-Numbers named_numbers(const json::Value& settings, const std::map<std::string, Format>& types,
+Numbers named_numbers(const NamedValues& values, const std::map<std::string, Format>& types,
                       const Numbers& shape, std::optional<int> multiprocessors) {
   Numbers numbers = shape;
   const auto add_size = [&](std::string_view name, Format format) {
@@ -59,27 +39,26 @@ Numbers named_numbers(const json::Value& settings, const std::map<std::string, F
     add_size(name, format);
   }
 
-  std::map<std::string, std::string> unknown;
+  std::vector<std::string> unknown;
   if (multiprocessors) {
     numbers["sm_count"] = *multiprocessors;
   } else {
-    unknown["sm_count"] = "";
+    unknown.emplace_back("sm_count");
   }
-  if (const json::Value* values = settings.find("values")) {
-    for (const auto& [name, value] : values->object()) {
-      if (value.is_string() && substitute(value.string(), unknown) != value.string()) {
-        unknown[name] = "";
-      } else if (!shape.contains(name)) {
-        numbers[name] = evaluate_number(value, numbers);
-      }
+  for (const auto& named : values) {
+    const auto is_used = [&](const std::string& name) { return named.second.mentions(name); };
+    if (std::ranges::any_of(unknown, is_used)) {
+      unknown.push_back(named.first);
+    } else if (!shape.contains(named.first)) {
+      numbers[named.first] = named.second.number(numbers);
     }
   }
   return numbers;
 }
 
-Numbers numbers_of(const SubjectConfig& subject, const json::Value& settings,
+Numbers numbers_of(const SubjectConfig& subject, const NamedValues& values,
                    const ShapeConfig& shape, std::optional<int> multiprocessors) {
-  Numbers numbers = named_numbers(settings, subject.types, shape.given, multiprocessors);
+  Numbers numbers = named_numbers(values, subject.types, shape.given, multiprocessors);
   for (const ir::Port& port : shape.program.inputs) {
     if (port.value) {
       numbers.emplace(port.name, *port.value);
@@ -92,28 +71,51 @@ std::string substitute(std::string_view text,
                        const std::map<std::string, std::string>& replacements) {
   std::string result;
   for (std::size_t at = 0; at < text.size();) {
-    std::size_t end = at + 1;
-    while (is_name_letter(text[at]) && end < text.size() && is_name_letter(text[end])) {
-      ++end;
-    }
-    const std::string word(text.substr(at, end - at));
+    const std::string word(word_at(text, at));
     const auto found = replacements.find(word);
     result += found == replacements.end() || result.ends_with("::") ? word : found->second;
-    at = end;
+    at += word.size();
   }
   return result;
 }
 
-int read_architecture(const json::Value& value) {
-  const std::string text = value.is_string() ? lower_case(value.string()) : value.dump();
-  const char* first = text.data() + (text.starts_with("sm_") ? 3 : 0);
-  const char* last = text.data() + text.size();
-  int number = 0;
-  if (std::from_chars(first, last, number).ptr != last || number < 50 || number > 999) {
-    value.fail(
-        fmt::format("expected an architecture such as 80 or \"sm_90\", found {}", value.dump()));
+std::set<std::string> names_in(const json::Value& value) {
+  std::set<std::string> names;
+  if (value.is_string()) {
+    for (std::size_t at = 0; at < value.string().size();) {
+      const std::string_view word = word_at(value.string(), at);
+      if (is_name_letter(word.front())) {
+        names.emplace(word);
+      }
+      at += word.size();
+    }
+  } else if (value.is_array()) {
+    for (const json::Value& item : value.array()) {
+      names.merge(names_in(item));
+    }
+  } else if (value.is_object()) {
+    for (const auto& [key, member] : value.object()) {
+      names.merge(names_in(member));
+    }
   }
-  return number;
+  return names;
+}
+
+std::optional<ptx::Target> target_named(std::string_view name) {
+  constexpr int oldest = 50;
+  constexpr int newest = 999;
+  const std::optional<ptx::Target> target = ptx::parse_target(lower_case(name));
+  return target && target->architecture >= oldest && target->architecture <= newest ? target
+                                                                                    : std::nullopt;
+}
+
+ptx::Target read_target(const json::Value& value) {
+  const auto target = target_named(value.is_string() ? value.string() : value.dump());
+  if (!target) {
+    value.fail(fmt::format(R"(expected an architecture such as 80, "sm_90" or "sm_90a", found {})",
+                           value.dump()));
+  }
+  return *target;
 }
 
 Format read_format(const json::Value& value, const std::map<std::string, Format>& types) {

@@ -108,14 +108,16 @@ std::string ConfigFiles::absolute(const std::string& path) const {
   return path_beside(working_folder_ + "/", path);
 }
 
+std::string path_in(const std::string& config_file, std::string path) {
+  std::ranges::replace(path, '\\', '/');  // The config may have been written on Windows.
+  return path_beside(config_file, path);
+}
+
 std::string path_of(const json::Value& name) {
-  std::string path = name.string();
-  if (path.empty() || path.find('\0') != path.npos) {
+  if (name.string().empty() || name.string().find('\0') != std::string::npos) {
     name.fail("expected the path of a file");
   }
-  // A config written on Windows.
-  std::ranges::replace(path, '\\', '/');
-  return path_beside(name.file(), path);
+  return path_in(name.file(), name.string());
 }
 
 }  // namespace numoracle::config

@@ -37,6 +37,7 @@ class ConfigFiles {
 };
 
 // A path in a config is relative to the file that holds it.
+std::string path_in(const std::string& config_file, std::string path);
 std::string path_of(const json::Value& name);
 
 }  // namespace numoracle::config

@@ -5,53 +5,120 @@
 #include <charconv>
 
 #include "support/error.hpp"
-#include "support/files.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::config {
 namespace {
 
-// A variant's "values" add to the kernel's; its other keys replace them.
-json::Value overlay(json::Value settings, const json::Value& own, const std::string& extra_key) {
-  std::vector<std::string> keys = implementation_keys();
-  keys.push_back(extra_key);
-  own.allow_keys(keys);
+// Only "before" may have this key.
+constexpr const char* revision_key = "revision";
+
+// A key that is passed over would have the user believe that it was tested.
+template <typename Report>
+void for_keys_of_other_languages(const json::Value& keys, const Language& own,
+                                 const Languages& languages, Report report) {
+  for (const Language* other : languages) {
+    for (const std::string& key : other->keys) {
+      if (const json::Value* value = keys.find(key);
+          value != nullptr && std::ranges::count(own.keys, key) == 0) {
+        report(*value, fmt::format("'{}' is for {} kernels only", key, other->name));
+      }
+    }
+  }
+}
+
+const Language* language_named_by(const json::Value& keys, const Languages& languages) {
+  const Language* named = nullptr;
+  for (const Language* language : languages) {
+    if (const json::Value* code = keys.find(language->code_key)) {
+      if (named != nullptr) {
+        code->fail(fmt::format("a kernel has either '{}' or '{}', not both", named->code_key,
+                               language->code_key));
+      }
+      named = language;
+    }
+  }
+  return named;
+}
+
+// The "values" of `own` add to the kernel's, and its other keys replace the kernel's.
+json::Value overlay(json::Value keys, const json::Value& own) {
   for (const auto& [key, value] : own.object()) {
-    if (key == "values" && settings.find(key) != nullptr) {
-      json::Value values = settings.at(key);
+    if (key == "values" && keys.find(key) != nullptr) {
+      json::Value values = keys.at(key);
       for (const auto& [name, number] : value.object()) {
         values.set(name, number);
       }
-      settings.set(key, values);
+      keys.set(key, values);
     } else if (key != "name") {
-      settings.set(key, value);
+      keys.set(key, value);
     }
   }
-  return settings;
+  return keys;
 }
 
-void add_varied(const json::Value& kernel, const json::Value& vary,
-                std::vector<Implementation>& implementations) {
-  for (const auto& [name, choices] : vary.object()) {
-    const json::Value* values = kernel.find("values");
+class ImplementationReader {
+ public:
+  ImplementationReader(const json::Value& kernel, const Languages& languages,
+                       std::vector<std::string>& warnings)
+      : kernel_(kernel), languages_(languages), warnings_(warnings) {}
+
+  // `own` has the keys in which it differs from the kernel.
+  void add(Implementation::Role role, const std::string& name, const json::Value& own) {
+    if (std::ranges::count(implementations_, name, &Implementation::name) > 0) {
+      kernel_.fail(fmt::format("the variant name '{}' is taken; choose another", name));
+    }
+    std::vector<std::string> allowed = implementation_keys(languages_);
+    allowed.emplace_back(role == Implementation::Role::before ? revision_key : "name");
+    own.allow_keys(allowed);
+    const Language* named = language_named_by(own, languages_);
+    const Language& language = named != nullptr ? *named : language_of(kernel_, languages_);
+    for_keys_of_other_languages(own, language, languages_, [&](auto& /*value*/, const auto& cause) {
+      warnings_.push_back(fmt::format("{}, so it does nothing in '{}'", cause, name));
+    });
+
+    const json::Value keys = overlay(kernel_, own);
+    const json::Value* launch = keys.find(language.launch_key);
+    Implementation implementation{.role = role,
+                                  .name = name,
+                                  .language = language.name,
+                                  .source = language.source_path(keys.at(language.code_key)),
+                                  .launch_place = ConfigPlace(launch != nullptr ? *launch : keys),
+                                  .keys = keys};
+    if (const json::Value* values = keys.find("values")) {
+      for (const auto& [value_name, value] : values->object()) {
+        implementation.values.emplace_back(value_name, Formula(value));
+      }
+    }
+    implementations_.push_back(std::move(implementation));
+  }
+
+  void add_varied(const std::string& name, const json::Value& choices) {
+    const json::Value* values = kernel_.find("values");
     if (values == nullptr || values->find(name) == nullptr) {
       choices.fail(fmt::format("'{}' can vary only if \"values\" gives its usual value", name));
     }
     for (const json::Value& choice : choices.array()) {
-      const json::Value own = json::Object{{"values", json::Object{{name, choice}}}};
-      implementations.push_back(
-          {Implementation::Role::variant,
-           name + "=" + (choice.is_string() ? choice.string() : choice.dump()),
-           overlay(kernel, own, "name")});
+      add(Implementation::Role::variant,
+          name + "=" + (choice.is_string() ? choice.string() : choice.dump()),
+          json::Object{{"values", json::Object{{name, choice}}}});
     }
   }
-}
 
-// "12", "10-40" or "common.cuh:7-9".
-compile::LineRange read_line_range(const json::Value& value) {
+  std::vector<Implementation> take() { return std::move(implementations_); }
+
+ private:
+  const json::Value& kernel_;
+  const Languages& languages_;
+  std::vector<std::string>& warnings_;
+  std::vector<Implementation> implementations_;
+};
+
+// Reads "12", "10-40" or "common.cuh:7-9".
+edit::LineRange read_line_range(const json::Value& value) {
   const std::string text = value.is_string() ? value.string() : value.dump();
   const std::size_t colon = text.rfind(':');
-  compile::LineRange range{.file = colon == text.npos ? "" : text.substr(0, colon)};
+  edit::LineRange range{.file = colon == text.npos ? "" : text.substr(0, colon)};
   const char* end = text.data() + text.size();
   const char* at = std::from_chars(text.data() + (colon + 1), end, range.first).ptr;
   range.last = range.first;
@@ -65,53 +132,45 @@ compile::LineRange read_line_range(const json::Value& value) {
   return range;
 }
 
-// A key that is passed over would have the user believe that it was tested.
-void refuse_keys_of_other_language(const Implementation& implementation) {
-  for (const std::string& key : implementation_keys()) {
-    const json::Value* value = implementation.settings.find(key);
-    const bool is_for_python = key == "python" || key == "options";
-    if (value != nullptr && key != "values" && is_for_python != implementation.is_python()) {
-      value->fail(
-          fmt::format("'{}' is for {} kernels only", key, is_for_python ? "Python" : "CUDA"));
-    }
-  }
-}
-
 }  // namespace
 
-const std::vector<std::string>& implementation_keys() {
-  static const std::vector<std::string> keys{
-      "source", "launch",           "values",       "buffers",    "include", "defines",
-      "flags",  "compile_commands", "architecture", "type_names", "python",  "options"};
+std::vector<std::string> implementation_keys(const Languages& languages) {
+  std::vector<std::string> keys{"values"};
+  for (const Language* language : languages) {
+    keys.insert(keys.end(), language->keys.begin(), language->keys.end());
+  }
+  std::erase(keys, revision_key);
   return keys;
 }
 
-std::vector<Implementation> read_implementations(const json::Value& kernel) {
+const Language& language_of(const json::Value& kernel, const Languages& languages) {
+  const Language* named = language_named_by(kernel, languages);
+  return named != nullptr ? *named : *languages.front();
+}
+
+std::vector<Implementation> read_implementations(const json::Value& kernel,
+                                                 const Languages& languages,
+                                                 std::vector<std::string>& warnings) {
   using Role = Implementation::Role;
-  if (kernel.find("python") != nullptr && kernel.find("source") != nullptr) {
-    kernel.at("python").fail("a kernel has either 'source' or 'python', not both");
-  }
-  std::vector<Implementation> implementations{{Role::original, "original", kernel}};
-  refuse_keys_of_other_language(implementations.front());
+  for_keys_of_other_languages(
+      kernel, language_of(kernel, languages), languages,
+      [](const json::Value& value, const auto& cause) { value.fail(cause); });
+  ImplementationReader reader(kernel, languages, warnings);
+  reader.add(Role::original, "original", json::Object());
   if (const json::Value* variants = kernel.find("variants")) {
     for (const json::Value& variant : variants->array()) {
-      implementations.push_back(
-          {Role::variant, read_name(variant.at("name")), overlay(kernel, variant, "name")});
+      reader.add(Role::variant, read_name(variant.at("name")), variant);
     }
   }
   if (const json::Value* vary = kernel.find("vary")) {
-    add_varied(kernel, *vary, implementations);
-  }
-  if (const json::Value* before = kernel.find("before")) {
-    implementations.push_back({Role::before, "before", overlay(kernel, *before, "revision")});
-  }
-  for (const Implementation& implementation : implementations) {
-    if (std::ranges::count(implementations, implementation.name, &Implementation::name) > 1) {
-      kernel.fail(
-          fmt::format("the variant name '{}' is taken; choose another", implementation.name));
+    for (const auto& [name, choices] : vary->object()) {
+      reader.add_varied(name, choices);
     }
   }
-  return implementations;
+  if (const json::Value* before = kernel.find("before")) {
+    reader.add(Role::before, "before", *before);
+  }
+  return reader.take();
 }
 
 std::optional<score::ChangeFacts> read_change(const json::Value& kernel) {
@@ -135,27 +194,27 @@ std::optional<score::ChangeFacts> read_change(const json::Value& kernel) {
   return change;
 }
 
-MutantChoice read_mutant_choice(const json::Value& kernel,
-                                const std::vector<std::string>& operators) {
-  MutantChoice choice{.operators = operators};
+edit::EditLimits read_edit_limits(const json::Value& kernel, edit::EditLimits limits) {
+  const bool is_change = kernel.find("before") != nullptr;
+  limits.variants = limits.variants && !is_change;
   const json::Value* mutate = kernel.find("mutate");
   if (mutate == nullptr || mutate->is_boolean()) {
-    choice.enabled = mutate != nullptr ? mutate->boolean() : kernel.find("before") == nullptr;
-    return choice;
+    limits.mutants = mutate != nullptr ? mutate->boolean() : !is_change;
+    return limits;
   }
   mutate->allow_keys({"operators", "functions", "lines"});
   if (const json::Value* own = mutate->find("operators")) {
-    choice.operators = own->strings();
+    limits.operators = own->strings();
   }
   if (const json::Value* functions = mutate->find("functions")) {
-    choice.functions = functions->strings();
+    limits.functions = functions->strings();
   }
   if (const json::Value* lines = mutate->find("lines")) {
     for (const json::Value& range : lines->array()) {
-      choice.lines.push_back(read_line_range(range));
+      limits.lines.push_back(read_line_range(range));
     }
   }
-  return choice;
+  return limits;
 }
 
 const std::string& read_name(const json::Value& value) {
@@ -169,17 +228,6 @@ const std::string& read_name(const json::Value& value) {
     value.fail(fmt::format("a name has 1 to {} letters, digits, '_' and '-'", longest));
   }
   return name;
-}
-
-std::string source_path(const json::Value& settings) {
-  if (const json::Value* entry = settings.find("python")) {
-    const std::size_t colon = entry->string().rfind(':');
-    if (colon == std::string::npos) {
-      entry->fail("expected \"FILE.py:FUNCTION\"");
-    }
-    return path_beside(entry->file(), entry->string().substr(0, colon));
-  }
-  return path_of(settings.at("source"));
 }
 
 }  // namespace numoracle::config

@@ -1,22 +1,26 @@
-// The implementations that a kernel's config names, and the choice of its mutants.
+// Reads the implementations that a kernel's config names, and the limits on its mutants.
 #pragma once
 
 #include "config/config.hpp"
 
 namespace numoracle::config {
 
-// The keys that describe an implementation, and so those that a variant may replace.
-const std::vector<std::string>& implementation_keys();
+// Gives the keys that describe an implementation, and so those that a variant may replace.
+std::vector<std::string> implementation_keys(const Languages& languages);
 
-std::vector<Implementation> read_implementations(const json::Value& kernel);
+const Language& language_of(const json::Value& kernel, const Languages& languages);
+
+// The original comes first. A key that a variant gives in vain adds to `warnings`.
+std::vector<Implementation> read_implementations(const json::Value& kernel,
+                                                 const Languages& languages,
+                                                 std::vector<std::string>& warnings);
+
 std::optional<score::ChangeFacts> read_change(const json::Value& kernel);
-MutantChoice read_mutant_choice(const json::Value& kernel,
-                                const std::vector<std::string>& operators);
 
-// A name that is safe in ids and file names.
+// `limits` has what the campaign gives every kernel.
+edit::EditLimits read_edit_limits(const json::Value& kernel, edit::EditLimits limits);
+
+// Reads a name that is safe in ids and file names.
 const std::string& read_name(const json::Value& value);
-
-// The file that holds an implementation's code.
-std::string source_path(const json::Value& settings);
 
 }  // namespace numoracle::config

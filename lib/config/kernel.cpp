@@ -16,15 +16,16 @@ namespace {
 using Types = std::map<std::string, Format>;
 using reference::Reference;
 
-std::vector<std::string> kernel_keys() {
-  std::vector<std::string> keys = implementation_keys();
+std::vector<std::string> kernel_keys(const Languages& languages) {
+  std::vector<std::string> keys = implementation_keys(languages);
   keys.insert(keys.end(), {"$schema", "name", "reference", "types", "shapes", "inputs",
                            "input_groups", "variants", "vary", "mutate", "min_architecture",
                            "tolerances", "liger", "nmse", "before", "change", "expect", "extends"});
   return keys;
 }
 
-json::Value load_kernel_at_depth(const json::Value& entry, ConfigFiles& files, int depth) {
+json::Value load_kernel_at_depth(const json::Value& entry, ConfigFiles& files,
+                                 const Languages& languages, int depth) {
   constexpr int deepest = 8;
   if (depth > deepest) {
     entry.fail("kernel files refer to each other in a circle, or more than 8 deep");
@@ -32,14 +33,14 @@ json::Value load_kernel_at_depth(const json::Value& entry, ConfigFiles& files, i
   if (entry.is_string()) {
     const std::string& bytes = files.read(entry, max_text_bytes);
     const std::string path = files.follow_links(path_of(entry));
-    return load_kernel_at_depth(parse_config_text(bytes, path), files, depth + 1);
+    return load_kernel_at_depth(parse_config_text(bytes, path), files, languages, depth + 1);
   }
-  entry.allow_keys(kernel_keys());
+  entry.allow_keys(kernel_keys(languages));
   const json::Value* base = entry.find("extends");
   if (base == nullptr) {
     return entry;
   }
-  json::Value kernel = load_kernel_at_depth(*base, files, depth);
+  json::Value kernel = load_kernel_at_depth(*base, files, languages, depth);
   for (const auto& [key, value] : entry.object()) {
     kernel.set(key, value);
   }
@@ -96,27 +97,31 @@ std::vector<Types> type_choices(const json::Value& kernel, const Reference& refe
   return choices;
 }
 
-ShapeConfig read_shape(const json::Value& entry, const json::Value& kernel, const Types& types,
+ShapeConfig read_shape(const json::Value& entry, const SubjectConfig& subject,
                        const Reference& reference) {
+  const NamedValues& values = subject.implementations.front().values;
   ShapeConfig shape;
   std::vector<std::string> words;
   for (const auto& [name, value] : entry.object()) {
-    shape.given[name] = evaluate_number(value, shape.given);
+    shape.given[name] = Formula(value).number(shape.given);
     words.push_back(fmt::format("{}={}", name, shape.given[name]));
   }
   shape.label = join(words, " ");
 
-  const Numbers numbers = named_numbers(kernel, types, shape.given);
+  const Numbers numbers = named_numbers(values, subject.types, shape.given);
   for (const std::string& name : reference.type_names()) {
-    shape.bindings.types[name] = types.at(name);
+    shape.bindings.types[name] = subject.types.at(name);
   }
   for (const std::string& name : reference.dimension_names()) {
     if (!numbers.contains(name)) {
       entry.fail(fmt::format("this shape has no value for the reference's dimension {}", name));
     }
     const json::Value* written = entry.find(name);
-    shape.bindings.dimensions[name] = evaluate_integer(
-        written != nullptr ? *written : kernel.at("values").at(name), numbers, 0, max_elements);
+    const Formula formula =
+        written != nullptr
+            ? Formula(*written)
+            : std::ranges::find(values, name, &NamedValues::value_type::first)->second;
+    shape.bindings.dimensions[name] = formula.integer(numbers, 0, max_elements);
   }
   for (const reference::Declaration& declared : reference.declarations()) {
     if (!declared.is_scalar || declared.is_output) {
@@ -125,7 +130,7 @@ ShapeConfig read_shape(const json::Value& entry, const json::Value& kernel, cons
     if (numbers.contains(declared.name)) {
       shape.bindings.scalars[declared.name] = numbers.at(declared.name);
     } else if (!declared.has_default) {
-      kernel.fail(
+      subject.place.fail(
           fmt::format(R"(the reference has the scalar input {0}; add "values": {{"{0}": ...}})",
                       declared.name));
     }
@@ -177,7 +182,7 @@ double read_limit(const json::Value& value) {
   return value.number();
 }
 
-// A pair, or an object with a pair for each format.
+// Reads a pair, or an object with a pair for each format.
 baseline::Tolerance read_tolerance(const json::Value& entry, Format output) {
   const bool by_format = !entry.object().empty() && entry.object().front().second.is_object();
   if (!by_format) {
@@ -221,16 +226,17 @@ baseline::Settings read_baselines(const json::Value& kernel, const json::Value* 
   return settings;
 }
 
-// All of a subject that does not depend on its types.
+// Reads all of a subject that does not depend on its types.
 SubjectConfig read_untyped(const json::Value& kernel, const Reference& reference,
-                           const KernelDefaults& defaults, ConfigFiles& files) {
-  SubjectConfig subject;
+                           const KernelDefaults& defaults, ConfigFiles& files,
+                           const Languages& languages) {
+  SubjectConfig subject{.place = ConfigPlace(kernel.at("name"))};
   subject.name = subject.kernel = read_name(kernel.at("name"));
-  subject.implementations = read_implementations(kernel);
-  subject.mutants = read_mutant_choice(kernel, defaults.operators);
+  subject.implementations = read_implementations(kernel, languages, subject.warnings);
+  subject.limits = read_edit_limits(kernel, defaults.limits);
   subject.change = read_change(kernel);
   if (const json::Value* least = kernel.find("min_architecture")) {
-    subject.min_architecture = read_architecture(*least);
+    subject.min_architecture = read_target(*least);
   }
   subject.digest = defaults.digest + kernel.dump() + reference.text();
   subject.groups = defaults.groups;
@@ -249,8 +255,8 @@ json::Value parse_config_text(const std::string& bytes, const std::string& path)
   return json::parse(decode_text(bytes, path), path);
 }
 
-json::Value load_kernel(const json::Value& entry, ConfigFiles& files) {
-  return load_kernel_at_depth(entry, files, 0);
+json::Value load_kernel(const json::Value& entry, ConfigFiles& files, const Languages& languages) {
+  return load_kernel_at_depth(entry, files, languages, 0);
 }
 
 void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs::Group>& groups,
@@ -273,14 +279,14 @@ void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs
 }
 
 std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDefaults& defaults,
-                                       ConfigFiles& files) {
+                                       ConfigFiles& files, const Languages& languages) {
   const json::Value& reference_name = kernel.at("reference");
   const Reference reference = read_reference(reference_name, files);
   const std::string shown_name =
       reference_name.string().starts_with("std:")
           ? reference.file()
           : relative_path(files.absolute(path_of(reference_name)), defaults.root);
-  const SubjectConfig untyped = read_untyped(kernel, reference, defaults, files);
+  const SubjectConfig untyped = read_untyped(kernel, reference, defaults, files, languages);
   const json::Value& shapes = kernel.at("shapes");
   if (shapes.array().empty()) {
     shapes.fail("a kernel needs at least one shape");
@@ -294,7 +300,7 @@ std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDe
       subject.name.append(".").append(name_of(format));
     }
     for (const json::Value& shape : shapes.array()) {
-      subject.shapes.push_back(read_shape(shape, kernel, types, reference));
+      subject.shapes.push_back(read_shape(shape, subject, reference));
       subject.shapes.back().program.file = shown_name;
     }
     list_cases(subject, defaults.repeats, shapes);

@@ -10,16 +10,16 @@ struct KernelDefaults {
   std::string root;
   std::vector<inputs::Group> groups;
   int repeats = 1;
-  std::vector<std::string> operators;
+  edit::EditLimits limits;
   const json::Value* tolerances = nullptr;
   std::string digest;
 };
 
-// The kernel's object, from wherever the entry says it is.
-json::Value load_kernel(const json::Value& entry, ConfigFiles& files);
+// Gives the kernel's object, from wherever the entry says it is.
+json::Value load_kernel(const json::Value& entry, ConfigFiles& files, const Languages& languages);
 
 std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDefaults& defaults,
-                                       ConfigFiles& files);
+                                       ConfigFiles& files, const Languages& languages);
 
 // Appends the groups of an "input_groups" array, and what they depend on to `digest`.
 void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs::Group>& groups,

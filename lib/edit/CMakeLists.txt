@@ -1,1 +1,1 @@
-numoracle_library(edit PUBLIC numoracle::support)
+numoracle_library(edit PUBLIC numoracle::ir numoracle::support)

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> role_names = {"original", "variant", "mutant"};
 
-// The edit's replacements in one file, first to last. An insertion comes before a replacement
+// Gives the edit's replacements in one file, first to last. An insertion comes before a replacement
 // that starts at the same byte, and insertions at one byte keep their order.
 std::vector<Replacement> replacements_in(const Edit& edit, const std::string& file) {
   std::vector<Replacement> found;
@@ -43,7 +43,7 @@ std::string edited(const std::string& file, const std::string& text, const Edit&
   return result.append(text, done);
 }
 
-// The files that the edit touches, each once.
+// Gives the files that the edit touches, each once.
 std::vector<std::string> files_of(const Sources& sources, const Edit& edit) {
   std::vector<std::string> files;
   for (const Replacement& replacement : edit.replacements) {
@@ -72,7 +72,7 @@ std::string diff_text(const std::string& before, const std::string& after) {
   new_lines.resize(count);
 
   std::string result;
-  std::string added;  // Held back to the end of a run of changed lines.
+  std::string added;  // Added lines are held back to the end of a run of changed lines.
   for (std::size_t line = 0; line < count; ++line) {
     if (old_lines[line] == new_lines[line]) {
       result += added;
@@ -83,18 +83,6 @@ std::string diff_text(const std::string& before, const std::string& after) {
     }
   }
   return result;
-}
-
-json::Value position_to_json(Position position) {
-  return json::Array{position.line, position.column};
-}
-
-Position position_from_json(const json::Value& value) {
-  const json::Array& parts = value.array();
-  if (parts.size() != 2) {
-    value.fail("expected a line and a column");
-  }
-  return {static_cast<int>(parts[0].integer()), static_cast<int>(parts[1].integer())};
 }
 
 std::size_t offset_from_json(const json::Value& value) {
@@ -114,6 +102,10 @@ Role role_from_json(const json::Value& value) {
 
 }  // namespace
 
+bool is_made_by(const Edit& edit, std::string_view name) {
+  return name == edit.operator_name || name == edit.family;
+}
+
 Sources apply(Sources sources, const Edit& edit) {
   for (const std::string& file : files_of(sources, edit)) {
     sources[file] = edited(file, sources[file], edit);
@@ -132,6 +124,26 @@ std::string diff(const Sources& sources, const Edit& edit) {
   return result;
 }
 
+json::Value to_json(Position position) {
+  return json::Array{position.line, position.column};
+}
+
+Position position_from_json(const json::Value& value) {
+  const json::Array& parts = value.array();
+  if (parts.size() != 2) {
+    value.fail("expected a line and a column");
+  }
+  return {static_cast<int>(parts[0].integer()), static_cast<int>(parts[1].integer())};
+}
+
+Sources sources_from_json(const json::Value& value) {
+  Sources sources;
+  for (const auto& [file, text] : value.object()) {
+    sources[file] = text.string();
+  }
+  return sources;
+}
+
 json::Value to_json(const Edit& edit) {
   json::Array replacements;
   for (const Replacement& replacement : edit.replacements) {
@@ -147,8 +159,8 @@ json::Value to_json(const Edit& edit) {
                                    {"description", edit.description},
                                    {"function", edit.function},
                                    {"file", edit.file},
-                                   {"begin", position_to_json(edit.begin)},
-                                   {"end", position_to_json(edit.end)},
+                                   {"begin", to_json(edit.begin)},
+                                   {"end", to_json(edit.end)},
                                    {"replacements", std::move(replacements)},
                                    {"flags", edit.flags}};
   if (edit.suppressed) {

@@ -1,2 +1,3 @@
 numoracle_library(frontends
-  PUBLIC numoracle::worker numoracle::store numoracle::cuda numoracle::emulator)
+  PUBLIC numoracle::worker
+  PRIVATE numoracle::compile numoracle::cuda numoracle::emulator numoracle::mutators)

@@ -1,1 +1,1 @@
-numoracle_library(worker PUBLIC numoracle::config numoracle::device)
+numoracle_library(worker PUBLIC numoracle::config numoracle::device numoracle::store)

@@ -10,7 +10,7 @@
 
 namespace numoracle::worker {
 
-// Their numbers in a worker.
+// A worker finds the two links at these descriptors.
 inline constexpr int channel_descriptor = 3;
 inline constexpr int memory_descriptor = 4;
 
@@ -18,7 +18,7 @@ class Channel {
  public:
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
-  // They give false and nothing once the other side has gone.
+  // Once the other side has gone, send() gives false and receive() gives nothing.
   bool send(const json::Value& message);
   std::optional<json::Value> receive();
 

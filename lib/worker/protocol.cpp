@@ -1,18 +1,17 @@
 #include "worker/protocol.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
 
 #include "config/expression.hpp"
 #include "support/error.hpp"
-#include "support/files.hpp"
 
 namespace numoracle::worker {
 namespace {
 
 using Lines = std::map<std::string, std::set<int>>;
 
-// In the order of Crash::Kind.
+// These are in the order of Crash::Kind.
 constexpr std::array<std::string_view, 4> crash_names{"fault", "hang", "race", "refused"};
 
 json::Value lines_to_json(const Lines& lines) {
@@ -33,18 +32,18 @@ Lines lines_from_json(const json::Value* files) {
   return lines;
 }
 
+std::string text_or_nothing(const json::Value& entry, std::string_view key) {
+  const json::Value* text = entry.find(key);
+  return text != nullptr ? text->string() : "";
+}
+
 }  // namespace
 
-std::vector<std::string> worker_command(Language language, const WorkerOptions& options) {
-  std::vector<std::string> command{executable_path(), "worker"};
-  if (language == Language::python) {
-    const char* interpreter = std::getenv("NUMORACLE_PYTHON");
-    command = {interpreter != nullptr ? interpreter : "python3", "-m", "numoracle.worker"};
-  }
-  command.insert(command.end(), {"--device", options.gpu ? std::to_string(*options.gpu) : "cpu",
+WorkerCommand worker_command(std::vector<std::string> program, const WorkerOptions& options) {
+  program.insert(program.end(), {"--device", options.gpu ? std::to_string(*options.gpu) : "cpu",
                                  "--architecture", std::to_string(options.architecture),
                                  "--timeout", fmt::format("{}", options.timeout_seconds)});
-  return command;
+  return {std::move(program), options.gpu.has_value()};
 }
 
 std::vector<const ir::Port*> shared_ports(const ir::Program& program) {
@@ -64,7 +63,7 @@ json::Array describe_shapes(const config::SubjectConfig& subject,
   json::Array shapes;
   for (const config::ShapeConfig& shape : subject.shapes) {
     json::Object values;
-    for (const auto& [name, number] : config::numbers_of(subject, implementation.settings, shape)) {
+    for (const auto& [name, number] : config::numbers_of(subject, implementation.values, shape)) {
       if (!name.starts_with("sizeof(")) {
         values.emplace_back(name, number);
       }
@@ -84,11 +83,54 @@ json::Array describe_shapes(const config::SubjectConfig& subject,
   return shapes;
 }
 
-json::Value to_json(const device::Outcome& outcome) {
+json::Value build_request(std::span<const edit::Edit> edits) {
+  json::Array listed;
+  for (const edit::Edit& edit : edits) {
+    listed.push_back(edit::to_json(edit));
+  }
+  return json::Object{{"op", "build"}, {"edits", std::move(listed)}};
+}
+
+std::vector<BuiltEdit> builds_from_json(const json::Value& reply, std::size_t edits) {
+  if (reply.at("builds").array().size() != edits) {
+    throw EnvironmentError("a worker was sent {} edits, and gave {} builds", edits,
+                           reply.at("builds").array().size());
+  }
+  std::vector<BuiltEdit> builds;
+  for (const json::Value& entry : reply.at("builds").array()) {
+    if (!entry.at("compiled").boolean()) {
+      builds.push_back({.log = entry.at("log").string()});
+      continue;
+    }
+    builds.push_back({.fingerprint = entry.at("fingerprint").string(),
+                      .artifact = entry.at("artifact"),
+                      .target = text_or_nothing(entry, "target"),
+                      .unchecked = text_or_nothing(entry, "unchecked")});
+    if (const json::Value* warnings = entry.find("warnings")) {
+      builds.back().warnings = warnings->strings();
+    }
+  }
+  return builds;
+}
+
+json::Value run_request(const BuiltEdit& build, const RunRequest& request) {
+  return json::Object{{"op", "run"},
+                      {"artifact", build.artifact},
+                      {"cases", json::Array(request.cases.begin(), request.cases.end())},
+                      {"budgets", json::Array(request.budgets.begin(), request.budgets.end())},
+                      {"record_lines", request.record_lines}};
+}
+
+json::Value to_json(const RunReply& run) {
+  const device::Outcome& outcome = run.outcome;
   json::Value reply = json::Object{
+      {"usable", run.usable},
       {"instructions", json::Array(outcome.instructions.begin(), outcome.instructions.end())},
       {"lines_run", lines_to_json(outcome.lines_run)},
       {"lines_not_run", lines_to_json(outcome.lines_not_run)}};
+  if (run.seconds) {
+    reply.set("seconds", *run.seconds);
+  }
   if (outcome.crash) {
     reply.set("crash", json::Object{{"kind", crash_names.at(static_cast<int>(outcome.crash->kind))},
                                     {"message", outcome.crash->message}});
@@ -96,7 +138,7 @@ json::Value to_json(const device::Outcome& outcome) {
   return reply;
 }
 
-device::Outcome outcome_from_json(const json::Value& reply) {
+RunReply run_reply_from_json(const json::Value& reply) {
   device::Outcome outcome{.lines_run = lines_from_json(reply.find("lines_run")),
                           .lines_not_run = lines_from_json(reply.find("lines_not_run"))};
   if (const json::Value* counts = reply.find("instructions")) {
@@ -112,7 +154,9 @@ device::Outcome outcome_from_json(const json::Value& reply) {
     outcome.crash = {static_cast<device::Crash::Kind>(kind - crash_names.begin()),
                      crash->at("message").string()};
   }
-  return outcome;
+  const json::Value* seconds = reply.find("seconds");
+  return {std::move(outcome), reply.at("usable").boolean(),
+          seconds != nullptr ? std::optional(seconds->number()) : std::nullopt};
 }
 
 std::string to_string(const device::Crash& crash) {

@@ -77,12 +77,15 @@ json::Value Worker::request(const json::Value& message) {
     }
     opened_ = opened_ || opening_.is_null() || exchange(opening_);
     if (std::optional<json::Value> reply = opened_ ? exchange(message) : std::nullopt) {
+      if (const json::Value* usable = reply->find("usable"); usable && !usable->boolean()) {
+        stop();
+      }
       return std::move(*reply);
     }
     const int status = stop();
     if (attempt > 0) {
-      throw EnvironmentError("the worker `{}` died twice over one '{}' request, with status {}",
-                             join(command_, " "), message.at("op").string(), status);
+      throw WorkerDied("the worker `{}` died twice over one '{}' request, with status {}",
+                       join(command_, " "), message.at("op").string(), status);
     }
     log::debug(fmt::format("a worker died with status {}; starting another", status));
   }

@@ -5,9 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "support/error.hpp"
 #include "worker/channel.hpp"
 
 namespace numoracle::worker {
+
+// A worker died twice over one request. That is a failure of the tool, and never a result.
+class WorkerDied : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
 
 // The process starts on the first request, and again after it has died or been stopped. It ends
 // with the thread that started it, so one thread must own this object.
@@ -22,7 +29,7 @@ class Worker {
   // Sets the `open` request that must precede the next ones.
   void open(json::Value request);
 
-  // Throws what the worker reports, and EnvironmentError if it dies twice over one request.
+  // Stops a worker that says it is no longer usable. Throws what the worker reports, or WorkerDied.
   json::Value request(const json::Value& message);
 
   // Returns the process's status.

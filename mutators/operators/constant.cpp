@@ -27,9 +27,7 @@ void shorten_constant(const Node& node, Proposals& out) {
   }
   for (const int digits : {2, 3, 4}) {
     const double shortened = std::stod(fmt::format("{:.{}g}", *node.constant, digits));
-    // A plan lets a literal round to the working format.
-    const double rounding_error = 2 * unit_roundoff(out.plan.widest_precision);
-    if (std::abs(shortened / *node.constant - 1) > std::max(rounding_error, 0x1p-23)) {
+    if (!out.permits(edit::ShortenedConstant{std::abs(shortened / *node.constant - 1)})) {
       use_value(node, shortened, out);
     }
   }
@@ -40,7 +38,7 @@ void nudge_constant(const Node& node, Proposals& out) {
     return;
   }
   for (const double factor : {1.01, 0.999}) {
-    if (std::abs(factor - 1) > unit_roundoff(out.plan.widest_precision)) {
+    if (!out.permits(edit::NudgedConstant{std::abs(factor - 1)})) {
       use_value(node, *node.constant * factor, out);
     }
   }

@@ -74,7 +74,7 @@ void round_down(const Node& node, Proposals& out) {
 void round_twice(const Node& node, Proposals& out) {
   const std::optional<Format> format = target_of(node);
   for (const Format first : {Format::bf16, Format::f16}) {
-    if (format && first != *format && !plan_permits(out.plan, first)) {
+    if (format && first != *format && !out.permits(edit::AddedRounding{first})) {
       out.add(node,
               fmt::format("round {} to {} on its way to {}", quote(node[0]), name_of(first),
                           name_of(*format)),

@@ -19,21 +19,21 @@ void use_function(const Node& node, std::string_view function, Proposals& out) {
 
 // Where some of the plan is under `math fast`, the site may be too.
 void fast_intrinsic(const Node& node, Proposals& out) {
-  if (!out.plan.any_fast_math && !node.name.starts_with("__") &&
+  if (!out.permits(edit::FastFunction{}) && !node.name.starts_with("__") &&
       calls(node, {"exp", "log", "log2", "sin", "cos", "pow"})) {
     use_function(node, fmt::format("__{}f", math_name(node)), out);
   }
 }
 
 void approximate_tanh(const Node& node, Proposals& out) {
-  if (!out.plan.any_fast_math && calls(node, {"tanh"})) {
+  if (!out.permits(edit::FastFunction{}) && calls(node, {"tanh"})) {
     use_function(node, "numoracle::approximate_tanh", out);
   }
 }
 
 void half_function(const Node& node, Proposals& out) {
   if (calls(node, {"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "tanh", "sin", "cos"}) &&
-      !plan_permits(out.plan, Format::f16)) {
+      !out.permits(edit::AddedRounding{Format::f16})) {
     const std::string pattern = rounding(Format::f16);
     out.add(node, "compute " + quote(node) + " in f16",
             Change().wrap(node, pattern).wrap(node[0], pattern));

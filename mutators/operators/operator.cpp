@@ -10,6 +10,10 @@ void Proposals::add(const Node& site, std::string description, Change change) {
   list.push_back({&site, std::move(description), std::move(change)});
 }
 
+bool Proposals::permits(const edit::Departure& departure) const {
+  return edit::permits(plan, departure);
+}
+
 bool Proposals::has_flag(std::string_view part) const {
   return std::any_of(flags.begin(), flags.end(),
                      [&](const std::string& flag) { return flag.find(part) != flag.npos; });
@@ -40,12 +44,6 @@ std::vector<std::string> operator_names(edit::Role role) {
 
 std::string rounding(Format format, std::string_view direction) {
   return fmt::format("numoracle::{}::{}(@)", name_of(format), direction);
-}
-
-bool plan_permits(const ir::PlanFacts& plan, Format format) {
-  const FormatInfo& rounded = info(format);
-  const FormatInfo& working = info(plan.widest_precision);
-  return rounded.precision >= working.precision && rounded.max >= working.max;
 }
 
 }  // namespace numoracle::mutators

@@ -26,6 +26,12 @@ struct Proposals {
   std::vector<Proposal> list;
 
   void add(const Node& site, std::string description, Change change);
+
+  // An operator asks this before it proposes an edit, in place of leaving it to edit::select(). Two
+  // operators may make one edit, and which of them keeps it, and so its id, follows from the
+  // answer.
+  bool permits(const edit::Departure& departure) const;
+
   bool has_flag(std::string_view part) const;
 };
 
@@ -60,8 +66,5 @@ Family variant_family();
 
 // The pattern that rounds @ to a format, by a function of prelude/helpers.cuh.
 std::string rounding(Format format, std::string_view direction = "nearest");
-
-// Whether the plan lets every operation round to this format.
-bool plan_permits(const ir::PlanFacts& plan, Format format);
 
 }  // namespace numoracle::mutators

@@ -37,7 +37,7 @@ Change rounded(const Node& node, Format format) {
 
 void narrow(const Node& node, const std::string& what, Proposals& out) {
   for (const Format format : half_formats) {
-    if (!plan_permits(out.plan, format)) {
+    if (!out.permits(edit::AddedRounding{format})) {
       out.add(node, fmt::format("{} in {}", what, name_of(format)), rounded(node, format));
     }
   }
@@ -81,7 +81,7 @@ bool is_intermediate(const Node& node) {
 
 template <Format format>
 void round_through(const Node& node, Proposals& out) {
-  if (is_intermediate(node) && !plan_permits(out.plan, format)) {
+  if (is_intermediate(node) && !out.permits(edit::AddedRounding{format})) {
     out.add(node, fmt::format("round {} through {}", quote(node), name_of(format)),
             rounded(node, format));
   }
@@ -114,7 +114,7 @@ void narrow_accumulator(const Node& node, Proposals& out) {
     narrow(node, "accumulate " + quote(node[0]), out);
   }
   for (const Format format : half_formats) {
-    if (!plan_permits(out.plan, format)) {
+    if (!out.permits(edit::AddedRounding{format})) {
       narrow_fragment(node, format, out);
     }
   }
@@ -151,7 +151,8 @@ std::optional<Format> widened_from(const Node& node) {
 // Without its casts, an operation on two 16-bit values would round to their format.
 void drop_widening(const Node& node, Proposals& out) {
   if (node.is(Kind::conversion) && !node.implicit && !node.constant && node[0].is_f32() &&
-      node.type.format == Format::f64 && node.is_wide() && !plan_permits(out.plan, Format::f32)) {
+      node.type.format == Format::f64 && node.is_wide() &&
+      !out.permits(edit::AddedRounding{Format::f32})) {
     out.add(node, "leave " + quote(node[0]) + " in f32", Change().replace(node, "$0", {&node[0]}));
   }
   if (!is_arithmetic(node) || !is_intermediate(node)) {
@@ -159,7 +160,7 @@ void drop_widening(const Node& node, Proposals& out) {
   }
   const std::optional<Format> format = widened_from(node[0]);
   if (format && format == widened_from(node[1]) && info(*format).bytes == 2 &&
-      !plan_permits(out.plan, *format)) {
+      !out.permits(edit::AddedRounding{*format})) {
     out.add(node, fmt::format("compute {} in {}", quote(node), name_of(*format)),
             rounded(node, *format));
   }
@@ -193,9 +194,8 @@ void drop_stored_cast(const Node& cast, const std::string& description, Proposal
 }
 
 void drop_cast(const Node& node, Proposals& out) {
-  const std::vector<Format>& required = out.plan.casts;
   if (!is_narrowing(node) || node.type.lanes != 1 || node.constant ||
-      std::find(required.begin(), required.end(), node.type.format) == required.end()) {
+      out.permits(edit::OmittedCast{node.type.format})) {
     return;
   }
   const std::string description =

@@ -46,7 +46,7 @@ void narrow_scale(const Node& node, Proposals& out) {
     return;
   }
   for (const Format format : {Format::bf16, Format::f16}) {
-    if (!plan_permits(out.plan, format)) {
+    if (!out.permits(edit::AddedRounding{format})) {
       out.add(node, fmt::format("keep the scale {} in {}", quote(node), name_of(format)),
               Change().wrap(node, rounding(format)));
     }

@@ -13,7 +13,7 @@
 namespace numoracle::mutators {
 namespace {
 
-std::string listing(const compile::Analysis& analysis) {
+std::string listing(const Chosen& analysis) {
   std::string text;
   for (const edit::Edit& edit : analysis.edits) {
     text += fmt::format("{} {}:{} {}: {}\n", edit.id, edit.begin.line, edit.begin.column,
@@ -29,12 +29,7 @@ std::string listing(const compile::Analysis& analysis) {
 
 compile::AnalysisRequest request_for_family(const Family& family) {
   compile::AnalysisRequest request = request_for(fmt::format("families/{}.cu", family.name));
-  request.variants = family.role == edit::Role::variant;
-  request.mutants = !request.variants;
-  if (request.mutants) {
-    request.operators = {std::string(family.name)};
-  }
-  request.plan = {.fast_math = request.variants,
+  request.plan = {.fast_math = family.role == edit::Role::variant,
                   .quantizes = family.name == "scale",
                   .product_chain = true,
                   .casts = {Format::bf16}};
@@ -47,7 +42,11 @@ TEST_CASE("each family makes its listed edits, with every operator, and they all
   }
   for (const Family& family : families()) {
     INFO(family.name);
-    const compile::Analysis analysis = analyse(request_for_family(family));
+    const bool of_variants = family.role == edit::Role::variant;
+    const Chosen analysis =
+        analysed(request_for_family(family), {.mutants = !of_variants,
+                                              .variants = of_variants,
+                                              .operators = {std::string(family.name)}});
     const std::string path =
         testing::source_path(fmt::format("tests/mutators/families/{}.txt", family.name));
     if (std::getenv("NUMORACLE_UPDATE_SNAPSHOTS") != nullptr) {
@@ -108,7 +107,7 @@ TEST_CASE("what a plan permits is no mutant, and what it may not permit is no va
   }
   compile::AnalysisRequest request = request_for("families/variant.cu");
   request.plan = {.widest_precision = Format::bf16, .any_fast_math = true, .quantizes = true};
-  const compile::Analysis analysis = analyse(request);
+  const Chosen analysis = analysed(request);
   for (const char* name : {"round_bf16", "round_tf32", "fast_intrinsic", "fast_function",
                            "fast_build", "reciprocal", "reassociate"}) {
     INFO(name);

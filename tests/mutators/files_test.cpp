@@ -24,7 +24,7 @@ TEST_CASE("a whole program compiles once all that its kernel does not reach is g
   if (!can_read_cuda()) {
     return;
   }
-  const auto analysis = analyse(request_for("files/host_program.cu", "scale<kPlain>"));
+  const auto analysis = analysed(request_for("files/host_program.cu", "scale<kPlain>"));
   check_all_compile(analysis);
   REQUIRE(analysis.warnings.size() == 1);
   CHECK_CONTAINS(analysis.warnings[0], "'a_library_that_is_not_installed.h' file not found");
@@ -50,7 +50,7 @@ TEST_CASE("an extension is read without PyTorch, through template arguments and 
   if (!can_read_cuda()) {
     return;
   }
-  const auto analysis = analyse(request_for(
+  const auto analysis = analysed(request_for(
       "files/torch_extension.cu", "ops::activate<c10::BFloat16, ops::squared<c10::BFloat16>>"));
   check_all_compile(analysis);
   CHECK(analysis.signatures.at(0).at(0).format == Format::bf16);
@@ -63,7 +63,7 @@ TEST_CASE("PyTorch's accessors, loops, atomics and shuffles have stand-ins") {
   if (!can_read_cuda()) {
     return;
   }
-  auto analysis = analyse(request_for("files/torch_helpers.cu", "kernel<c10::BFloat16>"));
+  auto analysis = analysed(request_for("files/torch_helpers.cu", "kernel<c10::BFloat16>"));
   CHECK(analysis.warnings.empty());
   CHECK(analysis.signatures.at(0).at(0).fields.at(2).fields.size() == 2);
   analysis.edits.clear();
@@ -74,7 +74,7 @@ TEST_CASE("declarations that a kernel uses without naming them are kept") {
   if (!can_read_cuda()) {
     return;
   }
-  const auto analysis = analyse(request_for("files/implicit_uses.cu"));
+  const auto analysis = analysed(request_for("files/implicit_uses.cu"));
   check_all_compile(analysis);
   CHECK(has_edit(analysis, "kernel", "round_toward_zero"));
   CHECK(analysis.signatures.at(0).at(0).format == Format::f16);
@@ -84,7 +84,7 @@ TEST_CASE("a functor that only a library calls is mutated") {
   if (!can_read_cuda()) {
     return;
   }
-  const auto analysis = analyse(request_for("files/library_functor.cu", "largest"));
+  const auto analysis = analysed(request_for("files/library_functor.cu", "largest"));
   CHECK(has_edit(analysis, "Larger::operator()", "swap_min_max"));
   CHECK_FALSE(is_unreached(analysis.unit, "library_functor.cu", "#include <cooperative_groups/"));
 }
@@ -93,7 +93,7 @@ TEST_CASE("each function that loses sites is named, and arguments of macros are 
   if (!can_read_cuda()) {
     return;
   }
-  const auto analysis = analyse(request_for("files/macros.cu", "macros"));
+  const auto analysis = analysed(request_for("files/macros.cu", "macros"));
   check_all_compile(analysis);
   REQUIRE(analysis.warnings.size() == 3);
   CHECK_CONTAINS(analysis.warnings[0], "`unreadable` lost mutation sites to a parse error");
@@ -113,7 +113,8 @@ __global__ void kernel(float* y, const float* x) {
 }
 )";
 
-compile::Analysis analyse_text(std::string_view text, compile::AnalysisRequest request = {}) {
+Chosen analyse_text(std::string_view text, compile::AnalysisRequest request = {},
+                    const edit::EditLimits& limits = {}) {
   const TemporaryFolder folder;
   request.subject = "k";
   request.source = folder / "mes noyaux/modèle.cu";
@@ -121,7 +122,7 @@ compile::Analysis analyse_text(std::string_view text, compile::AnalysisRequest r
     request.kernels = {"kernel"};
   }
   write_file(request.source, text);
-  return analyse(request);
+  return analysed(request, limits);
 }
 
 TEST_CASE("no variant rounds one of two copies of a value that is ranked") {
@@ -138,7 +139,7 @@ TEST_CASE("no variant rounds one of two copies of a value that is ranked") {
   CHECK_FALSE(has_reciprocal("fmaxf(x[1] / t, x[2])"));
 }
 
-std::set<std::string> ids_of(const compile::Analysis& analysis) {
+std::set<std::string> ids_of(const Chosen& analysis) {
   std::set<std::string> ids;
   for (const edit::Edit& edit : analysis.edits) {
     CHECK(ids.insert(edit.id).second);
@@ -150,7 +151,7 @@ TEST_CASE("ids outlive other lines, line endings, encodings and limits; comments
   if (!can_read_cuda()) {
     return;
   }
-  const compile::Analysis plain = analyse_text(small_kernel);
+  const Chosen plain = analyse_text(small_kernel);
   for (const edit::Edit& edit : plain.edits) {
     INFO(edit.description);
     const bool named = edit.family == "classic" || edit.operator_name == "round_f16";
@@ -163,15 +164,16 @@ TEST_CASE("ids outlive other lines, line endings, encodings and limits; comments
   for (const char letter : small_kernel) {
     saved += letter == '\n' ? "\r\n" : letter == '*' ? " * " : std::string(1, letter);
   }
-  compile::Analysis windows = analyse_text(saved);
+  Chosen windows = analyse_text(saved);
   CHECK(ids_of(windows) == ids_of(plain));
   windows.unit = compile::unit_from_json(json::parse(to_json(windows.unit).dump(), "bundle"));
   check_all_compile(windows);
 
-  const compile::Analysis limited = analyse_text(small_kernel, {.variants = false,
-                                                                .operators = {"classic"},
-                                                                .functions = {"kernel"},
-                                                                .lines = {{"", 1, 3}}});
+  const Chosen limited = analyse_text(small_kernel, {},
+                                      {.variants = false,
+                                       .operators = {"classic"},
+                                       .functions = {"kernel"},
+                                       .lines = {{"", 1, 3}}});
   REQUIRE(limited.edits.size() == 2);
   CHECK(std::ranges::includes(ids_of(plain), ids_of(limited)));
 }
@@ -184,7 +186,7 @@ TEST_CASE("a damaged or unwritable cache of headers costs only time") {
   const std::string usual = path_beside(cache_folder(), ".");
   const auto ids_with_cache = [&](const std::string& cache) {
     setenv("XDG_CACHE_HOME", cache.c_str(), 1);
-    const compile::Analysis analysis = analyse_text(small_kernel);
+    const Chosen analysis = analyse_text(small_kernel);
     setenv("XDG_CACHE_HOME", usual.c_str(), 1);
     return ids_of(analysis);
   };
@@ -202,8 +204,6 @@ TEST_CASE("a wrong name is an error with its place and a suggestion") {
   const auto error = [](std::string_view text, const compile::AnalysisRequest& request) {
     return testing::error_of<InputError>([&] { analyse_text(text, request); });
   };
-  CHECK_CONTAINS(error(small_kernel, {.operators = {"precison"}}), "did you mean 'precision'");
-  CHECK_CONTAINS(error(small_kernel, {.functions = {"twise"}}), "did you mean 'twice'");
   CHECK_CONTAINS(error(small_kernel, {.kernels = {"kernal"}}), "did you mean 'kernel'");
   CHECK_CONTAINS(error("__global__ void kernel() {}  // numoracle: skip clasic\n", {}),
                  "modèle.cu:1:30: unknown operator 'clasic'");

@@ -7,6 +7,7 @@
 
 #include "compile/compiler.hpp"
 #include "compile/toolkit.hpp"
+#include "edit/selection.hpp"
 #include "mutators/analyse.hpp"
 #include "testing.hpp"
 
@@ -29,7 +30,22 @@ inline compile::AnalysisRequest request_for(const std::string& file,
           .kernels = {kernel}};
 }
 
-inline void check_all_compile(const compile::Analysis& analysis) {
+// An analysis with the edits that a campaign would choose, and all the warnings that it would give.
+struct Chosen : compile::Analysis {
+  std::vector<edit::Edit> edits;
+};
+
+inline Chosen analysed(const compile::AnalysisRequest& request,
+                       const edit::EditLimits& limits = {}) {
+  Chosen chosen{analyse(request)};
+  edit::Selection selection = edit::select(chosen.raw, chosen.unit.sources, limits, request.plan);
+  chosen.edits = std::move(selection.edits);
+  chosen.warnings.insert(chosen.warnings.begin(), selection.warnings.begin(),
+                         selection.warnings.end());
+  return chosen;
+}
+
+inline void check_all_compile(const Chosen& analysis) {
   static compile::Compiler compiler;
   std::vector<edit::Edit> edits = analysis.edits;
   edits.emplace_back();
@@ -40,7 +56,7 @@ inline void check_all_compile(const compile::Analysis& analysis) {
   }
 }
 
-inline bool has_edit(const compile::Analysis& analysis, const std::string& function,
+inline bool has_edit(const Chosen& analysis, const std::string& function,
                      const std::string& operator_name) {
   return std::ranges::any_of(analysis.edits, [&](const edit::Edit& edit) {
     return edit.function == function && edit.operator_name == operator_name;

@@ -9,7 +9,7 @@ namespace {
 
 Exit bundle(const Arguments& arguments) {
   const std::string out = arguments.text("--out");
-  const campaign::Bundle made = open_campaign(arguments);
+  const campaign::Bundle made = open_campaign(arguments, {read_architecture(arguments)});
   campaign::write_bundle(made, out);
   log::info(
       fmt::format("wrote {}, with {}", out, report::counted(std::ssize(made.analyses), "subject")));
@@ -19,7 +19,8 @@ Exit bundle(const Arguments& arguments) {
 const Registration bundle_command({
     "bundle",
     "Put a campaign and its mutants in one file that runs without libclang",
-    with_campaign_options({{"--out", "The file to write", Option::Count::required}}),
+    with_campaign_options({{"--out", "The file to write", Option::Count::required},
+                           architecture_option()}),
     bundle,
 });
 

@@ -8,15 +8,16 @@ namespace numoracle::app {
 namespace {
 
 Exit list_mutants(const Arguments& arguments) {
-  const campaign::Bundle bundle = open_campaign(arguments);
+  const campaign::Bundle bundle = open_campaign(
+      arguments, {.architecture = read_architecture(arguments), .for_running = false});
   if (arguments.has("--diff")) {
-    const campaign::Located build = campaign::find_build(bundle, arguments.text("--diff"));
+    const campaign::LocatedBuild build = campaign::find_build(bundle, arguments.text("--diff"));
     fmt::print("{}", campaign::describe_build(bundle, build));
     return Exit::success;
   }
   const edit::Role role = arguments.has("--variants") ? edit::Role::variant : edit::Role::mutant;
   for (std::size_t i = 0; i < bundle.analyses.size(); ++i) {
-    const worker::Analysed& original = bundle.analyses[i].front();
+    const campaign::Analysed& original = bundle.analyses[i].front();
     for (const std::string& warning : original.warnings) {
       log::warn(fmt::format("{}: {}", bundle.config.subjects[i].name, warning));
     }
@@ -37,6 +38,7 @@ const Registration mutants_command({
     with_campaign_options({
         {"--diff", "Show the mutant with this id"},
         {"--variants", "List the generated variants instead", Option::Count::flag},
+        architecture_option(),
     }),
     list_mutants,
 });

@@ -63,12 +63,13 @@ Exit run_and_report(const Arguments& arguments) {
   if (arguments.has("--profile")) {
     options.profile = oracle::to_json(*oracle::load_profile(arguments.text("--profile")));
   }
-  const campaign::Bundle bundle = open_campaign(arguments);
-  const campaign::Machine machine = find_machine(arguments, bundle.config);
+  const campaign::Host host = find_host(arguments);
+  const campaign::Bundle bundle = open_campaign(arguments, {host.device.architecture});
+  campaign::require_architectures(host, bundle.config);
   store::Store& store = output.store();
   campaign::write_bundle(bundle, store::kept_bundle_path(folder));
   const store::Cache cache = open_cache(arguments);
-  const json::Value timings = campaign::run_campaign(bundle, machine, options, cache, store);
+  const json::Value timings = campaign::run_campaign(bundle, host, options, cache, store);
   write_file(folder + "/timings.json", timings.dump(2) + "\n");
   cache.trim();
   return output.conclude();
@@ -77,7 +78,7 @@ Exit run_and_report(const Arguments& arguments) {
 const Registration run_command({
     "run",
     "Run a campaign and score the oracle against tolerances",
-    with_machine_options(with_campaign_options({
+    with_host_options(with_campaign_options({
         {"--out", "The folder for results, numoracle-out by default; a run resumes from it"},
         {"--shard", "I/N: run part I of N, counting from 0"},
         {"--max-time", "Start no build after this time, such as 30m; the rest stay pending"},

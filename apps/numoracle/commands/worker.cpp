@@ -1,13 +1,15 @@
 // numoracle worker: the process in which a run builds and runs CUDA kernels.
 #include "command.hpp"
+#include "config/expression.hpp"
 #include "frontends/cuda/serve.hpp"
 
 namespace numoracle::app {
 namespace {
 
 Exit serve(const Arguments& arguments) {
-  worker::WorkerOptions options{.architecture = *arguments.integer("--architecture", 1, 999),
-                                .timeout_seconds = *arguments.number("--timeout", 0, 1e9)};
+  worker::WorkerOptions options{
+      .architecture = config::read_target(arguments.text("--architecture")).architecture,
+      .timeout_seconds = *arguments.number("--timeout", 0, 1e9)};
   if (arguments.text("--device") != "cpu") {
     options.gpu = arguments.integer("--device", 0, 999);
   }
@@ -20,7 +22,7 @@ const Registration worker_command({
     "",
     {
         {"--device", "cpu, or the index of a GPU", Option::Count::required},
-        {"--architecture", "The emulator's", Option::Count::required},
+        {"--architecture", "The device's", Option::Count::required},
         {"--timeout", "In seconds", Option::Count::required},
     },
     serve,

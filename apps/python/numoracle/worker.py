@@ -1,22 +1,19 @@
 """Builds and runs Triton subjects for `numoracle run`. docs/protocol.md has the protocol."""
 
 import argparse
-import ctypes
 import json
 import os
-import signal
 import socket
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from numoracle._native import InputError
+from numoracle._triton.failures import Message, reply_of
+from numoracle._triton.processes import end_with_parent
 
 _SOCKET = 3
 _MEMORY = 4
-_PR_SET_PDEATHSIG = 1
 
 # A run may have to compile, for a value that Triton specialises on or for a launcher.
 _COMPILE_SECONDS = 30
@@ -26,10 +23,10 @@ class Channel:
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=_SOCKET)
 
-    def requests(self) -> Iterator[dict[str, Any]]:
+    def requests(self) -> Iterator[Message]:
         return map(json.loads, self._socket.makefile("rb"))
 
-    def send(self, reply: dict[str, Any]) -> None:
+    def send(self, reply: Message) -> None:
         self._socket.sendall(json.dumps(reply).encode() + b"\n")
 
     @contextmanager
@@ -49,43 +46,44 @@ class Channel:
             timer.cancel()
 
 
-def _error(error: Exception) -> dict[str, Any]:
-    if isinstance(error, InputError):
-        return {"error": "input", "message": str(error)}
-    if isinstance(error, ImportError):
-        hint = "a Python subject needs PyTorch and Triton: pip install torch triton"
-        return {"error": "environment", "message": f"{error}; {hint}"}
-    if isinstance(error, RuntimeError):
-        return {"error": "environment", "message": str(error)}
-    return {"error": "environment", "message": "".join(traceback.format_exception(error))}
+class Worker:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._channel = Channel()
+        self._options = options
+        self._server: Any = None
 
+    def serve(self) -> None:
+        for request in self._channel.requests():
+            self._channel.send(reply_of(self._answer, request))
 
-def serve(channel: Channel, options: argparse.Namespace) -> None:
-    server = None
-    for request in channel.requests():
-        try:
-            if server is None:
-                from numoracle._triton.server import Server
+    def _answer(self, request: Message) -> Any:
+        # These import PyTorch and Triton, whose absence must reach the parent as a reply.
+        from numoracle._triton import analysis, host, server
 
-                server = Server(options.device, options.architecture, _MEMORY)
-            if request["op"] == "run" and options.device != "cpu":
-                with channel.watchdog(options.timeout + _COMPILE_SECONDS):
-                    reply = server.answer(request)
-            else:
-                reply = server.answer(request)
-        except Exception as error:
-            reply = _error(error)
-        channel.send(reply)
+        options, op = self._options, request["op"]
+        if op == "describe":
+            return {"toolchain": host.toolchain()}
+        if op in ("analyse", "state"):
+            read = analysis.analyse if op == "analyse" else analysis.state
+            return read(request, options.device)
+        if self._server is None:
+            code = host.HostCode(options.device, options.architecture, options.newest_target)
+            self._server = server.Server(code, _MEMORY)
+        if op == "run" and options.device != "cpu":
+            with self._channel.watchdog(options.timeout + _COMPILE_SECONDS):
+                return self._server.answer(request)
+        return self._server.answer(request)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--architecture", type=int, default=80)
+    parser.add_argument("--architecture", type=int, default=90)
+    parser.add_argument("--newest-target", type=int, default=89)
     parser.add_argument("--timeout", type=float, default=10)
     options = parser.parse_args()
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    serve(Channel(), options)
+    end_with_parent()
+    Worker(options).serve()
     os._exit(0)  # PyTorch takes a second to shut down, and has nothing to save.
 
 

@@ -6,6 +6,7 @@
 #include "compile/toolkit.hpp"
 #include "frontends/cuda/build_settings.hpp"
 #include "frontends/cuda/launches.hpp"
+#include "mutators/analyse.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/git.hpp"
@@ -17,14 +18,14 @@ namespace {
 
 using compile::AnalysisRequest;
 
-worker::Analysed from_analysis(compile::Analysis analysis) {
+worker::SourceFindings from_analysis(compile::Analysis analysis) {
   json::Array signatures;
   for (const compile::Signature& signature : analysis.signatures) {
     signatures.push_back(compile::to_json(signature));
   }
   return {
       .sources = analysis.unit.sources,
-      .edits = std::move(analysis.edits),
+      .raw = std::move(analysis.raw),
       .warnings = std::move(analysis.warnings),
       .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}};
 }
@@ -65,8 +66,9 @@ std::string state_of_sources(const edit::Sources& sources, const AnalysisRequest
   return digest(state);
 }
 
-worker::Analysed analyse_or_recall(const AnalysisRequest& request, const std::string& config_digest,
-                                   const Mutators& mutators, const store::Cache& cache) {
+worker::SourceFindings analyse_or_recall(const AnalysisRequest& request,
+                                         const std::string& config_digest,
+                                         const store::Cache& cache) {
   const json::Value inputs = json::Array{store::program_digest(),
                                          compile::toolkit().nvrtc,
                                          config_digest,
@@ -77,36 +79,35 @@ worker::Analysed analyse_or_recall(const AnalysisRequest& request, const std::st
                                          request.flags,
                                          request.kernels,
                                          request.architecture,
-                                         request.operators,
-                                         request.variants,
+
                                          request.pre_included};
   const std::string key = "analysis-" + digest(inputs.dump());
   if (const std::optional<std::string> text = cache.get(key)) {
     const json::Value entry = json::parse(*text, key);
-    worker::Analysed analysed = worker::analysed_from_json(entry);
-    if (entry.at("state").string() == state_of_sources(analysed.sources, request)) {
-      return analysed;
+    worker::SourceFindings findings = worker::findings_from_json(entry);
+    if (entry.at("state_of_sources").string() == state_of_sources(findings.sources, request)) {
+      return findings;
     }
   }
-  worker::Analysed analysed = from_analysis(mutators.analyse(request));
-  json::Value entry = to_json(analysed);
-  entry.set("state", state_of_sources(analysed.sources, request));
+  worker::SourceFindings findings = from_analysis(mutators::analyse(request));
+  json::Value entry = to_json(findings);
+  entry.set("state_of_sources", state_of_sources(findings.sources, request));
   cache.put(key, entry.dump());
-  return analysed;
+  return findings;
 }
 
-worker::Analysed analyse_revision(AnalysisRequest request, const json::Value& revision,
-                                  const Mutators& mutators) {
+worker::SourceFindings analyse_revision(AnalysisRequest request,
+                                        const config::Placed<std::string>& revision) {
   try {
-    const UnpackedRevision earlier(request.source, revision.string());
+    const UnpackedRevision earlier(request.source, revision.value);
     const auto move_inside = [&](std::string& path) { path = earlier.copy_of(path); };
     move_inside(request.source);
     move_inside(request.root);
     std::ranges::for_each(request.include_folders, move_inside);
     std::ranges::for_each(request.pre_included, move_inside);
-    return from_analysis(mutators.analyse(request));
+    return from_analysis(mutators::analyse(request));
   } catch (const InputError& error) {
-    revision.fail(fmt::format("at this revision, {}", error.what()));
+    revision.place.fail(fmt::format("at this revision, {}", error.what()));
   }
 }
 
@@ -164,61 +165,29 @@ void warn_of_unseen_inputs(const ir::Program& program, const Invocation& invocat
 
 }  // namespace
 
-worker::Analysed analyse_cuda(const config::Config& config, const config::SubjectConfig& subject,
-                              const config::Implementation& implementation,
-                              const Mutators& mutators, const store::Cache& cache) {
+worker::SourceFindings analyse_cuda(const worker::AnalysisJob& job) {
+  const config::SubjectConfig& subject = job.subject;
   const ir::Program& program = subject.shapes.front().program;
-  const bool is_original = implementation.role == config::Implementation::Role::original;
-  AnalysisRequest request = read_build_settings(subject, implementation.settings);
-  request.root = config.root;
+  const CudaSettings settings = read_cuda_settings(subject, job.implementation);
+  AnalysisRequest request = read_build_settings(subject, job.implementation, settings);
+  request.root = job.campaign.root;
   request.plan = ir::plan_facts(program);
-  request.mutants = is_original && subject.mutants.enabled;
-  request.variants = is_original && config.generated_variants && !subject.change;
-  if (request.mutants) {
-    request.operators = subject.mutants.operators;
-    request.functions = subject.mutants.functions;
-    request.lines = subject.mutants.lines;
-  }
-  const json::Value* revision = implementation.settings.find("revision");
-  worker::Analysed analysed =
-      revision != nullptr
-          ? analyse_revision(request, *revision, mutators)
-          : analyse_or_recall(request, subject.digest + implementation.name, mutators, cache);
+  worker::SourceFindings findings =
+      settings.revision
+          ? analyse_revision(request, *settings.revision)
+          : analyse_or_recall(request, subject.digest + job.implementation.name, job.cache);
+  findings.names = settings.names;
   if (const std::optional<std::string> warning = fast_math_warning(request, program)) {
-    analysed.warnings.push_back(*warning);
+    findings.warnings.push_back(*warning);
   }
   // The device is not known yet, but nearly every mistake in a launch shows on any.
   constexpr int typical_multiprocessors = 132;
   const std::vector<Invocation> invocations =
-      make_invocations(subject, implementation, analysed, typical_multiprocessors);
-  if (is_original) {
-    warn_of_unseen_inputs(program, invocations.front(), analysed.warnings);
+      make_invocations(subject, settings, findings.code, typical_multiprocessors);
+  if (job.implementation.role == config::Implementation::Role::original) {
+    warn_of_unseen_inputs(program, invocations.front(), findings.warnings);
   }
-  return analysed;
-}
-
-std::vector<Invocation> make_invocations(const config::SubjectConfig& subject,
-                                         const config::Implementation& implementation,
-                                         const worker::Analysed& analysed, int multiprocessors) {
-  std::vector<compile::Signature> signatures;
-  for (const json::Value& signature : analysed.code.at("signatures").array()) {
-    signatures.push_back(compile::signature_from_json(signature));
-  }
-  const std::size_t kernels = launched_kernels(subject, implementation.settings).size();
-  if (signatures.size() != kernels ||
-      analysed.code.at("unit").at("kernels").array().size() != kernels) {
-    analysed.code.fail("this is damaged: it does not have the kernels that are launched");
-  }
-  std::vector<Invocation> invocations;
-  for (const config::ShapeConfig& shape : subject.shapes) {
-    try {
-      invocations.push_back(
-          make_invocation(subject, implementation.settings, shape, signatures, multiprocessors));
-    } catch (const InputError& error) {
-      throw InputError("{}\n  in {}, with {}", error.what(), subject.name, shape.label);
-    }
-  }
-  return invocations;
+  return findings;
 }
 
 }  // namespace numoracle::frontends

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "config/expression.hpp"
 #include "frontends/cuda/buffers.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -93,7 +92,7 @@ void ArgumentBinder::put_pointer(const json::Value& value, const Parameter& para
     value.fail(fmt::format("the parameter `{}` needs a buffer or null, not {}",
                            declaration(parameter), value.dump()));
   }
-  const std::size_t index = find_buffer(buffers_, name, value);
+  const std::size_t index = find_buffer(buffers_, {name, config::ConfigPlace(value)});
   const BufferLayout& buffer = buffers_[index];
   if (parameter.format && !can_address(*parameter.format, buffer.format)) {
     value.fail(fmt::format("{} is {}, but the parameter `{}` addresses {}", name,
@@ -105,7 +104,7 @@ void ArgumentBinder::put_pointer(const json::Value& value, const Parameter& para
   if (plus != text.npos) {
     const std::int64_t size = static_cast<std::int64_t>(buffer.bytes()) / width;
     try {
-      first += config::evaluate_integer(text.substr(plus + 1), numbers_, -first, size - first);
+      first += config::Formula(text.substr(plus + 1)).integer(numbers_, -first, size - first);
     } catch (const InputError& error) {
       value.fail(fmt::format("the offset into {}: {}", name, error.what()));
     }
@@ -145,7 +144,7 @@ void ArgumentBinder::put_scalar(const json::Value& value, const Parameter& param
     value.fail(fmt::format("an argument is not C++; give the parameter `{}` the number for {}",
                            declaration(parameter), value.string()));
   }
-  const double number = config::evaluate_number(value, numbers_);
+  const double number = config::Formula(value).number(numbers_);
   const bool fits =
       parameter.kind == Kind::real
           ? std::isinf(number) || !std::isinf(round_to(number, parameter.format.value()))

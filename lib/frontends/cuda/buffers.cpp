@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "config/expression.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -18,13 +17,10 @@ BufferLayout dense(const std::string& name, Format format, const Shape& shape) {
           .start = poison(format)};
 }
 
-Shape read_extents(const json::Value& list, const config::Numbers& numbers) {
+Shape buffer_extents(const Extents& list, const config::Numbers& numbers) {
   Shape extents;
-  for (const json::Value& extent : list.array()) {
-    extents.push_back(config::evaluate_integer(extent, numbers, 0, config::max_subject_bytes));
-  }
-  if (extents.size() > max_rank) {
-    list.fail(fmt::format("the limit is {} axes", max_rank));
+  for (const config::Formula& extent : list.value) {
+    extents.push_back(extent.integer(numbers, 0, config::max_subject_bytes));
   }
   return extents;
 }
@@ -44,74 +40,76 @@ bool elements_overlap(const BufferLayout& buffer) {
   return false;
 }
 
-void read_layout(const json::Value& entry, const config::Numbers& numbers, BufferLayout& buffer) {
-  if (const json::Value* strides = entry.find("strides")) {
-    buffer.strides = read_extents(*strides, numbers);
+void apply_layout(const BufferSettings& entry, const config::Numbers& numbers,
+                  BufferLayout& buffer) {
+  if (entry.strides) {
+    const config::ConfigPlace& place = entry.strides->place;
+    buffer.strides = buffer_extents(*entry.strides, numbers);
     if (buffer.strides.size() != buffer.shape.size()) {
-      strides->fail(fmt::format("{} has the shape {}, so it needs {} strides", buffer.name,
-                                to_string(buffer.shape), buffer.shape.size()));
+      place.fail(fmt::format("{} has the shape {}, so it needs {} strides", buffer.name,
+                             to_string(buffer.shape), buffer.shape.size()));
     }
     if (element_count(buffer.shape) > 0 && elements_overlap(buffer)) {
-      strides->fail(fmt::format("with the shape {}, the strides {} make elements overlap",
-                                to_string(buffer.shape), to_string(buffer.strides)));
+      place.fail(fmt::format("with the shape {}, the strides {} make elements overlap",
+                             to_string(buffer.shape), to_string(buffer.strides)));
     }
   }
-  if (const json::Value* offset = entry.find("offset")) {
-    buffer.offset = config::evaluate_integer(*offset, numbers, 0, config::max_subject_bytes);
+  if (entry.offset) {
+    buffer.offset = entry.offset->integer(numbers, 0, config::max_subject_bytes);
   }
-  if (const json::Value* fill = entry.find("fill")) {
+  if (entry.fill) {
     if (!buffer.writable || !buffer.input.empty()) {
-      fill->fail(fmt::format("{} starts as an input, so it cannot be filled", buffer.name));
+      entry.fill->place().fail(
+          fmt::format("{} starts as an input, so it cannot be filled", buffer.name));
     }
-    buffer.start = element_bytes(config::evaluate_number(*fill, numbers), buffer.format);
+    buffer.start = element_bytes(entry.fill->number(numbers), buffer.format);
   }
-  if (const json::Value* clobbered = entry.find("clobbered")) {
-    buffer.writable = buffer.writable || clobbered->boolean();
-  }
-  if (const json::Value* symbol = entry.find("symbol")) {
-    if (!buffer.output.empty() || symbol->string().empty()) {
-      symbol->fail("'symbol' goes on an input or a scratch buffer, and names a variable");
+  buffer.writable = buffer.writable || entry.clobbered;
+  if (entry.symbol) {
+    if (!buffer.output.empty() || entry.symbol->value.empty()) {
+      entry.symbol->place.fail(
+          "'symbol' goes on an input or a scratch buffer, and names a variable");
     }
-    buffer.symbol = symbol->string();
+    buffer.symbol = entry.symbol->value;
   }
   if (buffer.bytes() > config::max_subject_bytes) {
-    entry.fail(
+    entry.name.place.fail(
         fmt::format("this buffer is past the limit of {} MiB", config::max_subject_bytes >> 20));
   }
 }
 
 void put_in_place(std::vector<BufferLayout>& buffers, const std::string& name,
-                  const json::Value& target) {
-  const auto output = buffers.begin() + find_buffer(buffers, name, target);
-  BufferLayout& input = buffers[find_buffer(buffers, target.string(), target)];
+                  const config::Placed<std::string>& target) {
+  const auto output = buffers.begin() + find_buffer(buffers, {name, target.place});
+  BufferLayout& input = buffers[find_buffer(buffers, target)];
   if (output->output != name || input.input.empty() || !input.output.empty()) {
-    target.fail("'in_place' goes on an output, and names an input that no other output overwrites");
+    target.place.fail(
+        "'in_place' goes on an output, and names an input that no other output overwrites");
   }
   if (input.format != output->format ||
       element_count(input.shape) != element_count(output->shape)) {
-    target.fail(fmt::format("{} is {}{} but {} is {}{}, so they cannot share a buffer", name,
-                            name_of(output->format), to_string(output->shape), input.name,
-                            name_of(input.format), to_string(input.shape)));
+    target.place.fail(fmt::format("{} is {}{} but {} is {}{}, so they cannot share a buffer", name,
+                                  name_of(output->format), to_string(output->shape), input.name,
+                                  name_of(input.format), to_string(input.shape)));
   }
   input.output = name;
   input.writable = true;
   buffers.erase(output);
 }
 
-void add_scratch(std::vector<BufferLayout>& buffers, const std::string& name,
-                 const json::Value& entry, const std::map<std::string, Format>& types,
+void add_scratch(std::vector<BufferLayout>& buffers, const BufferSettings& entry,
                  const config::Numbers& numbers) {
+  const auto& [name, place] = entry.name;
   if (std::ranges::count(buffers, name, &BufferLayout::name) > 0) {
-    entry.fail(fmt::format("the reference declares {}, and so gives its format and shape", name));
+    place.fail(fmt::format("the reference declares {}, and so gives its format and shape", name));
   }
-  const Format format = config::read_format(entry.at("format"), types);
-  const Shape shape = read_extents(entry.at("shape"), numbers);
+  const Shape shape = buffer_extents(entry.scratch->shape, numbers);
   try {
     element_count(shape);
   } catch (const InputError& error) {
-    entry.fail(error.what());
+    place.fail(error.what());
   }
-  buffers.push_back(dense(name, format, shape));
+  buffers.push_back(dense(name, entry.scratch->format, shape));
   buffers.back().writable = true;
 }
 
@@ -122,8 +120,9 @@ std::vector<std::byte> element_bytes(double value, Format format) {
   return {element.bytes().begin(), element.bytes().end()};
 }
 
-std::size_t find_buffer(const std::vector<BufferLayout>& buffers, const std::string& name,
-                        const json::Value& place) {
+std::size_t find_buffer(const std::vector<BufferLayout>& buffers,
+                        const config::Placed<std::string>& wanted) {
+  const auto& [name, place] = wanted;
   std::vector<std::string> names;
   for (const BufferLayout& buffer : buffers) {
     if (!name.empty() && (buffer.name == name || buffer.output == name)) {
@@ -135,9 +134,8 @@ std::size_t find_buffer(const std::vector<BufferLayout>& buffers, const std::str
                          suggestion(name, names)));
 }
 
-std::vector<BufferLayout> lay_out_buffers(const json::Value* entries,
+std::vector<BufferLayout> lay_out_buffers(const std::vector<BufferSettings>& entries,
                                           const config::ShapeConfig& shape,
-                                          const std::map<std::string, Format>& types,
                                           const config::Numbers& numbers) {
   std::vector<BufferLayout> buffers;
   for (const ir::Port& port : shape.program.inputs) {
@@ -153,19 +151,14 @@ std::vector<BufferLayout> lay_out_buffers(const json::Value* entries,
     buffer.output = port.name;
     buffer.writable = true;
   }
-  if (entries == nullptr) {
-    return buffers;
-  }
-  for (const auto& [name, entry] : entries->object()) {
-    entry.allow_keys(
-        {"in_place", "clobbered", "fill", "format", "shape", "strides", "offset", "symbol"});
-    if (entry.find("format") != nullptr || entry.find("shape") != nullptr) {
-      add_scratch(buffers, name, entry, types, numbers);
+  for (const BufferSettings& entry : entries) {
+    if (entry.scratch) {
+      add_scratch(buffers, entry, numbers);
     }
-    if (const json::Value* target = entry.find("in_place")) {
-      put_in_place(buffers, name, *target);
+    if (entry.in_place) {
+      put_in_place(buffers, entry.name.value, *entry.in_place);
     }
-    read_layout(entry, numbers, buffers[find_buffer(buffers, name, entry)]);
+    apply_layout(entry, numbers, buffers[find_buffer(buffers, entry.name)]);
   }
   return buffers;
 }

@@ -196,14 +196,16 @@ std::vector<std::string> split_command(std::string_view command) {
 }
 
 AnalysisRequest read_build_settings(const config::SubjectConfig& subject,
-                                    const json::Value& settings) {
+                                    const config::Implementation& implementation,
+                                    const CudaSettings& launch) {
+  const json::Value& settings = implementation.keys;
   AnalysisRequest request{.subject = subject.name, .architecture = 0};
   const json::Value& source = settings.at("source");
   request.source = absolute_path(config::path_of(source));
-  if (settings.find("revision") == nullptr && !file_exists(request.source)) {
+  if (!launch.revision && !file_exists(request.source)) {
     source.fail(fmt::format("{}: there is no such file", config::path_of(source)));
   }
-  request.kernels = launched_kernels(subject, settings);
+  request.kernels = launched_kernels(subject, launch);
   if (const json::Value* folders = settings.find("include")) {
     for (const json::Value& folder : folders->array()) {
       if (!file_exists(config::path_of(folder))) {
@@ -227,15 +229,15 @@ AnalysisRequest read_build_settings(const config::SubjectConfig& subject,
   if (const json::Value* defines = settings.find("defines")) {
     for (const std::string& define : defines->strings()) {
       const std::size_t value = std::min(define.find('='), define.size());
-      request.defines.push_back(
-          define.substr(0, value) +
-          config::substitute(define.substr(value), type_spellings(subject, settings)));
+      request.defines.push_back(define.substr(0, value) +
+                                config::substitute(define.substr(value), launch.type_spellings));
     }
   }
   if (const json::Value* architecture = settings.find("architecture")) {
-    request.architecture = config::read_architecture(*architecture);
+    request.architecture = config::read_target(*architecture).architecture;
   } else if (request.architecture == 0) {
-    request.architecture = std::max(AnalysisRequest().architecture, subject.min_architecture);
+    request.architecture =
+        std::max(AnalysisRequest().architecture, subject.min_architecture.architecture);
   }
   return request;
 }

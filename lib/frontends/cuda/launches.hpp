@@ -1,22 +1,19 @@
 // An implementation's "launch": the kernels that it instantiates, and how it runs on each shape.
 #pragma once
 
-#include "config/config.hpp"
 #include "frontends/cuda/invocation.hpp"
+#include "frontends/cuda/settings.hpp"
 
 namespace numoracle::frontends {
 
-// The C++ spelling of each of the subject's types.
-std::map<std::string, std::string> type_spellings(const config::SubjectConfig& subject,
-                                                  const json::Value& settings);
-
-// The C++ names of the kernels that any shape launches, each once.
+// Gives the C++ names of the kernels that any shape launches, each once.
 std::vector<std::string> launched_kernels(const config::SubjectConfig& subject,
-                                          const json::Value& settings);
+                                          const CudaSettings& settings);
 
-// `signatures` are those of launched_kernels(), in order.
-Invocation make_invocation(const config::SubjectConfig& subject, const json::Value& settings,
-                           const config::ShapeConfig& shape,
-                           const std::vector<compile::Signature>& signatures, int multiprocessors);
+// Gives one for each shape. `code` is what the analysis found. Throws InputError if the launches do
+// not fit the kernels.
+std::vector<Invocation> make_invocations(const config::SubjectConfig& subject,
+                                         const CudaSettings& settings, const json::Value& code,
+                                         int multiprocessors);
 
 }  // namespace numoracle::frontends

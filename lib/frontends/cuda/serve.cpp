@@ -98,10 +98,8 @@ class Server {
     for (std::size_t first = 0; first < count && !total.crash;) {
       first = run_group(request, first, total);
     }
-    json::Value reply = worker::to_json(total);
-    reply.set("usable", device_->usable());
-    reply.set("seconds", static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-    return reply;
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    return worker::to_json(worker::RunReply{total, device_->usable(), seconds});
   }
 
   // Runs the request's cases from `first` on, as many as make a group. Returns where it stopped.

@@ -1,5 +1,6 @@
 """Lets host code that expects a GPU run on CPU tensors, for the emulator."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
@@ -11,16 +12,20 @@ import triton
 from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from triton.backends.compiler import GPUTarget
+from triton.compiler import CompiledKernel
 
-# From 90 on Triton uses wgmma and tensor maps, which the emulator lacks.
-_NEWEST_TARGET = 89
-_MULTIPROCESSORS = 4  # As the emulator reports.
+_MULTIPROCESSORS = 4  # The emulator reports the same number.
 _DEVICE = torch.device("cuda", 0)
 
 
 def _shared_bytes(architecture: int) -> int:
-    """The most that a block may have."""
+    """The most shared memory that a block may have."""
     return 1024 * {80: 163, 87: 163, 90: 227, 100: 227}.get(architecture, 99)
+
+
+def _load_nothing(kernel: Any) -> None:
+    """Launchers size their grids by these figures, which only a driver knows."""
+    kernel.n_regs, kernel.n_spills, kernel.n_max_threads = 32, 0, 1024
 
 
 def _on_host(value: Any) -> Any:
@@ -50,8 +55,10 @@ class _CudaOnHost(TorchFunctionMode):  # type: ignore[misc,unused-ignore]
 class AbsentGpu:
     """As much of a driver as Triton needs to compile, and of `torch.cuda` as wrappers use."""
 
-    def __init__(self, architecture: int) -> None:
-        target, shared = min(architecture, _NEWEST_TARGET), _shared_bytes(architecture)
+    def __init__(self, target: int, architecture: int) -> None:
+        os.environ["DISABLE_MMA_V3"] = "1"  # The emulator lacks `wgmma`.
+        CompiledKernel._init_handles = _load_nothing
+        shared = _shared_bytes(architecture)
         limits = {"max_shared_mem": shared, "multiprocessor_count": _MULTIPROCESSORS}
         driver = SimpleNamespace(
             get_current_target=lambda: GPUTarget("cuda", target, 32),
@@ -78,6 +85,8 @@ class AbsentGpu:
             "synchronize": lambda device=None: None,
             "current_stream": lambda device=None: stream,
             "is_current_stream_capturing": lambda: False,
+            "manual_seed": torch.default_generator.manual_seed,
+            "manual_seed_all": torch.default_generator.manual_seed,
             "stream": nullcontext,
             "device": nullcontext,
             "device_of": nullcontext,

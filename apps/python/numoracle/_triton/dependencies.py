@@ -1,4 +1,4 @@
-"""The files that a subject's host code rests on, so that an edit to one is noticed."""
+"""The files and variables that a subject's host code rests on, so that any change is noticed."""
 
 import ast
 import hashlib
@@ -6,13 +6,22 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+import sysconfig
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from types import FrameType
 from typing import Any
+from unittest import mock
 
-_recordings: list[set[Path]] = []
+# The versions of these packages stand for their files.
+_TOOLCHAIN = ("numoracle", "torch", "triton")
+_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev")
+
+# These differ between the shards of one campaign, which must agree on what they ran.
+_PLACEMENT_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HOSTNAME", "TMPDIR")
 
 
 def is_installed(path: Path) -> bool:
@@ -20,7 +29,28 @@ def is_installed(path: Path) -> bool:
 
 
 def digest_of(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()[:32]
+
+
+def ignore_bytecode() -> None:
+    """Compiles the project's modules from their source.
+
+    Python trusts a .pyc file if the source has the same size and was saved in the same second.
+    """
+    loader: Any = importlib.machinery.SourceFileLoader
+    from_bytecode = loader.get_code
+
+    def get_code(self: Any, name: str) -> Any:
+        path = self.get_filename(name)
+        if is_installed(Path(path)) or name.partition(".")[0] in sys.stdlib_module_names:
+            return from_bytecode(self, name)
+        return self.source_to_code(self.get_data(path), path)
+
+    loader.get_code = get_code
 
 
 @cache
@@ -39,7 +69,7 @@ def imports_in(path: Path) -> list[str]:
 def _sources_along(name: str) -> Iterator[tuple[str, Path]]:
     """The module's file after those of its packages, found without running any of them."""
     top, *rest = name.split(".")
-    if top in sys.stdlib_module_names or top in ("numoracle", "torch", "triton"):
+    if top in sys.stdlib_module_names or top in _TOOLCHAIN:
         return
     spec = importlib.util.find_spec(top)
     while spec is not None:
@@ -68,20 +98,116 @@ def project_modules(entry: str) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def _note_reading(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and _recordings:
-        path, _, flags = arguments
-        if isinstance(path, str | Path) and flags & os.O_ACCMODE == os.O_RDONLY:
-            _recordings[-1].add(Path(os.path.abspath(path)))
+def _is_toolchain_file(path: Path) -> bool:
+    folders = [*_SYSTEM_FOLDERS, *(sys.modules[name].__path__[0] for name in _TOOLCHAIN)]
+    if not is_installed(path):
+        folders.append(sysconfig.get_path("stdlib"))
+    return any(path.is_relative_to(os.path.realpath(folder)) for folder in folders)
 
 
-sys.addaudithook(_note_reading)
+def _mapped_files() -> set[Path]:
+    """Native code opens files unseen, but a library or a safetensors file shows here."""
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        names = {line[line.index("/") :].rstrip("\n") for line in maps if " /" in line}
+    system = ("/usr/", "/lib", os.path.join(os.path.realpath(sys.base_prefix), "lib", ""))
+    return {Path(n) for n in names if is_installed(Path(n)) or not n.startswith(system)}
+
+
+@dataclass
+class Reads:
+    """What host code has read, however it found it."""
+
+    files: set[Path] = field(default_factory=set)
+    written: set[Path] = field(default_factory=set)
+    variables: dict[str, str | None] = field(default_factory=dict)
+    mapped_before: set[Path] = field(default_factory=set)
+
+    def describe(self, without: set[Path], caches: Sequence[Path]) -> object:
+        """It holds no folder's name, and so is equal on two machines that have equal files."""
+        skipped = {path.resolve() for path in without | self.written}
+        folders = [folder.resolve() for folder in (*caches, Path(os.environ["TRITON_CACHE_DIR"]))]
+        files = sorted(
+            (path.name, digest_of(path))
+            for path in {path.resolve() for path in self.files} - skipped
+            if os.path.isfile(path) and os.access(path, os.R_OK) and not _is_toolchain_file(path)
+            if not any(map(path.is_relative_to, folders))
+        )
+        for_triton = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith("TRITON_") and not name.endswith(("_DIR", "_HOME"))
+        }
+        return files, sorted((self.variables | for_triton).items())
+
+    def note_opening(self, name: str, flags: int) -> None:
+        if name.endswith(".pyc"):
+            with suppress(ValueError):
+                name = importlib.util.source_from_cache(name)
+        is_fresh = flags & (os.O_TRUNC | os.O_EXCL) or flags & os.O_ACCMODE == os.O_WRONLY
+        path = Path(os.path.abspath(name))
+        if not is_fresh:
+            self.files.add(path)
+        elif path not in self.files:
+            self.written.add(path)
+
+    def note_mappings(self) -> None:
+        self.files |= _mapped_files() - self.mapped_before
+
+    def note_variable(self, name: str, value: str | None, frame: FrameType | None) -> None:
+        while frame and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+            frame = frame.f_back
+        package = str(frame.f_globals.get("__name__") if frame else "").partition(".")[0]
+        is_placement = name in _PLACEMENT_VARIABLES or name.startswith("SLURM")
+        if not (is_placement or package in _TOOLCHAIN or package in sys.stdlib_module_names):
+            self.variables.setdefault(name, value)
+
+
+_recordings: list[Reads] = []
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and _recordings and not isinstance(arguments[0], int):
+        _recordings[-1].note_opening(os.fsdecode(arguments[0]), arguments[2])
+
+
+sys.addaudithook(_on_event)
 
 
 @contextmanager
-def files_read() -> Iterator[set[Path]]:
-    _recordings.append(set())
+def recording() -> Iterator[Reads]:
+    environment: Any = type(os.environ)
+    look_up = environment.__getitem__
+
+    def noting_look_up(self: Any, name: Any) -> Any:
+        value = None
+        try:
+            value = look_up(self, name)
+            return value
+        finally:
+            text = None if value is None else os.fsdecode(value)
+            _recordings[-1].note_variable(os.fsdecode(name), text, sys._getframe(1))
+
+    reads = Reads(mapped_before=_mapped_files())
+    _recordings.append(reads)
     try:
-        yield _recordings[-1]
+        with mock.patch.object(environment, "__getitem__", noting_look_up):
+            yield reads
+        reads.note_mappings()
     finally:
         _recordings.pop()
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """What Triton reads while it compiles depends on what its own cache holds."""
+    if not _recordings:
+        yield
+        return
+    reads = _recordings[-1]
+    reads.note_mappings()
+    _recordings.append(Reads())
+    try:
+        yield
+    finally:
+        _recordings.pop()
+        reads.mapped_before |= _mapped_files()

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,6 +11,7 @@ from triton.runtime.jit import TensorWrapper
 
 from numoracle import _native
 from numoracle._triton.absent_gpu import AbsentGpu
+from numoracle._triton.failures import Crash, ToolFailure, Unsupported
 from numoracle._triton.jit import Launch
 
 _GUARD_BYTES = 1 << 16
@@ -18,10 +19,6 @@ _ALIGNMENT = 512
 _POISON = 0xFF  # NaN in every float format that has one.
 _PARAMETER = re.compile(r"\.param\s+\.[a-z](\d+)")
 _FLOAT_CODES = {"fp16": "e", "fp32": "f", "fp64": "d"}
-
-
-class Crash(Exception):
-    """The kernel faulted."""
 
 
 def _storages(arguments: Iterable[tuple[str, Any]]) -> dict[int, tuple[str, Any]]:
@@ -37,11 +34,17 @@ def _storages(arguments: Iterable[tuple[str, Any]]) -> dict[int, tuple[str, Any]
 class Gpu:
     def __init__(self, index: int) -> None:
         if not torch.cuda.is_available():
-            raise RuntimeError(f"PyTorch {torch.__version__} sees no GPU; try --backend cpu")
+            raise ToolFailure(f"PyTorch {torch.__version__} sees no GPU; try --backend cpu")
         torch.cuda.set_device(index)
         self.name = f"cuda:{index}"
         self.host_context = nullcontext
         self._guards: list[Any] = []
+
+    def seed(self, seed: int) -> None:
+        torch.cuda.manual_seed(seed)
+
+    def caveats(self, programs: Sequence[str]) -> list[str]:
+        return []
 
     def begin_case(self, budget: int | None) -> None:
         pass
@@ -115,31 +118,53 @@ def _holds_addresses(value: Any) -> bool:
 class Emulator:
     name = "cpu"
 
-    def __init__(self, architecture: int) -> None:
-        self.host_context = AbsentGpu(architecture).pretend
+    def __init__(self, architecture: int, newest_target: int) -> None:
         self._architecture = architecture
+        self._target = min(architecture, newest_target)
+        self.host_context = AbsentGpu(self._target, architecture).pretend
         self._budget: int | None = None
         self._instructions: list[int] = []
+
+    def seed(self, seed: int) -> None:
+        """The CPU's generator serves the tensors that only say they are on a GPU."""
+
+    def caveats(self, programs: Sequence[str]) -> list[str]:
+        """How these programs differ from those that Triton would build for the imitated GPU."""
+        if self._target < self._architecture:
+            return [
+                f"Triton compiled it for sm_{self._target}, since the emulator lacks instructions"
+                f" that it uses on sm_{self._architecture}; only a GPU can test that program"
+            ]
+        if self._target >= 90 and any("mma.sync" in program for program in programs):
+            return ["the emulator has no `wgmma`, so Triton compiled `tl.dot` to `mma.sync`"]
+        return []
 
     def begin_case(self, budget: int | None) -> None:
         self._budget = budget
         self._instructions.append(0)
 
     def launch(self, launch: Launch) -> Any:
-        compiled = launch.compile()
-        if 0 in launch.blocks():
-            return compiled
+        compiled, grid = launch.compile(), launch.blocks()
+        if 0 not in grid:
+            try:
+                self._emulate(launch, compiled, grid)
+            except Exception as error:
+                raise ToolFailure(f"the emulator failed on {compiled.name}: {error!r}") from error
+        return compiled
+
+    def _emulate(self, launch: Launch, compiled: Any, grid: list[int]) -> None:
         parameters = [
             parameter
             for name, kind in compiled.src.signature.items()
-            for parameter in _parameters(name, launch.arguments[name], kind)
+            for parameter in _parameters(name, launch.arguments.get(name), kind)
         ]
         storages = _storages((name, value) for name, value, _ in parameters)
         request = {
             "ptx": compiled.asm["ptx"],
             "entry": compiled.metadata.name,
-            "architecture": self._architecture,
-            "grid": launch.blocks(),
+            # A target such as sm_90a runs on no later GPU.
+            "architecture": self._target if self._target >= 90 else self._architecture,
+            "grid": grid,
             "threads": 32 * compiled.metadata.num_warps,
             "shared": compiled.metadata.shared,
             "budget": self._budget and max(self._budget - self._instructions[-1], 1),
@@ -149,16 +174,13 @@ class Emulator:
         buffers = [_native.Buffer(at, storage.nbytes()) for at, (_, storage) in storages.items()]
         result = _native.call("emulate", request, buffers).result
         if "unsupported" in result:
-            raise NotImplementedError(result["unsupported"])
+            raise Unsupported(result["unsupported"])
         if "crash" in result:
             tables = [name for name, value, _ in parameters if _holds_addresses(value)]
             if tables and "in no buffer" in result["crash"]:
-                raise NotImplementedError(
-                    f"the emulator cannot follow the pointers in `{tables[0]}`"
-                )
+                raise Unsupported(f"the emulator cannot follow the pointers in `{tables[0]}`")
             raise Crash(result["crash"])
         self._instructions[-1] += result["instructions"]
-        return compiled
 
     @staticmethod
     def _arguments(
@@ -172,10 +194,10 @@ class Emulator:
                 address = value.untyped_storage().data_ptr()
                 offset = value.storage_offset() * value.element_size()
                 arguments.append({"buffer": addresses.index(address), "offset": offset})
-            elif isinstance(value, int | float):
+            elif isinstance(value, int | float) and not kind.startswith("*"):
                 arguments.append(_scalar_bytes(value, kind, widths[len(arguments)]))
             else:
-                raise NotImplementedError(f"the emulator cannot pass `{name}`, of type {kind}")
+                raise Unsupported(f"the emulator cannot pass `{name}`, of type {kind}")
         # Triton appends pointers to scratch memory, which these kernels do not use.
         return arguments + [[0] * (bits // 8) for bits in widths[len(arguments) :]]
 

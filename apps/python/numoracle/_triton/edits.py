@@ -1,20 +1,28 @@
-"""Mutants and variants, as the edits that the C++ libraries store and report."""
+"""Every mutant and variant of a subject, as raw edits. The parent chooses among them."""
 
 import ast
 import hashlib
+import io
 import re
+import tokenize
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from numoracle._native import InputError
 from numoracle._triton.operators import OPERATORS, Change
 from numoracle._triton.source import Function
 
 Edit = dict[str, Any]
 
-_SKIP = re.compile(r"#\s*numoracle:\s*skip\s+(\w+)\s*(.*)")
-_DEFAULT_WARPS = (1, 4, 16)
+VARIANT_OPERATORS = ["variant", "num_warps", "no_contraction", "autotune_config", "block_size"]
+
+# Python's tools share a line's comment, each after a `#` of its own.
+_ADDRESSED = re.compile(r"#(\s*numoracle:.*)")
+
+
+def mutant_operators() -> list[str]:
+    """The names of the operators and of their families."""
+    return list(dict.fromkeys(n for name, (family, _) in OPERATORS.items() for n in (family, name)))
 
 
 def _edit(subject: str, role: str, family: str, operator: str, identity: object) -> Edit:
@@ -42,13 +50,16 @@ def _keeping_lines(function: Function, change: Change) -> str:
     return f"({change.text}{padding})" if breaks else change.text
 
 
-def _suppression(function: Function, node: ast.expr | ast.stmt, names: Sequence[str]) -> str | None:
-    """The reason in a skip comment on the node's line, or alone on the line above it."""
-    above = function.line(node.lineno - 1)
-    for line in (function.line(node.lineno), above if above.lstrip().startswith("#") else ""):
-        if (match := _SKIP.search(line)) and match[1] in names:
-            return match[2].strip()
-    return None
+def comments(file: str, text: str) -> Iterator[dict[str, Any]]:
+    """Those that are addressed to numoracle, each with the line of code that it covers."""
+    tokens = list(tokenize.generate_tokens(io.StringIO(text, newline=None).readline))
+    code = [token for token in tokens if token.string.strip() and token.type != tokenize.COMMENT]
+    for token in tokens:
+        if token.type == tokenize.COMMENT and (match := _ADDRESSED.search(token.string)):
+            line, column = token.start
+            covers = next((max(line, c.start[0]) for c in code if c.end[0] >= line), line)
+            begin = [line, column + match.start() + 1]
+            yield {"file": file, "begin": begin, "covers": covers, "text": match[1]}
 
 
 def mutants(subject: str, function: Function) -> Iterator[Edit]:
@@ -71,27 +82,18 @@ def mutants(subject: str, function: Function) -> Iterator[Edit]:
                         {"file": function.file, "begin": begin, "end": end, "text": text}
                     ],
                 }
-                if (reason := _suppression(function, site, (name, family))) is not None:
-                    edit["suppressed"] = reason
+                if change.departure is not None:
+                    edit["departure"] = change.departure
                 yield edit
-
-
-def _numbers(name: str, value: Any) -> list[float]:
-    if not isinstance(value, list) or not all(type(v) in (int, float) and v > 0 for v in value):
-        raise InputError(f"options: {name} must be a list of positive numbers")
-    return value
 
 
 def variants(subject: str, options: Mapping[str, Any], configs: int) -> Iterator[Edit]:
     """`configs` is the length of the longest list of an autotuner."""
-    if unknown := set(options) - {"num_warps", "block_sizes"}:
-        raise InputError(f"options: unknown key '{min(unknown)}'; expected num_warps, block_sizes")
-    warps = _numbers("num_warps", options.get("num_warps", list(_DEFAULT_WARPS)))
-    found = [("num_warps", f"num_warps={int(count)}") for count in warps]
+    found = [("num_warps", f"num_warps={count}") for count in options["num_warps"]]
     found.append(("no_contraction", "enable_fp_fusion=0"))
     found += [("autotune_config", f"autotune={index}") for index in range(1, configs)]
-    for name, factors in options.get("block_sizes", {}).items():
-        found += [("block_size", f"{name}*={factor}") for factor in _numbers(name, factors)]
+    for name, factors in options["block_sizes"].items():
+        found += [("block_size", f"{name}*={factor}") for factor in factors]
     for name, flag in dict.fromkeys(found):
         edit = _edit(subject, "variant", "variant", name, flag)
         yield edit | {"description": f"launch with {flag}", "flags": [flag]}

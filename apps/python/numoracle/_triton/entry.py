@@ -20,7 +20,7 @@ from numoracle._tensors import dtype_name, torch_dtype
 from numoracle._triton import dependencies
 from numoracle._wrapper import name_outputs
 
-Shape = Mapping[str, Any]  # As the protocol has it: values and tensors.
+Shape = Mapping[str, Any]  # The protocol's shape has values and tensors.
 
 
 def cache_folder() -> Path:
@@ -85,14 +85,13 @@ class Module:
         sys.path.insert(0, str(folder))
         importlib.invalidate_caches()
         try:
-            with dependencies.files_read() as self.files_read:
-                self.contents = importlib.import_module(self.name)
+            self.contents = importlib.import_module(self.name)
         except Exception as error:
             self.unload()
             raise InputError(f"{file} does not load:\n{explain(error)}") from None
 
     def _own_modules(self) -> dict[str, Path]:
-        """Those that were imported through the folder."""
+        """The modules that were imported through the folder."""
         found = {}
         for name in set(sys.modules) - self._earlier:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
@@ -102,7 +101,7 @@ class Module:
         return found
 
     def files(self) -> dict[str, str]:
-        """The text of those, and of any that a call may yet import from there."""
+        """The text of each module in the folder that was imported, or that a call may import."""
         modules = self._own_modules() | dependencies.project_modules(self.name)
         paths = sorted(
             p for p in modules.values() if p.suffix == ".py" and self.folder in p.parents
@@ -131,6 +130,9 @@ class Entry:
             self._parameters = inspect.signature(self._function).parameters
         except (AttributeError, TypeError) as error:
             raise InputError(f"{self.label} does not load:\n{explain(error)}") from None
+
+    def parameters(self) -> list[str]:
+        return list(self._parameters)
 
     def _values(self, shape: Shape) -> dict[str, float]:
         """A whole number is an `int`, unless its parameter is annotated as a `float`."""

@@ -1,5 +1,6 @@
 """The one place that reaches into Triton: to edit functions, watch compiles and catch launches."""
 
+import copy
 import math
 import re
 import textwrap
@@ -8,21 +9,30 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from unittest import mock
 
 import triton
 import triton.language as tl
+from triton.compiler import CompiledKernel
 from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner, Heuristics
 from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.jit import JITFunction
 
+from numoracle._triton.failures import ToolFailure
 from numoracle._triton.source import Fact, Place, place_of
 
 _launch_function = JITFunction.run
+_launcher_of_kernel = CompiledKernel.run
+
+# These are the options that a user may give a launch, and that Triton keeps in its metadata.
+_OPTIONS = (
+    *("num_warps", "num_ctas", "num_stages", "maxnreg", "enable_fp_fusion", "enable_reflect_ftz"),
+    *("launch_cooperative_grid", "launch_pdl", "debug", "sanitize_overflow", "extern_libs"),
+)
 _DEF = re.compile(r"^([ \t]*)def\s", re.MULTILINE)
 
 
@@ -39,16 +49,21 @@ class Launch:
     function: Any
     grid: Any
     arguments: dict[str, Any]
-    options: dict[str, Any]  # num_warps and its like.
+    options: dict[str, Any]  # These are num_warps and its like.
+    kernel: Any = None  # It is set if the launcher kept a compiled kernel and launches that.
 
     def compile(self) -> Any:
-        compiled = self._call(self.arguments, warmup=True)
+        compiled = self.kernel or self._call(self.arguments, warmup=True)
         if compiled.metadata.shared > _most_shared_bytes():
             raise OutOfResources(compiled.metadata.shared, _most_shared_bytes(), "shared memory")
         return compiled
 
     def start(self, arguments: Mapping[str, Any]) -> Any:
-        return self._call(arguments, warmup=False)
+        with mock.patch.object(CompiledKernel, "run", _launcher_of_kernel):
+            if self.kernel is None:
+                return self._call(arguments, warmup=False)
+            self.kernel[self.blocks()](*arguments.values())
+            return self.kernel
 
     def blocks(self) -> list[int]:
         grid = self.grid(self.arguments) if callable(self.grid) else self.grid
@@ -80,7 +95,9 @@ class Session:
 
     def __init__(self) -> None:
         self.on_launch: Callable[[Launch], Any] = lambda launch: launch.compile()
-        self.autotune_configs = 0  # The most that an autotuner has had.
+        self.autotune_configs = 0  # It is the most that an autotuner has had.
+        self.saw_kept = False  # It says whether host code has launched a kernel that it kept.
+        self._rebuilt: dict[str, Any] = {}
         self._functions: list[weakref.ref[Any]] = []
         self._texts: Mapping[str, str] = {}
         self._flags: Sequence[str] = ()
@@ -88,13 +105,16 @@ class Session:
 
     def select(self, texts: Mapping[str, str], flags: Sequence[str]) -> None:
         """Takes the source of some modules, by name, from `texts` in place of their files."""
-        self._flags = flags
+        if flags != self._flags:
+            self._flags = flags
+            self._rebuilt.clear()
         if texts != self._texts:
             self._texts = texts
             self.forget()
 
     def forget(self) -> None:
         """Drops what was compiled, also for the callers of an edited function."""
+        self._rebuilt.clear()
         self._functions = [held for held in self._functions if held() is not None]
         for held in self._functions:
             if (function := held()) is not None:
@@ -120,14 +140,47 @@ class Session:
         bound = function.signature.bind(*args, **kwargs)
         bound.apply_defaults()
         launch = Launch(function, grid, dict(bound.arguments), options)
+        self._vary(launch.arguments, options)
+        compiled = launch.compile() if warmup else self.on_launch(launch)
+        compiled.numoracle_flags = self._flags
+        return compiled
+
+    def _vary(self, arguments: dict[str, Any], options: dict[str, Any]) -> None:
+        """Changes a launch as the variant's flags say."""
         if (warps := self._setting("num_warps")) is not None:
-            (launch.arguments if "num_warps" in bound.arguments else options)["num_warps"] = warps
+            (arguments if "num_warps" in arguments else options)["num_warps"] = warps
         if (fusion := self._setting("enable_fp_fusion")) is not None:
             options["enable_fp_fusion"] = bool(fusion)
-        for name, value in bound.arguments.items():
+        for name, value in arguments.items():
             if isinstance(scaled := self._scale(name, value), _Scaled):
-                launch.arguments[name] = int(scaled)
-        return launch.compile() if warmup else self.on_launch(launch)
+                arguments[name] = int(scaled)
+
+    def _rebuild(self, kept: Any) -> Any:
+        """The selected edit of a kept kernel, specialised on the same arguments as that was."""
+        source = copy.copy(kept.src)
+        if not isinstance(getattr(source, "fn", None), JITFunction):
+            raise ToolFailure(f"{kept.name} was compiled from IR, so numoracle cannot mutate it")
+        options = {name: getattr(kept.metadata, name, None) for name in _OPTIONS}
+        options = {name: value for name, value in options.items() if value is not None}
+        if not getattr(kept, "numoracle_flags", ()):
+            # A constant's key is the path to it, which has one index unless it is in a tuple.
+            names = {
+                path: source.fn.arg_names[path[0]] for path in source.constants if not path[1:]
+            }
+            constants = {name: source.constants[path] for path, name in names.items()}
+            self._vary(constants, options)
+            source.constants = source.constants | {p: constants[n] for p, n in names.items()}
+        return triton.compile(source, target=kept.metadata.target, options=options)
+
+    def _launch_kept(self, kept: Any, *args: Any) -> None:
+        """Stands for `CompiledKernel.run`, which would launch the binary of an earlier build."""
+        self.saw_kept = True
+        if kept.hash not in self._rebuilt:
+            self._rebuilt[kept.hash] = self._rebuild(kept)
+        # After the grid come the stream, the function, two kinds of metadata and two hooks.
+        grid, values = args[:3], args[9:]
+        arguments = dict(zip(kept.src.signature, values, strict=False))
+        self.on_launch(Launch(kept.src.fn, grid, arguments, {}, self._rebuilt[kept.hash]))
 
     def _scale(self, name: str, value: Any) -> Any:
         for flag in self._flags:
@@ -175,6 +228,7 @@ class Session:
 
         JITFunction.__init__ = register
         JITFunction.run = lambda *args, **kwargs: self._launch(*args, **kwargs)
+        CompiledKernel.run = property(lambda kept: partial(self._launch_kept, kept))
         Heuristics.run = lambda *args, **kwargs: self._apply_heuristics(*args, **kwargs)
         Autotuner.run = lambda *args, **kwargs: self._autotune(tune, *args, **kwargs)
 
@@ -197,7 +251,7 @@ def _fact(value: Any) -> Fact:
 class Origin:
     module: str
     path: str
-    line: int  # Of the `def`.
+    line: int  # It is the line of the `def`.
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from numoracle._triton.source import Function
 
@@ -12,8 +13,9 @@ from numoracle._triton.source import Function
 @dataclass(frozen=True)
 class Change:
     node: ast.expr | ast.stmt
-    text: str  # What takes the node's place, on one line.
+    text: str  # It takes the node's place, and has one line.
     description: str
+    departure: dict[str, Any] | None = None  # The parent asks whether the reference permits it.
 
 
 Changes = Iterator[Change]
@@ -23,6 +25,7 @@ Finder = Callable[[Function, ast.AST], Changes]
 OPERATORS: dict[str, tuple[str, Finder]] = {}
 
 _NARROW = {"bf16": "bfloat16", "fp16": "float16", "fp8e4nv": "float8e4nv", "fp8e5": "float8e5"}
+_FORMATS = {"bf16": "bf16", "fp16": "f16", "fp8e4nv": "e4m3", "fp8e5": "e5m2", "tf32": "tf32"}
 _FLOATS = {"fp32", *_NARROW}
 _EXACT_CALLS = {"load", "to", "cast", "zeros", "zeros_like", "full", "where", "reshape", "abs"}
 
@@ -50,6 +53,10 @@ def _through(text: str, dtype: str) -> str:
     return f"{text}.to(tl.{_NARROW[dtype]}).to(tl.float32)"
 
 
+def _rounding(dtype: str) -> dict[str, Any]:
+    return {"kind": "added_rounding", "format": _FORMATS[dtype]}
+
+
 def _keyword(call: ast.Call, name: str, position: int) -> ast.expr | None:
     named = (keyword.value for keyword in call.keywords if keyword.arg == name)
     return next(named, call.args[position] if position < len(call.args) else None)
@@ -58,9 +65,14 @@ def _keyword(call: ast.Call, name: str, position: int) -> ast.expr | None:
 def _cast_operand(function: Function, node: ast.AST) -> ast.expr | None:
     if not isinstance(node, ast.Call) or function.callee(node) not in ("to", "cast"):
         return None
-    if any(keyword.arg in ("bitcast", "fp_downcast_rounding") for keyword in node.keywords):
+    # A conversion may spell out Triton's defaults, which are these.
+    defaults = {"fp_downcast_rounding": ("None", "'rtne'"), "bitcast": ("False",)}
+    operands = function.operands(node)
+    given: dict[Any, ast.expr] = dict(zip(defaults, operands[2:], strict=False))
+    given |= {keyword.arg: keyword.value for keyword in node.keywords}
+    if any(ast.unparse(given[name]) not in defaults[name] for name in defaults.keys() & given):
         return None
-    return next(iter(function.operands(node)), None)
+    return operands[0] if operands else given.get("input")
 
 
 def _narrowing(function: Function, node: ast.AST) -> tuple[ast.expr, ast.expr, str] | None:
@@ -86,10 +98,8 @@ def _round_intermediate(function: Function, node: ast.AST, dtype: str) -> Change
         return
     if function.callee(value) not in _EXACT_CALLS:
         subject = node.targets[0] if isinstance(node, ast.Assign) else value
-        name = dtype.replace("fp", "f")
-        yield Change(
-            value, _through(_atom(value), dtype), f"round {_brief(subject)} through {name}"
-        )
+        description = f"round {_brief(subject)} through {_FORMATS[dtype]}"
+        yield Change(value, _through(_atom(value), dtype), description, _rounding(dtype))
 
 
 @operator("precision")
@@ -103,6 +113,19 @@ def round_f16(function: Function, node: ast.AST) -> Changes:
 
 
 @operator("precision")
+def round_tf32(function: Function, node: ast.AST) -> Changes:
+    if not isinstance(node, ast.Call) or function.callee(node) != "dot":
+        return
+    if not node.args or function.dtype(node.args[0]) != "fp32":
+        return
+    description = f"multiply {_brief(node.args[0])} in tf32"
+    for name, position, in_tf32 in (("input_precision", 3, "'tf32'"), ("allow_tf32", 4, "True")):
+        setting = _keyword(node, name, position)
+        if setting is not None and ast.unparse(setting) not in (in_tf32, "None"):
+            yield Change(setting, in_tf32, description, _rounding("tf32"))
+
+
+@operator("precision")
 def narrow_accumulator(function: Function, node: ast.AST) -> Changes:
     if isinstance(node, ast.Call) and function.callee(node) == "sum":
         operands = function.operands(node)
@@ -111,13 +134,14 @@ def narrow_accumulator(function: Function, node: ast.AST) -> Changes:
             name = ast.unparse(node.func) if operands is node.args else "tl.sum"
             arguments = [f"{_atom(terms)}.to(tl.bfloat16)", *map(ast.unparse, rest + node.keywords)]
             text = f"{name}({', '.join(arguments)}).to(tl.float32)"
-            yield Change(node, text, f"sum {_brief(terms)} in bf16")
+            yield Change(node, text, f"sum {_brief(terms)} in bf16", _rounding("bf16"))
     elif isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add):
         in_loop = any(isinstance(a, ast.For | ast.While) for a in function.ancestors(node))
         if in_loop and function.dtype(node.target) == "fp32":
             total = ast.unparse(node.target)
             rounded = _through(f"({total} + {_atom(node.value)})", "bf16")
-            yield Change(node, f"{total} = {rounded}", f"accumulate `{total}` in bf16")
+            description = f"accumulate `{total}` in bf16"
+            yield Change(node, f"{total} = {rounded}", description, _rounding("bf16"))
 
 
 @operator("precision")
@@ -125,13 +149,16 @@ def drop_widening(function: Function, node: ast.AST) -> Changes:
     operand = _cast_operand(function, node)
     if operand and function.dtype(operand) in _NARROW and function.dtype(node) == "fp32":
         assert isinstance(node, ast.Call)
-        yield Change(node, _atom(operand), f"do not widen {_brief(operand)}")
+        departure = _rounding(function.dtype(operand))
+        yield Change(node, _atom(operand), f"do not widen {_brief(operand)}", departure)
 
 
 @operator("precision")
 def drop_cast(function: Function, node: ast.AST) -> Changes:
     if (found := _narrowing(function, node)) and found[0] is node:
-        yield Change(found[0], _atom(found[1]), f"do not round {_brief(found[1])}")
+        site, operand, target = found
+        departure = {"kind": "omitted_cast", "format": _FORMATS[target]}
+        yield Change(site, _atom(operand), f"do not round {_brief(operand)}", departure)
 
 
 @operator("conversion")
@@ -149,7 +176,8 @@ def round_twice(function: Function, node: ast.AST) -> Changes:
         site, operand, target = found
         first = "fp16" if target == "bf16" else "bf16"
         text = f"{_through(_atom(operand), first)}.to(tl.{_NARROW[target]})"
-        yield Change(site, text, f"convert {_brief(operand)} by way of {first.replace('fp', 'f')}")
+        description = f"convert {_brief(operand)} by way of {_FORMATS[first]}"
+        yield Change(site, text, description, _rounding(first))
 
 
 def _is_maximum(function: Function, node: ast.expr) -> bool:
@@ -293,13 +321,15 @@ def _real_constant(function: Function, node: ast.AST) -> float | None:
 def shorten_constant(function: Function, node: ast.AST) -> Changes:
     if isinstance(node, ast.expr) and (value := _real_constant(function, node)):
         for short in sorted({float(f"{value:.{digits}g}") for digits in (2, 4)} - {value}):
-            yield Change(node, f"({short!r})", f"write {short!r} for {_brief(node)}")
+            departure = {"kind": "shortened_constant", "error": abs(short / value - 1)}
+            yield Change(node, f"({short!r})", f"write {short!r} for {_brief(node)}", departure)
 
 
 @operator("constant")
 def nudge_constant(function: Function, node: ast.AST) -> Changes:
     if isinstance(node, ast.expr) and _real_constant(function, node):
-        yield Change(node, f"({ast.unparse(node)} * 0.999)", f"lower {_brief(node)} by 0.1%")
+        text, description = f"({ast.unparse(node)} * 0.999)", f"lower {_brief(node)} by 0.1%"
+        yield Change(node, text, description, {"kind": "nudged_constant", "error": 0.001})
 
 
 def _is_count(function: Function, node: ast.expr) -> bool:

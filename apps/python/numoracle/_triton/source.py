@@ -14,7 +14,7 @@ Place = tuple[str, int, int, int, int]
 class Fact:
     """What a node evaluated to. A statement has a fact if it was compiled at all."""
 
-    dtype: str | None = None  # Of a tensor, as Triton spells it: fp32, bf16, int32, pointer<bf16>.
+    dtype: str | None = None  # Triton spells a tensor's type as fp32, int32 or pointer<bf16>.
     constant: float | None = None
     function: str | None = None
 
@@ -34,8 +34,7 @@ class Function:
         """`line` is that of the `def`."""
         self.file = file
         self._bytes = text.encode()
-        self._lines = self._bytes.splitlines(keepends=True)
-        self._starts = [0, *accumulate(map(len, self._lines))]
+        self._starts = [0, *accumulate(map(len, self._bytes.splitlines(keepends=True)))]
         self._facts = facts
         self.tree = next(
             node
@@ -66,6 +65,8 @@ class Function:
         """The name of what a call calls, whatever it was imported as."""
         if not isinstance(node, ast.Call):
             return ""
+        if isinstance(node.func, ast.Attribute) and self.dtype(node.func.value):
+            return node.func.attr  # Triton gives a tensor's methods no names of their own.
         return self.fact(node.func).function or getattr(node.func, "attr", "")
 
     def operands(self, call: ast.Call) -> list[ast.expr]:
@@ -80,7 +81,7 @@ class Function:
             yield node
 
     def span(self, node: Any) -> tuple[int, int]:
-        """In bytes of the file."""
+        """The node's first and last offsets, in bytes of the file."""
         return (
             self._starts[node.lineno - 1] + node.col_offset,
             self._starts[node.end_lineno - 1] + node.end_col_offset,
@@ -89,6 +90,3 @@ class Function:
     def text(self, node: ast.AST) -> str:
         begin, end = self.span(node)
         return self._bytes[begin:end].decode()
-
-    def line(self, number: int) -> str:
-        return self._lines[number - 1].decode()

@@ -1,6 +1,6 @@
-#include "worker/analysed.hpp"
+#include "campaign/analysed.hpp"
 
-namespace numoracle::worker {
+namespace numoracle::campaign {
 
 json::Value to_json(const Analysed& analysed) {
   json::Array edits;
@@ -16,14 +16,13 @@ json::Value to_json(const Analysed& analysed) {
 }
 
 Analysed analysed_from_json(const json::Value& value) {
-  Analysed analysed{.warnings = value.at("warnings").strings(), .code = value.at("code")};
-  for (const auto& [file, text] : value.at("sources").object()) {
-    analysed.sources[file] = text.string();
-  }
+  Analysed analysed{.sources = edit::sources_from_json(value.at("sources")),
+                    .warnings = value.at("warnings").strings(),
+                    .code = value.at("code")};
   for (const json::Value& edit : value.at("edits").array()) {
     analysed.edits.push_back(edit::edit_from_json(edit));
   }
   return analysed;
 }
 
-}  // namespace numoracle::worker
+}  // namespace numoracle::campaign

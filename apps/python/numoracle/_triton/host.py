@@ -1,0 +1,146 @@
+"""A subject's host code on one device: loading it, calling it, and compiling what it launches."""
+
+import hashlib
+import os
+import random
+import re
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+import triton
+
+from numoracle._native import InputError
+from numoracle._tensors import torch_dtype
+from numoracle._triton import dependencies, jit
+from numoracle._triton.devices import Emulator, Gpu
+from numoracle._triton.entry import Entry, Module, Shape, cache_folder, explain
+from numoracle._triton.failures import HostCodeError, ToolFailure, blames_machine
+
+_COMMENT = re.compile(r"//.*")
+_MOST_LAUNCHES = 1000  # One call may make this many while its launches are only compiled.
+
+
+class _Enough(BaseException):
+    """Ends host code that waits for a result which does not come."""
+
+
+def toolchain() -> str:
+    return f"Triton {triton.__version__}, PyTorch {torch.__version__}"
+
+
+@dataclass
+class Compilation:
+    """What the entry point launched, over all the shapes."""
+
+    launches: list[str] = field(default_factory=list)  # Each is a grid and a kernel's PTX.
+    arguments: set[str] = field(default_factory=set)  # These are the names of their arguments.
+
+    def digest(self, *context: object) -> str:
+        return hashlib.sha256(repr((*context, self.launches)).encode()).hexdigest()[:32]
+
+    def target(self) -> str:
+        """The PTX target, such as sm_90a."""
+        directive = self.launches[0].partition("\n.target")[2] if self.launches else ""
+        return directive.partition("\n")[0].partition(",")[0].strip()
+
+
+def _pretend_written(launch: jit.Launch) -> None:
+    """Host code may check a result for NaN, and go on only if it has none."""
+    for value in launch.arguments.values():
+        if isinstance(value, torch.Tensor) and value.itemsize > 1 and 0 not in value.stride():
+            value.data.nan_to_num_(1)
+
+
+class HostCode:
+    """A process has only one of these, since it takes over Triton's launches."""
+
+    def __init__(self, device: str, architecture: int, newest_target: int) -> None:
+        os.environ.setdefault("TRITON_CACHE_DIR", str(cache_folder() / "triton"))
+        os.environ["TRITON_DISABLE_LINE_INFO"] = "1"  # Or columns would tell equal builds apart.
+        os.environ["TRITON_INTERPRET"] = "0"
+        # Triton's notices about its own defaults would come once from every worker.
+        warnings.filterwarnings("ignore", module=r"triton\.knobs")
+        torch.set_num_threads(1)
+        # This also fills what torch.empty returns with NaN, which poisons the outputs. The public
+        # call would import the whole of torch.compile.
+        torch._C._set_deterministic_algorithms(True, warn_only=True)
+        dependencies.ignore_bytecode()
+        self.device = Emulator(architecture, newest_target) if device == "cpu" else Gpu(int(device))
+        self.session = jit.Session()
+        self._module: Module | None = None
+        self._entry: Entry | None = None
+
+    def load(self, folder: Path, file: str, function: str) -> tuple[Module, Entry]:
+        """Keeps the module if it can, since one that registers operators loads only once.
+
+        One that keeps compiled kernels is loaded again, since they suit another subject's types.
+        """
+        self._entry = None
+        self.session.select({}, ())
+        if self._module and (
+            (self._module.folder, self._module.file) != (folder, file) or self.session.saw_kept
+        ):
+            self._module.unload()
+            self._module = None
+        self.session.saw_kept = False
+        self._seed(0)
+        with self.device.host_context():
+            self._module = self._module or Module(folder, file)
+        self._entry = Entry(self._module, function)
+        return self._module, self._entry
+
+    def _seed(self, seed: int) -> None:
+        """Every build must draw the same random numbers for one case."""
+        random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        self.device.seed(seed)
+        if numpy := sys.modules.get("numpy"):
+            numpy.random.seed(seed)
+
+    def call(self, shape: Shape, inputs: Mapping[str, Any], seed: int) -> dict[str, Any]:
+        """Raises HostCodeError for an error that the kernel may be the cause of."""
+        assert self._entry is not None
+        self._seed(seed)
+        try:
+            with self.device.host_context():
+                return self._entry(shape, inputs, self.device.name)
+        except InputError:
+            raise
+        except Exception as error:
+            if blames_machine(error):
+                raise ToolFailure(f"{self._entry.label} failed:\n{explain(error)}") from error
+            raise HostCodeError(explain(error)) from error
+
+    def compile(
+        self, shapes: Sequence[Shape], also: Callable[[jit.Launch], Any] = lambda launch: None
+    ) -> Compilation:
+        """Calls the entry on stand-ins. Each launch is compiled and passed to `also`, not run."""
+        found = Compilation()
+
+        def record(launch: jit.Launch) -> Any:
+            with dependencies.unrecorded():
+                compiled = launch.compile()
+            found.launches.append(f"{launch.blocks()}\n{_COMMENT.sub('', compiled.asm['ptx'])}")
+            found.arguments.update(launch.arguments)
+            also(launch)
+            _pretend_written(launch)
+            if len(found.launches) % _MOST_LAUNCHES == 0:
+                raise _Enough
+            return compiled
+
+        self.session.on_launch = record
+        for shape in shapes:
+            inputs = {}
+            for port in (port for port in shape["tensors"] if not port["output"]):
+                dtype = torch_dtype(port["format"])
+                value = torch.full(port["shape"], float(dtype.is_floating_point))
+                inputs[port["name"]] = value.to(dtype).to(self.device.name)
+            with suppress(_Enough):
+                self.call(shape, inputs, seed=0)
+        return found

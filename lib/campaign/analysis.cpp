@@ -1,0 +1,79 @@
+#include "campaign/analysis.hpp"
+
+#include <algorithm>
+
+#include "edit/selection.hpp"
+#include "frontends/registry.hpp"
+#include "support/error.hpp"
+#include "support/parallel.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+std::vector<std::vector<worker::SourceFindings>> read_sources(const config::Config& config,
+                                                              const AnalysisOptions& options,
+                                                              const store::Cache& cache) {
+  std::vector<std::vector<worker::SourceFindings>> findings;
+  std::vector<std::pair<std::size_t, std::size_t>> places;
+  for (const config::SubjectConfig& subject : config.subjects) {
+    for (std::size_t i = 0; i < subject.implementations.size(); ++i) {
+      places.emplace_back(findings.size(), i);
+    }
+    findings.emplace_back(subject.implementations.size());
+  }
+  parallel_for(places.size(), [&](std::size_t index, int /*thread*/) {
+    const auto [subject_index, implementation_index] = places[index];
+    const config::SubjectConfig& subject = config.subjects[subject_index];
+    const config::Implementation& implementation = subject.implementations[implementation_index];
+    // A device that is too old for the kernel is refused later, in words that say so.
+    const ptx::Target& least = subject.min_architecture;
+    const int architecture =
+        ptx::runs_on(least, options.architecture) ? options.architecture : least.architecture;
+    findings[subject_index][implementation_index] =
+        frontends::front_end_of(implementation)
+            .analyse({config, subject, implementation, cache, architecture, options.for_running});
+  });
+  return findings;
+}
+
+// Only the original is edited.
+Analysed choose_edits(const config::SubjectConfig& subject,
+                      const config::Implementation& implementation,
+                      worker::SourceFindings findings) {
+  const edit::EditLimits limits = implementation.role == config::Implementation::Role::original
+                                      ? subject.limits
+                                      : edit::EditLimits{.mutants = false, .variants = false};
+  edit::Selection selection;
+  try {
+    selection =
+        edit::select(std::move(findings.raw), findings.sources, limits,
+                     ir::plan_facts(subject.shapes.front().program), frontends::shared_operators());
+  } catch (const InputError& error) {
+    throw InputError("{}\n  in {}", error.what(), subject.name);
+  }
+  std::ranges::move(findings.warnings, std::back_inserter(selection.warnings));
+  return {.sources = std::move(findings.sources),
+          .edits = std::move(selection.edits),
+          .warnings = std::move(selection.warnings),
+          .code = std::move(findings.code),
+          .state = std::move(findings.state)};
+}
+
+}  // namespace
+
+Analyses analyse_campaign(const config::Config& config, const AnalysisOptions& options,
+                          const store::Cache& cache) {
+  std::vector<std::vector<worker::SourceFindings>> findings = read_sources(config, options, cache);
+  Analyses analyses(findings.size());
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    const config::SubjectConfig& subject = config.subjects[i];
+    for (std::size_t j = 0; j < findings[i].size(); ++j) {
+      analyses[i].push_back(
+          choose_edits(subject, subject.implementations[j], std::move(findings[i][j])));
+    }
+    std::ranges::copy(subject.warnings, std::back_inserter(analyses[i].front().warnings));
+  }
+  return analyses;
+}
+
+}  // namespace numoracle::campaign

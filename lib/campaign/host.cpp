@@ -1,0 +1,54 @@
+#include "campaign/host.hpp"
+
+#include "device/cuda/gpu.hpp"
+#include "device/emulator/emulator.hpp"
+#include "support/error.hpp"
+
+namespace numoracle::campaign {
+namespace {
+
+// Launch sizes and cached results assume one kind of device.
+void require_one_kind(const std::vector<device::Description>& gpus) {
+  for (const device::Description& gpu : gpus) {
+    if (gpu.name != gpus.front().name) {
+      throw EnvironmentError(
+          "this machine has both {} and {}; choose one kind with CUDA_VISIBLE_DEVICES",
+          gpus.front().name, gpu.name);
+    }
+  }
+}
+
+}  // namespace
+
+worker::WorkerOptions Host::options_of_crew(int index) const {
+  return {gpus > 0 ? std::optional(index % gpus) : std::nullopt, device.architecture,
+          timeout_seconds};
+}
+
+Host find_host(Backend backend, const worker::WorkerOptions& wanted) {
+  const std::vector<device::Description> gpus =
+      backend == Backend::cpu ? std::vector<device::Description>() : device::list_gpus();
+  if (backend == Backend::gpu && gpus.empty()) {
+    throw EnvironmentError(
+        "--backend gpu: no GPU was found; `numoracle doctor` says why, and "
+        "--backend cpu needs none");
+  }
+  require_one_kind(gpus);
+  return {static_cast<int>(gpus.size()),
+          gpus.empty() ? device::open_emulator(wanted.architecture)->describe() : gpus.front(),
+          wanted.timeout_seconds};
+}
+
+void require_architectures(const Host& host, const config::Config& config) {
+  for (const config::SubjectConfig& subject : config.subjects) {
+    const ptx::Target& least = subject.min_architecture;
+    if (!ptx::runs_on(least, host.device.architecture)) {
+      throw EnvironmentError("{} needs {}{}, and {} is sm_{}; the emulator takes --architecture {}",
+                             subject.kernel, ptx::name_of(least),
+                             least.suffix == ptx::Target::Suffix::none ? " or later" : "",
+                             host.device.name, host.device.architecture, least.architecture);
+    }
+  }
+}
+
+}  // namespace numoracle::campaign

@@ -1,0 +1,22 @@
+// What the reader of configs must know of a kernel language. Its front end knows the rest.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/json.hpp"
+
+namespace numoracle::config {
+
+struct Language {
+  std::string name;               // Messages call it so.
+  std::string code_key;           // An implementation that has this key is in this language.
+  std::string launch_key;         // A launch that the device refuses is blamed on this key.
+  std::vector<std::string> keys;  // Only this language takes these, the two above among them.
+  std::string (*source_path)(const json::Value& code);  // Gives the file that `code_key` names.
+};
+
+// A kernel that has no language's `code_key` is taken to be in the first.
+using Languages = std::vector<const Language*>;
+
+}  // namespace numoracle::config

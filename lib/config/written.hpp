@@ -1,0 +1,58 @@
+// Parts of a config that remember where they were written, so that an error found later, such as
+// one that shows only with some shape, still has its place.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "support/json.hpp"
+
+namespace numoracle::config {
+
+using Numbers = std::map<std::string, double>;
+
+class ConfigPlace {
+ public:
+  ConfigPlace() = default;
+  explicit ConfigPlace(const json::Value& written) : text_(written.place()) {}
+
+  // Throws InputError: "FILE:LINE:COLUMN: cause".
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  std::string text_;
+};
+
+template <typename Type>
+struct Placed {
+  Type value;
+  ConfigPlace place;
+};
+
+Placed<std::string> placed_string(const json::Value& written);
+
+// A number, a truth value, or an expression on named numbers.
+class Formula {
+ public:
+  explicit Formula(json::Value written) : written_(std::move(written)) {}
+
+  double number(const Numbers& numbers) const;
+
+  // Fails unless the number is whole and within the limits.
+  std::int64_t integer(const Numbers& numbers, std::int64_t lowest, std::int64_t highest) const;
+
+  bool mentions(const std::string& name) const;
+  ConfigPlace place() const { return ConfigPlace(written_); }
+
+ private:
+  json::Value written_;
+};
+
+// A kernel's "values", in written order, since each may use those before it.
+using NamedValues = std::vector<std::pair<std::string, Formula>>;
+
+}  // namespace numoracle::config

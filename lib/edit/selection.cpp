@@ -1,0 +1,122 @@
+#include "edit/selection.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "edit/suppression.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::edit {
+namespace {
+
+// Whether `part` is all of `name`, or its last components.
+bool ends_in(std::string_view name, const std::string& part, std::string_view separator) {
+  return name == part || name.ends_with(std::string(separator) + part);
+}
+
+bool names_file(const LineRange& range, const std::string& file, const RawEdits& raw) {
+  return range.file.empty() ? raw.main_file.empty() || file == raw.main_file
+                            : ends_in(file, range.file, "/");
+}
+
+bool is_on_lines(const Edit& edit, const LineRange& range, const RawEdits& raw) {
+  return names_file(range, edit.file, raw) && range.first <= edit.end.line &&
+         edit.begin.line <= range.last;
+}
+
+bool is_in_function(const Edit& edit, const std::string& name) {
+  return ends_in(edit.function, name, "::");
+}
+
+void check_limits(const EditLimits& limits, const RawEdits& raw, const Sources& sources) {
+  const std::vector<std::string>& operators = raw.operators.of_mutants;
+  for (const std::string& name : limits.operators) {
+    if (std::ranges::count(operators, name) == 0) {
+      throw InputError("unknown operator '{}'{}", name, suggestion(name, operators));
+    }
+  }
+  for (const std::string& name : limits.functions) {
+    const auto is_named = [&](const std::string& reached) { return ends_in(reached, name, "::"); };
+    if (std::ranges::none_of(raw.functions, is_named)) {
+      throw InputError("\"mutate\": the kernels reach no function '{}'{}", name,
+                       suggestion(name, raw.functions));
+    }
+  }
+  std::vector<std::string> files;
+  for (const auto& [file, text] : sources) {
+    files.push_back(file);
+  }
+  for (const LineRange& range : limits.lines) {
+    if (std::ranges::none_of(files, [&](auto& file) { return names_file(range, file, raw); })) {
+      throw InputError("\"mutate\": the kernels' source includes no file '{}'{}", range.file,
+                       suggestion(range.file, files));
+    }
+  }
+}
+
+bool is_wanted(const Edit& edit, const EditLimits& limits, const RawEdits& raw) {
+  if (edit.role == Role::variant) {
+    return limits.variants;
+  }
+  const auto allows = [](const auto& choices, const auto& matches) {
+    return choices.empty() || std::ranges::any_of(choices, matches);
+  };
+  return limits.mutants &&
+         allows(limits.operators, [&](auto& name) { return is_made_by(edit, name); }) &&
+         allows(limits.functions, [&](auto& name) { return is_in_function(edit, name); }) &&
+         allows(limits.lines, [&](auto& range) { return is_on_lines(edit, range, raw); });
+}
+
+// Gives one warning for each function, at its first hidden site.
+void warn_of_macros(const RawEdits& raw, const EditLimits& limits,
+                    std::vector<std::string>& warnings) {
+  struct Loss {
+    std::string file;
+    int line = 0;
+    std::set<std::string> macros;
+  };
+  std::map<std::string, Loss> losses;
+  for (const auto& [edit, macro] : raw.hidden) {
+    if (is_wanted(edit, limits, raw)) {
+      Loss& loss =
+          losses.try_emplace(edit.function, Loss{edit.file, edit.begin.line}).first->second;
+      loss.line = std::min(loss.line, edit.begin.line);
+      loss.macros.insert(macro);
+    }
+  }
+  for (const auto& [function, loss] : losses) {
+    warnings.push_back(fmt::format("{}:{}: `{}` lost mutation sites to the body of the macro {}",
+                                   loss.file, loss.line, function,
+                                   join({loss.macros.begin(), loss.macros.end()}, " and of ")));
+  }
+}
+
+}  // namespace
+
+Selection select(RawEdits raw, const Sources& sources, const EditLimits& limits,
+                 const ir::PlanFacts& plan, const OperatorNames& shared) {
+  raw.operators.add(shared);
+  if (limits.mutants) {
+    check_limits(limits, raw, sources);
+  }
+  const std::vector<Suppression> suppressions = read_suppressions(raw.comments, raw.operators);
+
+  Selection selection;
+  for (auto& [edit, departure] : raw.edits) {
+    edit.suppressed = reason_to_skip(suppressions, edit);
+    const bool is_dropped = edit.role == Role::variant ? edit.suppressed.has_value()
+                                                       : departure && permits(plan, *departure);
+    if (!is_dropped && is_wanted(edit, limits, raw)) {
+      selection.edits.push_back(std::move(edit));
+    }
+  }
+  if (limits.mutants) {
+    selection.warnings = std::move(raw.losses);
+    warn_of_macros(raw, limits, selection.warnings);
+  }
+  return selection;
+}
+
+}  // namespace numoracle::edit

@@ -1,0 +1,39 @@
+// Chooses a campaign's edits from those that a front end proposes. The config's limits, the skip
+// comments and the reference all act here, so that they mean the same in every kernel language.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "edit/raw_edits.hpp"
+
+namespace numoracle::edit {
+
+struct LineRange {
+  std::string file;  // A source's path, or its last components; empty for the main file.
+  int first = 0;     // Both ends are inclusive.
+  int last = 0;
+};
+
+// The edits that a config asks for.
+struct EditLimits {
+  bool mutants = true;
+  bool variants = true;
+  // Each of these limits the mutants unless it is empty.
+  std::vector<std::string> operators;  // Each is an operator or a family.
+  std::vector<std::string> functions;
+  std::vector<LineRange> lines;
+};
+
+struct Selection {
+  std::vector<Edit> edits;  // A suppressed mutant stays, with its reason.
+  std::vector<std::string> warnings;
+};
+
+// `shared` has the operators of the other languages, which a config or a comment may name too.
+// Throws InputError if a limit or a comment names an operator, a function or a file that does not
+// exist.
+Selection select(RawEdits raw, const Sources& sources, const EditLimits& limits,
+                 const ir::PlanFacts& plan, const OperatorNames& shared = {});
+
+}  // namespace numoracle::edit

@@ -1,0 +1,59 @@
+#include "frontends/cuda/front_end.hpp"
+
+#include "compile/compiler.hpp"
+#include "frontends/cuda/analysis.hpp"
+#include "frontends/cuda/launches.hpp"
+#include "frontends/cuda/settings.hpp"
+#include "mutators/analyse.hpp"
+#include "support/files.hpp"
+
+namespace numoracle::frontends {
+namespace {
+
+worker::WorkerCommand native_worker(const worker::WorkerOptions& options) {
+  return worker::worker_command({executable_path(), "worker"}, options);
+}
+
+class CudaFrontEnd final : public worker::FrontEnd {
+ public:
+  const config::Language& language() const override { return cuda_language(); }
+
+  edit::OperatorNames operators() const override { return mutators::known_operators(); }
+
+  worker::SourceFindings analyse(const worker::AnalysisJob& job) const override {
+    return analyse_cuda(job);
+  }
+
+  std::string toolchain() const override { return compile::Compiler().describe(); }
+
+  // A GPU has a process of its own, so that a fault does not cost the compiler its precompiled
+  // headers.
+  worker::WorkerRoles workers(const json::Value& /*code*/,
+                              const worker::WorkerOptions& device) const override {
+    const worker::WorkerCommand emulator = native_worker(device.emulated());
+    return {.builder = emulator,
+            .runner = native_worker(device),
+            .screener = device.gpu ? std::optional(emulator) : std::nullopt};
+  }
+
+  json::Array shapes(const config::SubjectConfig& subject,
+                     const config::Implementation& implementation, const json::Value& code,
+                     int multiprocessors) const override {
+    json::Array described = worker::describe_shapes(subject, implementation);
+    const std::vector<Invocation> invocations = make_invocations(
+        subject, read_cuda_settings(subject, implementation), code, multiprocessors);
+    for (std::size_t i = 0; i < described.size(); ++i) {
+      described[i].set("invocation", to_json(invocations[i]));
+    }
+    return described;
+  }
+};
+
+}  // namespace
+
+const worker::FrontEnd& cuda_front_end() {
+  static const CudaFrontEnd front_end;
+  return front_end;
+}
+
+}  // namespace numoracle::frontends

@@ -1,0 +1,63 @@
+// Reads the keys that say how a CUDA implementation is launched. build_settings.hpp reads those
+// that say how it is compiled.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace numoracle::frontends {
+
+using Extents = config::Placed<std::vector<config::Formula>>;
+
+struct KernelStep {
+  std::string kernel;  // Its template arguments may name types and numbers of the config.
+  Extents grid;
+  Extents block;
+  std::optional<config::Formula> shared;
+  json::Value args;  // Only the kernel's parameters tell their form, so ArgumentBinder reads them.
+};
+
+struct FillStep {
+  config::Placed<std::string> buffer;
+  config::Formula value;
+};
+
+// A buffer that the reference does not declare.
+struct ScratchSettings {
+  Format format = Format::f32;
+  Extents shape;
+};
+
+// One entry of "buffers".
+struct BufferSettings {
+  config::Placed<std::string> name;
+  std::optional<ScratchSettings> scratch;
+  std::optional<config::Placed<std::string>> in_place;
+  std::optional<config::Placed<std::string>> symbol;
+  std::optional<Extents> strides;
+  std::optional<config::Formula> offset;
+  std::optional<config::Formula> fill;
+  bool clobbered = false;
+};
+
+struct CudaSettings {
+  config::NamedValues values;
+  config::Placed<std::vector<std::variant<KernelStep, FillStep>>> launch;
+  std::vector<BufferSettings> buffers;
+  std::map<std::string, std::string> type_spellings;    // C++ spells the subject's types so.
+  std::optional<config::Placed<std::string>> revision;  // The source is taken from this revision.
+  std::set<std::string> names;                          // The keys mention these identifiers.
+};
+
+const config::Language& cuda_language();
+
+CudaSettings read_cuda_settings(const config::SubjectConfig& subject,
+                                const config::Implementation& implementation);
+
+}  // namespace numoracle::frontends
