@@ -15,6 +15,8 @@
 #include <string>
 
 #include "command.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
 #include "support/process.hpp"
 
 namespace numoracle::app {
@@ -63,7 +65,11 @@ const Registration interrupted_command({
 }  // namespace
 
 InterruptGuard::InterruptGuard() {
-  ::setenv("TMPDIR", folder_.path().c_str(), 1);
+  try {
+    ::setenv("TMPDIR", folder_.emplace().path().c_str(), 1);
+  } catch (const EnvironmentError& error) {
+    log::debug(error.what());  // A run may need no temporary file; one that does fails then.
+  }
   // All three stay blocked from the first until the end, so that a second cannot cut the tidying
   // short.
   struct sigaction action{};

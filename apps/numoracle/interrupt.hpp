@@ -1,6 +1,8 @@
 // What happens when a run gets SIGINT, SIGTERM or SIGHUP.
 #pragma once
 
+#include <optional>
+
 #include "support/files.hpp"
 
 namespace numoracle::app {
@@ -16,7 +18,7 @@ class InterruptGuard {
   InterruptGuard& operator=(const InterruptGuard&) = delete;
 
  private:
-  TemporaryFolder folder_;
+  std::optional<TemporaryFolder> folder_;
 };
 
 }  // namespace numoracle::app

@@ -49,7 +49,7 @@ void require_fresh_results(const std::vector<std::string>& folders,
     } else if (is_superseded(folder)) {
       stale.push_back(folder + " (its latest run failed, or never started)");
     } else if (bundle && (!file_exists(kept) || digest_of_file(kept) != wanted)) {
-      stale.push_back(fmt::format("{} (it ran another bundle than {})", folder, *bundle));
+      stale.push_back(folder + " (it ran another bundle)");
     }
   }
   if (!stale.empty()) {

@@ -10,7 +10,7 @@
 namespace numoracle::store {
 
 // Throws InputError unless the folders hold every shard of one campaign, each once and ended. If
-// `bundle` names a file, every shard must have run that very bundle.
+// `bundle` names a file, the bundle that each shard kept must have the same bytes.
 void check_shards(const std::vector<std::string>& folders,
                   const std::optional<std::string>& bundle);
 

@@ -33,10 +33,15 @@ bool is_temporary(const fs::path& folder) {
   return folder.filename().string().starts_with(prefix);
 }
 
-// Making a folder in a wrong TMPDIR says what is wrong, which temp_directory_path() does not.
+// This chooses as temp_directory_path() does, but leaves it to mkdtemp() to find a wrong choice, so
+// that the error can name the folder.
 fs::path chosen_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  return absolute_path(chosen != nullptr && chosen[0] != '\0' ? chosen : "/tmp");
+  for (const char* variable : {"TMPDIR", "TMP", "TEMP", "TEMPDIR"}) {
+    if (const char* chosen = std::getenv(variable); chosen != nullptr && chosen[0] != '\0') {
+      return absolute_path(chosen);
+    }
+  }
+  return "/tmp";
 }
 
 Descriptor open_folder(const std::string& path) {

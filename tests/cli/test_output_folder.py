@@ -1,5 +1,6 @@
 """Nothing that an earlier run left in a folder passes for a later one, and no pass is empty."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -47,7 +48,19 @@ def test_no_command_overwrites_its_input_through_a_link(numoracle, out):
     assert (
         "over this file" in numoracle("run", "out/timings.json", "--out", "link", expect=2).stderr
     )
+    narrowed = numoracle("run", "out/campaign.bundle", "--since", "HEAD", "--out", "link", expect=2)
+    assert "a part of this bundle" in narrowed.stderr
     assert "itself" in numoracle("report", "out", "--compare-with", "link/report.json").stderr
+
+
+def test_a_merge_can_be_held_to_a_bundle_however_that_was_saved(numoracle, out):
+    indented = json.dumps(json.loads((out / "campaign.bundle").read_text()), indent=2)
+    (numoracle.folder / "b.bundle").write_text(indented)
+    merge = ["merge", "out", "--bundle", "b.bundle", "--out", "merged"]
+    numoracle(*merge)
+    write_campaign(numoracle.folder, "x * 3 + 2")
+    numoracle("bundle", "c.json", "--out", "b.bundle")
+    assert "out (it ran another bundle)" in numoracle(*merge, expect=2).stderr
 
 
 def test_a_run_held_against_its_own_folder_keeps_failing_until_accepted(numoracle, out):

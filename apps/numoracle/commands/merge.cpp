@@ -1,5 +1,6 @@
 // numoracle merge: the shards of a campaign as one result.
 #include "store/merge.hpp"
+#include "campaign/bundle.hpp"
 #include "output_folder.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -16,8 +17,14 @@ Exit merge(const Arguments& arguments) {
     }
   }
   OutputFolder output(out);
-  store::check_shards(
-      shards, arguments.has("--bundle") ? std::optional(arguments.text("--bundle")) : std::nullopt);
+  if (arguments.has("--bundle")) {
+    // A shard keeps its bundle as numoracle writes it, however the file was saved.
+    const TemporaryFolder folder;
+    campaign::write_bundle(campaign::read_bundle(arguments.text("--bundle")), folder / "bundle");
+    store::check_shards(shards, folder / "bundle");
+  } else {
+    store::check_shards(shards, std::nullopt);
+  }
   store::merge_shards(shards, out, output.store());
   return output.conclude();
 }

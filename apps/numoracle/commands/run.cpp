@@ -53,6 +53,11 @@ Exit run_and_report(const Arguments& arguments) {
   const std::string folder = folder_of_run(arguments);
   refuse_to_overwrite_input(arguments.text("CAMPAIGN"), folder);
   refuse_to_overwrite_input(arguments.text("--profile"), folder);
+  if (arguments.has("--since") &&
+      same_file(arguments.text("CAMPAIGN"), store::kept_bundle_path(folder))) {
+    throw InputError("{}: --since would write a part of this bundle over it; choose another --out",
+                     arguments.text("CAMPAIGN"));
+  }
   OutputFolder output(folder);
   const InterruptGuard guard;
 
