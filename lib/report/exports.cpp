@@ -5,6 +5,7 @@
 #include <map>
 
 #include "report/figures.hpp"
+#include "report/findings.hpp"
 #include "report/report.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "report/figures.hpp"
+#include "report/findings.hpp"
 #include "report/report.hpp"
 #include "support/text.hpp"
 

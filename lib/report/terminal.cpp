@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "report/figures.hpp"
+#include "report/findings.hpp"
 #include "report/report.hpp"
 #include "support/text.hpp"
 

@@ -4,24 +4,12 @@
 
 #include <algorithm>
 
+#include "score/names.hpp"
 #include "score/status.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::score {
 namespace {
-
-// These are the names of oracles or of input groups, each at most once.
-using Names = std::vector<std::string>;
-
-bool has_name(const Names& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
-void add_once(Names& names, const std::string& name) {
-  if (!has_name(names, name)) {
-    names.push_back(name);
-  }
-}
 
 // Makes a tally of nothing, for the same oracles as `model`.
 Tally empty_tally(const std::string& name, const Tally& model) {

@@ -5,18 +5,13 @@
 #include <algorithm>
 #include <map>
 
+#include "score/names.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::score {
 namespace {
 
 using WeaknessKind = oracle::Weakness::Kind;
-
-void append_once(std::vector<std::string>& list, const std::string& text) {
-  if (std::ranges::count(list, text) == 0) {
-    list.push_back(text);
-  }
-}
 
 // One weakness of one output, over all the inputs of a subject that have it.
 struct WeakOutput {
@@ -27,12 +22,14 @@ struct WeakOutput {
 
   // Some groups are meant to overflow or to underflow, and the others still test the kernel.
   bool is_serious() const {
-    return std::ranges::count(groups, normal_group) > 0 || 2 * inputs >= subject->cases.size();
+    return has_name(groups, normal_group) || 2 * inputs >= subject->cases.size();
   }
 
   std::string text() const {
-    return fmt::format("{}. This holds for {} of its {} inputs, in {}.", example.text, inputs,
-                       subject->cases.size(), some_of(groups));
+    const std::size_t all = subject->cases.size();
+    return inputs == all ? example.text + ". This holds for every input."
+                         : fmt::format("{}. This holds for {} of its {} inputs, in {}.",
+                                       example.text, inputs, all, some_of(groups));
   }
 };
 
@@ -48,7 +45,7 @@ std::vector<WeakOutput> weak_outputs(const SubjectFacts& subject) {
       } else if (input.group == normal_group) {
         weak->example = weakness;
       }
-      append_once(weak->groups, input.group);
+      add_once(weak->groups, input.group);
       ++weak->inputs;
     }
   }
@@ -75,9 +72,9 @@ std::vector<std::string> summarise(WeaknessKind kind, const std::vector<WeakOutp
   std::vector<std::string> subjects;
   for (const WeakOutput& weak : outputs) {
     texts.push_back(weak.subject->name + ": " + weak.text());
-    append_once(subjects, weak.subject->name);
+    add_once(subjects, weak.subject->name);
     for (const std::string& group : weak.groups) {
-      append_once(groups, group);
+      add_once(groups, group);
     }
   }
   if (texts.size() <= most_listed) {
@@ -148,7 +145,7 @@ void add_warnings(const Facts& facts, Score& score) {
         minor[weak.example.kind].push_back(weak);
       }
       for (const std::string& group : weak.groups) {
-        append_once(scored.weak_groups, group);
+        add_once(scored.weak_groups, group);
       }
     }
     if (const std::optional<std::string> lack = lack_of_mutants(subject, score)) {
@@ -158,8 +155,7 @@ void add_warnings(const Facts& facts, Score& score) {
       score.warnings.push_back(subject.name + ": " + warning);
     }
     for (const std::string& remark : subject.warnings) {
-      append_once(remarks,
-                  remark.starts_with(subject.name) ? remark : subject.name + ": " + remark);
+      add_once(remarks, remark.starts_with(subject.name) ? remark : subject.name + ": " + remark);
     }
   }
   for (const auto& [kind, outputs] : minor) {
@@ -167,16 +163,6 @@ void add_warnings(const Facts& facts, Score& score) {
   }
   std::ranges::move(unchecked_builds(facts), std::back_inserter(score.warnings));
   std::ranges::move(remarks, std::back_inserter(score.warnings));
-}
-
-std::string some_of(std::vector<std::string> names) {
-  constexpr std::size_t most = 6;
-  if (names.size() <= most) {
-    return join(names, ", ");
-  }
-  const std::size_t more = names.size() - most;
-  names.resize(most);
-  return fmt::format("{} and {} more", join(names, ", "), more);
 }
 
 }  // namespace numoracle::score

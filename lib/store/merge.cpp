@@ -46,7 +46,11 @@ void require_fresh_results(const std::vector<std::string>& folders,
     const std::string kept = kept_bundle_path(folder);
     if (!file_exists(store_path(folder))) {
       stale.push_back(folder + " (there are no results here)");
-    } else if (is_superseded(folder)) {
+      continue;
+    }
+    // A store of a newer format is refused as that, before anything else is said of it.
+    const Store readable(folder, Store::Access::read);
+    if (is_superseded(folder)) {
       stale.push_back(folder + " (its latest run failed, or never started)");
     } else if (bundle && (!file_exists(kept) || digest_of_file(kept) != wanted)) {
       stale.push_back(folder + " (it ran another bundle)");

@@ -33,14 +33,14 @@ def submit(numoracle):
 
     def run(mishap, expect):
         numoracle.env["MISHAP"] = mishap
-        options = ["--shards", 1, "--backend", "cpu", "--wait"]
+        options = ["--shards", 1, "--backend", "cpu", "--architecture", "sm_80", "--wait"]
         return numoracle("submit", "c.json", "--out", "out", *options, expect=expect)
 
     return run
 
 
 def test_a_merge_takes_only_the_shards_of_its_own_submission(numoracle, submit):
-    submit("none", expect=0)
+    assert "emulator (sm_80)" in submit("none", expect=0).stdout
     assert "shard-0-of-1 (its latest run failed" in submit("never_started", expect=2).stdout
     assert not list(numoracle.folder.glob("out/**/junit.xml"))
     write_campaign(numoracle.folder, "x * 3 + 2")

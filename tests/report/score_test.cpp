@@ -5,6 +5,7 @@
 
 #include "made_facts.hpp"
 #include "score/gates.hpp"
+#include "score/names.hpp"
 #include "score/score_json.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -15,7 +16,6 @@ namespace {
 
 using testing::MadeFacts;
 using testing::mutant_of;
-using Names = std::vector<std::string>;
 using State = BuildFacts::State;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "command.hpp"
+#include "campaigns.hpp"
 #include "output_folder.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -26,6 +26,7 @@ struct Submission {
   std::string folder;  // The jobs run in this absolute path, and the others are relative to it.
   int shards = 1;
   std::string backend;
+  int architecture = 0;
   Words options;        // Both jobs get these.
   Words shard_options;  // Only the array gets these.
   bool wait = false;
@@ -44,12 +45,13 @@ std::string job_script(const Submission& submission, const std::string& commands
 // With exec, Slurm's SIGTERM reaches numoracle, which stops cleanly. A shard that is requeued finds
 // its folder again, and resumes.
 std::string shard_script(const Submission& submission) {
-  return job_script(submission,
-                    fmt::format("exec {0} run {1} --backend {2} --jobs \"$SLURM_CPUS_ON_NODE\" \\\n"
-                                "  --shard \"$SLURM_ARRAY_TASK_ID/{3}\" "
-                                "--out \"shard-$SLURM_ARRAY_TASK_ID-of-{3}\"",
-                                quoted(executable_path()), bundle_file, quoted(submission.backend),
-                                submission.shards));
+  return job_script(
+      submission,
+      fmt::format("exec {0} run {1} --backend {2} --architecture {3} \\\n"
+                  "  --jobs \"$SLURM_CPUS_ON_NODE\" --shard \"$SLURM_ARRAY_TASK_ID/{4}\" \\\n"
+                  "  --out \"shard-$SLURM_ARRAY_TASK_ID-of-{4}\"",
+                  quoted(executable_path()), bundle_file, quoted(submission.backend),
+                  submission.architecture, submission.shards));
 }
 
 // `sbatch --wait` exits with 1 for a job that was killed, which is also the code of a rejection. So
@@ -203,6 +205,7 @@ Exit run_submit(const Arguments& arguments) {
   const Submission submission{.folder = absolute_path(arguments.text("--out")),
                               .shards = *arguments.integer("--shards", 1, most_shards),
                               .backend = arguments.text("--backend", "auto"),
+                              .architecture = read_architecture(arguments),
                               .options = sbatch_options(arguments, "--sbatch"),
                               .shard_options = sbatch_options(arguments, "--shard-sbatch"),
                               .wait = arguments.has("--wait")};
@@ -213,7 +216,8 @@ Exit run_submit(const Arguments& arguments) {
   // The jobs get a bundle of their own, so that later edits cannot reach those still queued.
   const ProcessResult bundled =
       run_process({executable_path(), "bundle", "--out", submission.folder + "/" + bundle_file,
-                   "--", arguments.text("CAMPAIGN")});
+                   "--architecture", std::to_string(submission.architecture), "--",
+                   arguments.text("CAMPAIGN")});
   fmt::print(stderr, "{}", bundled.errors);
   if (bundled.status != 0) {
     return exit_of(bundled.status);
@@ -239,6 +243,8 @@ const Registration submit_command({
             {"--out", "A folder that every node can reach", Option::Count::required},
             {"--shards", "How many jobs share the work", Option::Count::required},
             {"--backend", "Where kernels run", Option::Count::optional, {"auto", "gpu", "cpu"}},
+            {"--architecture",
+             "The nodes' GPU, or the one that the emulator imitates; 90 by default"},
             {"--sbatch", "An option for every job: --sbatch=--account=ml", Option::Count::any},
             {"--shard-sbatch", "An option for the shards alone: --shard-sbatch=--gpus=1",
              Option::Count::any},
