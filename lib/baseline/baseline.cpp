@@ -7,6 +7,7 @@
 
 #include "baseline/tolerances.hpp"
 #include "evaluate/evaluate.hpp"
+#include "numeric/rounding.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "support/vectorised.hpp"
@@ -99,6 +100,32 @@ Format tested_format(const Program& program) {
   return tested.value_or(Format::bf16);
 }
 
+double largest_finite_error(Doubles values, Doubles expected) {
+  double largest = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double error = error_of(values[i], expected[i]);
+    largest = error < infinity ? std::max(largest, error) : largest;
+  }
+  return largest;
+}
+
+// What PyTorch makes of `values + 0.3 - 0.3`, with which FlashAttention 3 measures one harmless
+// rounding. PyTorch does no arithmetic in FP8, and integers are left as they are.
+std::vector<double> disturbed(std::vector<double> values, Format format) {
+  if (info(format).is_float && info(format).bytes >= 2) {
+    const Format working = format == Format::f64 ? Format::f64 : Format::f32;
+    const double step = round_to(0.3, working);
+    for (const double addend : {step, -step}) {
+      for (double& value : values) {
+        value += addend;
+      }
+      round_to(values, values, Conversion{working});
+      round_to(values, values, Conversion{format});
+    }
+  }
+  return values;
+}
+
 Verdict verdict_of(bool accepted) {
   return accepted ? Verdict::accepted : Verdict::rejected;
 }
@@ -162,19 +189,18 @@ struct Expected::Values {
     return true;
   }
 
-  // FlashAttention's rule: twice the largest error of plain low-precision PyTorch. Where that
-  // itself overflows it sets no limit, which would otherwise let everything pass.
+  // FlashAttention 3's rule: twice the largest error of plain low-precision PyTorch, plus twice the
+  // largest change that any arithmetic makes to an expected value. An error that overflows sets no
+  // limit, which would otherwise let everything pass.
   std::vector<Tolerance> twice_eager() const {
     const Tensors eager = evaluate::run(program, inputs, Roundings::eager);
     std::vector<Tolerance> tolerances(rounded.size());
     for (std::size_t index = 0; index < rounded.size(); ++index) {
       const std::vector<double> values = codes(eager, index).values();
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        const double error = error_of(values[i], rounded[index][i]);
-        if (error < infinity) {
-          tolerances[index].atol = std::max(tolerances[index].atol, 2 * error);
-        }
-      }
+      const Format format = program.outputs[index].format;
+      tolerances[index].atol =
+          2 * largest_finite_error(values, rounded[index]) +
+          2 * largest_finite_error(disturbed(rounded[index], format), rounded[index]);
     }
     return tolerances;
   }

@@ -21,7 +21,8 @@ struct Tolerance {
 
 // What the baselines need to know of a kernel.
 struct Settings {
-  std::string liger_row;  // Empty: none fits, and a stand-in is used.
+  std::string liger_row;  // If it is empty, no row fits and a stand-in is used.
+  std::string vllm_row;   // If it is empty, vLLM's row of Liger's name or its default is used.
   std::optional<double> nmse_limit;
   std::map<std::string, Tolerance> own;  // The user's tolerances, by baseline name.
 };
@@ -29,6 +30,7 @@ struct Settings {
 // torch, vllm, kernelbench, liger, twice-eager and nmse.
 std::vector<std::string> builtin_names();
 std::vector<std::string> liger_rows();
+std::vector<std::string> vllm_rows();
 
 // Whether Liger's tests have no tolerance for this row and format.
 bool liger_stands_in(const Settings& settings, Format format);

@@ -14,9 +14,34 @@ const Table torch = {
 };
 
 // vLLM's tests/kernels/allclose_default.py, and its tests of FP8 and INT8 kernels.
-const Table vllm = {
+const Table vllm_default = {
     {Format::f32, {1e-5, 1.3e-6}}, {Format::f16, {1e-3, 1e-3}}, {Format::bf16, {1e-3, 1.6e-2}},
     {Format::e4m3, {0.1, 0.1}},    {Format::i8, {1, 0}},
+};
+
+Table in_every_float(Tolerance pair) {
+  return {{Format::f32, pair}, {Format::f16, pair}, {Format::bf16, pair}};
+}
+
+// The operators that vLLM tests with another pair than its default, by the format of the output.
+// Each comment names the file under tests/kernels. Its gated activations are left out: vLLM wants
+// them bit for bit equal to eager PyTorch, and a pair of zeros against f64 would be unfair to it.
+const std::map<std::string, Table> vllm = {
+    // core/test_layernorm.py
+    {"rms_norm", in_every_float({1e-2, 1e-2})},
+    // attention/test_attention.py
+    {"paged_attention", in_every_float({1e-3, 1e-5})},
+    // attention/test_flash_attn.py
+    {"flash_attention", in_every_float({1.5e-2, 1e-2})},
+    // attention/test_merge_attn_states.py
+    {"merge_states",
+     {{Format::f32, {1e-3, 1e-3}}, {Format::f16, {1e-3, 1e-3}}, {Format::bf16, {1e-3, 1e-2}}}},
+    // moe/test_fused_topk.py
+    {"topk", in_every_float({1e-2, 1e-2})},
+    // quantization/test_cutlass_scaled_mm.py
+    {"scaled_mm", in_every_float({0.15, 0.5})},
+    // quantization/test_per_token_group_quant.py
+    {"fp8_group", {{Format::e4m3, {0.15, 0.15}}, {Format::f32, {1e-2, 1e-2}}}},
 };
 
 // KernelBench's src/kernelbench/eval.py.
@@ -36,6 +61,11 @@ const std::map<std::string, Table> liger = {
     {"cross_entropy", {{Format::f32, {1e-8, 1e-6}}, {Format::bf16, {1e-8, 0.05}}}},
     {"kl_div",
      {{Format::f32, {1e-8, 1e-6}}, {Format::f16, {1e-3, 1e-3}}, {Format::bf16, {1e-8, 0.05}}}},
+    {"jsd",
+     {{Format::f32, {1e-7, 1e-6}}, {Format::f16, {1e-3, 1e-3}}, {Format::bf16, {1e-7, 0.05}}}},
+    // These two are from test_correctness_functional, which tests the activation alone.
+    {"swiglu", {{Format::f32, {1, 1e-5}}, {Format::bf16, {1e4, 1e-2}}}},
+    {"geglu", {{Format::f32, {1e-5, 1e-5}}, {Format::bf16, {1e-2, 1e-2}}}},
 };
 
 std::optional<Tolerance> look_up(const Table& table, Format format) {
@@ -43,9 +73,19 @@ std::optional<Tolerance> look_up(const Table& table, Format format) {
   return found == table.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<Tolerance> ligers_own(const Settings& settings, Format format) {
-  const auto row = liger.find(settings.liger_row);
-  return row == liger.end() ? std::nullopt : look_up(row->second, format);
+std::optional<Tolerance> look_up(const std::map<std::string, Table>& rows, const std::string& name,
+                                 Format format) {
+  const auto row = rows.find(name);
+  return row == rows.end() ? std::nullopt : look_up(row->second, format);
+}
+
+std::vector<std::string> row_names(const std::map<std::string, Table>& rows) {
+  std::vector<std::string> names;
+  names.reserve(rows.size());
+  for (const auto& [name, table] : rows) {
+    names.push_back(name);
+  }
+  return names;
 }
 
 // The table's figure for f32 serves the wider formats, and that for bf16 the narrower.
@@ -57,16 +97,15 @@ Tolerance nearest(const Table& table, Format format) {
 }  // namespace
 
 std::vector<std::string> liger_rows() {
-  std::vector<std::string> rows;
-  rows.reserve(liger.size());
-  for (const auto& [row, table] : liger) {
-    rows.push_back(row);
-  }
-  return rows;
+  return row_names(liger);
+}
+
+std::vector<std::string> vllm_rows() {
+  return row_names(vllm);
 }
 
 bool liger_stands_in(const Settings& settings, Format format) {
-  return !ligers_own(settings, format);
+  return !look_up(liger, settings.liger_row, format);
 }
 
 std::optional<Tolerance> fixed_tolerance(const std::string& name, const Settings& settings,
@@ -79,13 +118,15 @@ std::optional<Tolerance> fixed_tolerance(const std::string& name, const Settings
     return by_torch;
   }
   if (name == "vllm") {
-    return look_up(vllm, output).value_or(by_torch);
+    const std::string& row = settings.vllm_row.empty() ? settings.liger_row : settings.vllm_row;
+    return look_up(vllm, row, output).value_or(look_up(vllm_default, output).value_or(by_torch));
   }
   if (name == "kernelbench") {
     return nearest(kernelbench, tested);
   }
   if (name == "liger") {
-    return ligers_own(settings, tested).value_or(nearest(liger.at("layer_norm"), tested));
+    return look_up(liger, settings.liger_row, tested)
+        .value_or(nearest(liger.at("layer_norm"), tested));
   }
   return std::nullopt;
 }

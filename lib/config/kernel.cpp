@@ -18,9 +18,10 @@ using reference::Reference;
 
 std::vector<std::string> kernel_keys(const Languages& languages) {
   std::vector<std::string> keys = implementation_keys(languages);
-  keys.insert(keys.end(), {"$schema", "name", "reference", "types", "shapes", "inputs",
-                           "input_groups", "variants", "vary", "mutate", "min_architecture",
-                           "tolerances", "liger", "nmse", "before", "change", "expect", "extends"});
+  keys.insert(keys.end(),
+              {"$schema", "name", "reference", "types", "shapes", "inputs", "input_groups",
+               "variants", "vary", "mutate", "min_architecture", "tolerances", "liger", "vllm",
+               "nmse", "before", "change", "expect", "extends"});
   return keys;
 }
 
@@ -197,16 +198,21 @@ baseline::Tolerance read_tolerance(const json::Value& entry, Format output) {
   entry.fail(fmt::format("there is no pair here for {} outputs", name_of(output)));
 }
 
+// The name of a row of a project's tolerances. It is empty if the config gives none.
+std::string read_row(const json::Value* row, std::string_view project,
+                     const std::vector<std::string>& rows) {
+  if (row != nullptr && std::ranges::count(rows, row->string()) == 0) {
+    row->fail(fmt::format("{} has no row '{}'{}", project, row->string(),
+                          suggestion(row->string(), rows)));
+  }
+  return row != nullptr ? row->string() : "";
+}
+
 baseline::Settings read_baselines(const json::Value& kernel, const json::Value* shared,
                                   Format output) {
   baseline::Settings settings;
-  if (const json::Value* row = kernel.find("liger")) {
-    settings.liger_row = row->string();
-    if (std::ranges::count(baseline::liger_rows(), settings.liger_row) == 0) {
-      row->fail(fmt::format("Liger has no row '{}'{}", row->string(),
-                            suggestion(row->string(), baseline::liger_rows())));
-    }
-  }
+  settings.liger_row = read_row(kernel.find("liger"), "Liger", baseline::liger_rows());
+  settings.vllm_row = read_row(kernel.find("vllm"), "vLLM", baseline::vllm_rows());
   if (const json::Value* limit = kernel.find("nmse")) {
     settings.nmse_limit = read_limit(*limit);
   }

@@ -98,6 +98,26 @@ TEST_CASE("twice-eager allows twice the largest error of eager arithmetic") {
   CHECK_FALSE(one.accepts("twice-eager", {3, 6.5}));
 }
 
+TEST_CASE("twice-eager also allows for one harmless rounding where eager arithmetic is exact") {
+  // In bf16, 1.75 + 0.3 is 2.046875, and less 0.3 that is 1.75; 2^-9 comes back as 0.0027313232.
+  const Case one(Format::bf16, {1.75, 0x1p-9});
+  CHECK(one.accepts("twice-eager", {1.75, 0x1p-9 + 0.0015}));
+  CHECK_FALSE(one.accepts("twice-eager", {1.75, 0x1p-9 + 0.0016}));
+}
+
+TEST_CASE("an operator has its own pair from each project that has one") {
+  const Case zero(Format::bf16, {0});
+  for (const Settings& norm :
+       {Settings{.liger_row = "rms_norm"}, Settings{.vllm_row = "rms_norm"}}) {
+    CHECK(zero.accepts("vllm", {0.009}, norm));
+    CHECK_FALSE(zero.accepts("vllm", {0.011}, norm));
+  }
+  CHECK_FALSE(zero.accepts("vllm", {0.009}, {.liger_row = "rope"}));
+  CHECK(zero.accepts("liger", {9000}, {.liger_row = "swiglu"}));
+  CHECK_FALSE(zero.accepts("liger", {0.011}, {.liger_row = "geglu"}));
+  CHECK_FALSE(zero.accepts("liger", {2e-7}, {.liger_row = "jsd"}));
+}
+
 TEST_CASE("nmse limits the squared error as a share of the squares") {
   const Case one(Format::f32, {300, 400});
   CHECK(one.accepts("nmse", {300, 400.15}));
