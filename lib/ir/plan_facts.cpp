@@ -14,7 +14,7 @@ PlanFacts plan_facts(const Program& program) {
       precisions.push_back(node.precision);
       (node.math == Math::fast ? facts.any_fast_math : any_precise) = true;
     }
-    if (node.rounds() && node.traits().accumulates && !node.traits().takes_logits) {
+    if (node.rounds() && node.traits().accumulates) {
       precisions.push_back(node.accumulation().format);
     }
     const auto is_product = [&](NodeId operand) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/plan_facts.hpp"
 #include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -98,6 +99,16 @@ TEST_CASE("codes read the stored scale if an output holds it, and otherwise a sh
       "q, s = quantize(x, i8, scale=f16, apply=unrounded)\n"
       "output scales: f16[M] = s\noutput codes: i8[M, N] = q");
   CHECK(unrounded.nodes[find(unrounded, ir::Op::stored).operands[0]].op == ir::Op::divide);
+}
+
+TEST_CASE("every accumulator counts toward the widest precision that a reference asks for") {
+  for (const std::string function : {"sum", "cumsum", "softmax", "log_softmax", "logsumexp"}) {
+    const ir::Program program =
+        program_of("precision T\noutput y: T[M, N] = " + function + "(x, acc=f32)");
+    CHECK(ir::plan_facts(program).widest_precision == Format::f32);
+  }
+  const ir::Program exact = program_of("precision T\noutput y: T[M, N] = x * amax(x, acc=f32)");
+  CHECK(ir::plan_facts(exact).widest_precision == Format::bf16);
 }
 
 TEST_CASE("accuracy_only relaxes written casts and no others") {
