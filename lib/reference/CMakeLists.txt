@@ -1,2 +1,2 @@
 numoracle_library(reference PUBLIC numoracle::ir)
-numoracle_embed(numoracle_reference standard_plans std)
+numoracle_embed(numoracle_reference standard_references std)

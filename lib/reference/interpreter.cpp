@@ -339,7 +339,7 @@ Evaluated Interpreter::call_helper(const Expression& call, const Statement& help
     frame.locals[parameter] = evaluate(*value);
   }
   frames_.push_back(std::move(frame));
-  const Working plan = graph_.working;
+  const Working callers = graph_.working;
   std::optional<Evaluated> result;
   try {
     for (const Expression& parameter : helper.targets) {
@@ -356,7 +356,7 @@ Evaluated Interpreter::call_helper(const Expression& call, const Statement& help
     throw InputError("{}\nin '{}', called from line {}", error.what(), helper.name,
                      call.where.line);
   }
-  graph_.working = plan;
+  graph_.working = callers;
   frames_.pop_back();
   if (!result) {
     syntax_.source.fail(call.where, "'{}' ends without a return", helper.name);

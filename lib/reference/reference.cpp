@@ -10,7 +10,7 @@
 #include "support/text.hpp"
 
 namespace numoracle {
-EmbeddedFiles standard_plans();
+EmbeddedFiles standard_references();
 }
 
 namespace numoracle::reference {
@@ -47,14 +47,14 @@ Reference Reference::load(const std::string& name) {
     }
     return parse(read_file(name, limits::text_bytes), name);
   }
-  const std::string plan = name.substr(standard_prefix.size());
-  for (const EmbeddedFile& file : standard_plans()) {
-    if (file.name == plan + std::string(extension)) {
+  const std::string wanted = name.substr(standard_prefix.size());
+  for (const EmbeddedFile& file : standard_references()) {
+    if (file.name == wanted + std::string(extension)) {
       return parse(file.contents, name);
     }
   }
-  throw InputError("{}: there is no such built-in plan{}", name,
-                   suggestion(plan, standard_names()));
+  throw InputError("{}: there is no such built-in reference{}", name,
+                   suggestion(wanted, standard_names()));
 }
 
 const std::string& Reference::file() const {
@@ -90,7 +90,7 @@ std::vector<std::string> Reference::dimension_names() const {
 
 std::vector<std::string> standard_names() {
   std::vector<std::string> names;
-  for (const EmbeddedFile& file : standard_plans()) {
+  for (const EmbeddedFile& file : standard_references()) {
     names.emplace_back(file.name.substr(0, file.name.size() - extension.size()));
   }
   return names;

@@ -65,7 +65,7 @@ TEST_CASE("sugar lowers to primitives, and real arithmetic stays as written") {
   }
 }
 
-TEST_CASE("a node takes its place, name and plan from its own line") {
+TEST_CASE("a node takes its place, name and precision from its own line") {
   const ir::Program program = program_of(R"(def root(v):
     precision f64
     return sqrt(v)

@@ -1,4 +1,4 @@
-// The std: plans compute what their names say.
+// The std: references compute what their names say.
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,7 @@ Program bound(const Reference& reference, Scalars scalars = {}) {
   return reference.bind(bindings);
 }
 
-// Inputs of one name get the same values in every plan.
+// Inputs of one name get the same values in every reference.
 Tensors inputs_of(const Program& program) {
   Tensors inputs;
   for (const ir::Port& port : program.inputs) {
@@ -60,7 +60,7 @@ std::vector<double> output_of(const Reference& reference, const std::string& out
   return run(program, inputs_of(program), Roundings::planned).at(output).values();
 }
 
-TEST_CASE("every plan runs, gives finite values and is in the manual") {
+TEST_CASE("every reference runs, gives finite values and is in the manual") {
   const std::string manual = read_text(testing::source_path("docs/language.md"));
   REQUIRE(reference::standard_names().size() > 30);
   for (const std::string& name : reference::standard_names()) {
@@ -77,14 +77,14 @@ TEST_CASE("every plan runs, gives finite values and is in the manual") {
                  "did you mean 'rms_norm'?");
 }
 
-TEST_CASE("each plan agrees with another way to write it") {
+TEST_CASE("each reference agrees with another way to write it") {
   struct StandardCase {
     std::string plan;
-    std::string difference;  // On the plan's inputs and outputs; it must be near zero.
+    std::string difference;  // On the reference's inputs and outputs; it must be near zero.
     Scalars scalars = {};
     double tolerance = 1e-4;
   };
-  // A central difference of sum(f(x) * dy) along the direction dy, against the plan's dx.
+  // A central difference of sum(f(x) * dy) along the direction dy, against the reference's dx.
   const auto slope = [](const std::string& f) {
     return fmt::format("sum(dx * dy) - sum(({0}(x + 1e-4 * dy) - {0}(x - 1e-4 * dy)) * dy) / 2e-4",
                        f);
@@ -137,13 +137,13 @@ def causal_bias(): return where(arange(7) > arange(4, 7)[:, None], -inf, 0)
   }
 }
 
-TEST_CASE("the backward plans of the norms give the slope of the forward ones") {
+TEST_CASE("the backward references of the norms give the slope of the forward ones") {
   const std::string slope =
       "output error: f64 = amax(abs(sum(dx * dy) - "
       "sum((f(x + 1e-4 * dy) - f(x - 1e-4 * dy)) * dy) / 2e-4), axis=None)";
   for (const auto& [plan, centre] :
        {std::pair("std:rms_norm_backward", "0"), std::pair("std:layer_norm_backward", "mean(x)")}) {
-    // The saved statistics are replaced with the true ones before the plan reads them.
+    // The saved statistics are replaced with the true ones before the reference reads them.
     std::string text = Reference::load(plan).text();
     text.insert(text.find("math fast"),
                 fmt::format("def f(x): return (x - {0}) * rsqrt(mean((x - {0}) ** 2)) * w\n"
