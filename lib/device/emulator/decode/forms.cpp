@@ -10,6 +10,8 @@ namespace numoracle::device::emulator {
 namespace {
 namespace table {
 
+// NOLINTBEGIN(performance-inefficient-string-concatenation): the table is built only once.
+
 struct KnownForm {
   std::string pattern;  // See ptx/opcode.hpp.
   std::size_t operands;
@@ -328,6 +330,8 @@ std::optional<std::size_t> look_up(const ptx::Opcode& opcode) {
   }
   return std::nullopt;
 }
+
+// NOLINTEND(performance-inefficient-string-concatenation)
 
 }  // namespace table
 }  // namespace
