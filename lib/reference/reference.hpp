@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/rewrite.hpp"
+#include "ir/program.hpp"
 
 namespace numoracle::reference {
 
@@ -63,8 +63,6 @@ class Reference {
 
 // Lists the NAME of each "std:NAME", sorted.
 std::vector<std::string> standard_names();
-
-using ir::accuracy_only;
 
 // Evaluates an integer or real expression on named values, for launch sizes and scalar arguments:
 // the language's arithmetic, with ceil_div, min, max, next_pow2 and sqrt. `sizeof(T)` reads
