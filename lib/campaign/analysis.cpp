@@ -1,7 +1,10 @@
 #include "campaign/analysis.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
+#include "config/unused.hpp"
 #include "edit/selection.hpp"
 #include "frontends/registry.hpp"
 #include "support/error.hpp"
@@ -37,27 +40,26 @@ std::vector<std::vector<worker::SourceFindings>> read_sources(const config::Conf
 }
 
 // Only the original is edited.
-Analysed choose_edits(const config::SubjectConfig& subject,
-                      const config::Implementation& implementation,
-                      worker::SourceFindings findings) {
+edit::Selection choose_edits(const config::SubjectConfig& subject,
+                             const config::Implementation& implementation,
+                             worker::SourceFindings& findings) {
   const edit::EditLimits limits = implementation.role == config::Implementation::Role::original
                                       ? subject.limits
                                       : edit::EditLimits{.mutants = false, .variants = false};
-  edit::Selection selection;
   try {
-    selection =
-        edit::select(std::move(findings.raw), findings.sources, limits,
-                     ir::plan_facts(subject.shapes.front().program), frontends::shared_operators());
+    return edit::select(std::move(findings.raw), findings.sources, limits,
+                        ir::plan_facts(subject.shapes.front().program),
+                        frontends::shared_operators());
   } catch (const InputError& error) {
     throw InputError("{}\n  in {}", error.what(), subject.name);
   }
-  std::ranges::move(findings.warnings, std::back_inserter(selection.warnings));
-  return {.sources = std::move(findings.sources),
-          .edits = std::move(selection.edits),
-          .warnings = std::move(selection.warnings),
-          .code = std::move(findings.code),
-          .state = std::move(findings.state)};
 }
+
+// A limit that several subjects have need only give a mutant in one of them.
+struct LimitUse {
+  std::size_t first_subject = 0;
+  bool has_mutant = false;
+};
 
 }  // namespace
 
@@ -65,13 +67,33 @@ Analyses analyse_campaign(const config::Config& config, const AnalysisOptions& o
                           const store::Cache& cache) {
   std::vector<std::vector<worker::SourceFindings>> findings = read_sources(config, options, cache);
   Analyses analyses(findings.size());
+  std::map<std::string, LimitUse> limits;
   for (std::size_t i = 0; i < findings.size(); ++i) {
     const config::SubjectConfig& subject = config.subjects[i];
+    std::set<std::string> names_read;
     for (std::size_t j = 0; j < findings[i].size(); ++j) {
-      analyses[i].push_back(
-          choose_edits(subject, subject.implementations[j], std::move(findings[i][j])));
+      worker::SourceFindings& found = findings[i][j];
+      edit::Selection selection = choose_edits(subject, subject.implementations[j], found);
+      for (const auto& [limit, is_met] : selection.limits_met) {
+        limits.try_emplace(limit, LimitUse{i}).first->second.has_mutant |= is_met;
+      }
+      names_read.merge(found.names);
+      std::ranges::move(found.warnings, std::back_inserter(selection.warnings));
+      analyses[i].push_back({.sources = std::move(found.sources),
+                             .edits = std::move(selection.edits),
+                             .warnings = std::move(selection.warnings),
+                             .code = std::move(found.code),
+                             .state = std::move(found.state)});
     }
-    std::ranges::copy(subject.warnings, std::back_inserter(analyses[i].front().warnings));
+    const auto warnings = std::back_inserter(analyses[i].front().warnings);
+    std::ranges::copy(subject.warnings, warnings);
+    std::ranges::move(config::unused_names(subject, std::move(names_read)), warnings);
+  }
+  for (const auto& [limit, use] : limits) {
+    if (!use.has_mutant) {
+      analyses[use.first_subject].front().warnings.push_back(
+          fmt::format("the config asks for mutants of {}, and there are none", limit));
+    }
   }
   return analyses;
 }

@@ -18,12 +18,23 @@ namespace {
 
 constexpr std::string_view bundle_kind = "numoracle bundle";
 
-// A bundle starts by saying what it is.
+// A bundle starts by saying what it is, unless a tool has sorted its keys or changed its encoding.
 bool is_bundle(const std::string& path) {
+  const std::string kind = fmt::format("\"{}\"", bundle_kind);
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string start(64, ' ');
-  return ::pread(file.get(), start.data(), start.size(), 0) > 0 &&
-         start.find(fmt::format("\"{}\"", bundle_kind)) != start.npos;
+  if (::pread(file.get(), start.data(), start.size(), 0) <= 0 || start.find('{') == start.npos) {
+    return false;
+  }
+  if (start.find(kind) != start.npos) {
+    return true;
+  }
+  try {
+    const std::string text = decode_text(read_file(path, max_bundle_bytes), path);
+    return text.find(kind) != text.npos && json::parse(text, path).find("kind") != nullptr;
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 // Writing over anything but an older bundle would lose it, and it may be the kernel itself.
@@ -40,8 +51,7 @@ void check_replaceable(const std::string& path) {
   }
 }
 
-Bundle parse_bundle(std::string_view bytes, const std::string& path) {
-  const json::Value document = json::parse(bytes, path);
+Bundle parse_bundle(const json::Value& document) {
   if (const json::Value& format = document.at("format"); format.integer() > bundle_format) {
     format.fail(
         fmt::format("the bundle has format {}, which is newer than this numoracle's {}; "
@@ -95,7 +105,7 @@ Bundle open_campaign(const std::string& path, const AnalysisOptions& options,
 }
 
 Bundle read_bundle(const std::string& path) {
-  return parse_bundle(read_file(path, max_bundle_bytes), path);
+  return parse_bundle(json::parse(decode_text(read_file(path, max_bundle_bytes), path), path));
 }
 
 void write_bundle(const Bundle& bundle, const std::string& path) {

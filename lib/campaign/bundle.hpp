@@ -10,7 +10,8 @@
 
 namespace numoracle::campaign {
 
-inline constexpr int bundle_format = 1;
+// Format 2 keeps excerpts of tensor files, where format 1 kept the whole files.
+inline constexpr int bundle_format = 2;
 inline constexpr std::size_t max_bundle_bytes = std::size_t{4} << 30;
 
 struct Bundle {

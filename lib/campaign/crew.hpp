@@ -13,8 +13,11 @@ namespace numoracle::campaign {
 
 class Crew {
  public:
-  Crew(const Host& host, int index, Timings& timings)
-      : options_(host.options_of_crew(index)), timings_(timings) {}
+  // Crews take the host's GPUs in turn.
+  Crew(const Host& host, int index, Timings& timings);
+  ~Crew();
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
 
   const worker::WorkerOptions& options() const { return options_; }
   worker::SharedMemory& memory() { return memory_; }
@@ -25,9 +28,14 @@ class Crew {
 
   json::Value request(const worker::WorkerCommand& command, const json::Value& message);
 
+  // Lets another crew have a GPU that takes one process at a time.
+  void end_turn() { turn_ = {}; }
+
  private:
   worker::WorkerOptions options_;
   Timings& timings_;
+  SharedGpu* gpu_ = nullptr;
+  GpuTurn turn_;
   worker::SharedMemory memory_;
   std::map<std::vector<std::string>, worker::Worker> workers_;
 };

@@ -20,11 +20,6 @@ void require_one_kind(const std::vector<device::Description>& gpus) {
 
 }  // namespace
 
-worker::WorkerOptions Host::options_of_crew(int index) const {
-  return {gpus > 0 ? std::optional(index % gpus) : std::nullopt, device.architecture,
-          timeout_seconds};
-}
-
 Host find_host(Backend backend, const worker::WorkerOptions& wanted) {
   const std::vector<device::Description> gpus =
       backend == Backend::cpu ? std::vector<device::Description>() : device::list_gpus();
@@ -34,9 +29,13 @@ Host find_host(Backend backend, const worker::WorkerOptions& wanted) {
         "--backend cpu needs none");
   }
   require_one_kind(gpus);
-  return {static_cast<int>(gpus.size()),
-          gpus.empty() ? device::open_emulator(wanted.architecture)->describe() : gpus.front(),
-          wanted.timeout_seconds};
+  Host host{.device = gpus.empty() ? device::open_emulator(wanted.architecture)->describe()
+                                   : gpus.front(),
+            .timeout_seconds = wanted.timeout_seconds};
+  for (const device::Description& gpu : gpus) {
+    host.gpus.push_back(std::make_unique<SharedGpu>(gpu));
+  }
+  return host;
 }
 
 void require_architectures(const Host& host, const config::Config& config) {

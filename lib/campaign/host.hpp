@@ -1,6 +1,10 @@
 // The machine that a run has to work with: its GPUs, or else the emulator.
 #pragma once
 
+#include <memory>
+#include <vector>
+
+#include "campaign/shared_gpu.hpp"
 #include "config/config.hpp"
 #include "device/device.hpp"
 #include "worker/protocol.hpp"
@@ -10,12 +14,9 @@ namespace numoracle::campaign {
 enum class Backend { automatic, gpu, cpu };
 
 struct Host {
-  int gpus = 0;  // With none, the emulator runs everything.
+  std::vector<std::unique_ptr<SharedGpu>> gpus;  // With none, the emulator runs everything.
   device::Description device;
   double timeout_seconds = 0;
-
-  // Crews take the GPUs in turn.
-  worker::WorkerOptions options_of_crew(int index) const;
 };
 
 // `wanted` has the timeout, and the architecture for the emulator. Throws EnvironmentError if the

@@ -79,7 +79,7 @@ std::string subject_key(const Bundle& bundle, std::size_t index, const Host& hos
   json::Array parts{store::program_digest(),    subject.digest, config.seed,
                     config.baselines,           profile,        host.device.name,
                     host.device.multiprocessors};
-  if (host.gpus > 0) {
+  if (!host.gpus.empty()) {
     parts.emplace_back(host.timeout_seconds);
   }
   for (std::size_t i = 0; i < subject.implementations.size(); ++i) {
@@ -118,7 +118,7 @@ store::Manifest make_manifest(const Bundle& bundle, const Host& host, const json
     compilers.push_back(toolchain);
   }
   store::Manifest manifest{.facts = {.campaign = bundle.config.name,
-                                     .backend = host.gpus > 0 ? "gpu" : "cpu",
+                                     .backend = host.gpus.empty() ? "cpu" : "gpu",
                                      .device = host.device.name,
                                      .compiler = join(compilers, "; "),
                                      .seed = bundle.config.seed,

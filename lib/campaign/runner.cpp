@@ -128,6 +128,7 @@ class Runner {
         last_implementation = task->implementation;
       }
       record(state, perform(*task, *opened));
+      crew.end_turn();
       if (schedule.finish(*task, state.trial->original_runs())) {
         cache_results(cache_, state.key, state.results);
         state.trial.reset();

@@ -171,7 +171,7 @@ void Trial::learn_from_emulation(const worker::RunRequest& request, device::Outc
 // The first sample is in the shared memory already, and the last stays there.
 void Trial::sample_original(OpenImplementation& opened) {
   const int emulated_samples = opened.runs_host_code() ? samples_of_host_code : 1;
-  const int first_samples = host_.gpus > 0 ? samples_on_gpu : emulated_samples;
+  const int first_samples = host_.gpus.empty() ? emulated_samples : samples_on_gpu;
   for (int samples = 1;; ++samples) {
     for (std::size_t i = 0; i < cases_.size(); ++i) {
       spreads_[i].add(opened.outputs(i));
@@ -260,7 +260,7 @@ std::optional<bool> Trial::reached(const edit::Edit& edit) const {
 }
 
 void Trial::check_device(OpenImplementation& opened) const {
-  if (host_.gpus == 0) {
+  if (host_.gpus.empty()) {
     return;
   }
   const device::Outcome outcome = opened.run(original_, correct_request_);

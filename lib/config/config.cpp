@@ -5,6 +5,7 @@
 
 #include "config/implementations.hpp"
 #include "config/kernel.hpp"
+#include "config/unused.hpp"
 #include "score/score.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -31,7 +32,7 @@ KernelDefaults read_defaults(const json::Value& campaign, ConfigFiles& files) {
   KernelDefaults defaults{.groups = inputs::default_groups()};
   if (const json::Value* groups = campaign.find("input_groups")) {
     defaults.groups.resize(1);  // `normal` always runs.
-    read_groups(*groups, files, defaults.groups, defaults.digest);
+    defaults.listed_groups = read_groups(*groups, files, defaults.groups, defaults.digest);
   }
   if (const json::Value* repeats = campaign.find("repeats")) {
     defaults.repeats = static_cast<int>(Formula(*repeats).integer({}, 1, max_subject_cases));
@@ -90,26 +91,6 @@ void add_own_tolerances(Config& config) {
   }
 }
 
-void check_captured_groups(const Config& config, const std::string& path) {
-  std::map<std::string, bool> used;
-  for (const SubjectConfig& subject : config.subjects) {
-    for (std::size_t group = 0; group < subject.groups.size(); ++group) {
-      if (!subject.groups[group].captured.empty()) {
-        used[subject.groups[group].name] |=
-            std::ranges::count(subject.cases, group, &CaseConfig::group) > 0;
-      }
-    }
-  }
-  for (const auto& [name, is_used] : used) {
-    if (!is_used) {
-      throw InputError(
-          "{}: the tensors of the input group '{}' fit no kernel; add their formats to "
-          "\"types\" and their dimensions to \"shapes\"",
-          path, name);
-    }
-  }
-}
-
 score::Gates read_campaign_gates(const json::Value& written, const Config& config) {
   score::Gates gates = score::read_gates(written);
   std::vector<std::string> oracles = oracle_names(config);
@@ -134,16 +115,7 @@ void add_subjects(std::vector<SubjectConfig> subjects, Config& config) {
   }
 }
 
-}  // namespace
-
-std::vector<std::string> oracle_names(const Config& config) {
-  std::vector<std::string> names{score::main_oracle, score::statistical_oracle,
-                                 score::symmetric_oracle, score::unshared_oracle};
-  names.insert(names.end(), config.baselines.begin(), config.baselines.end());
-  return names;
-}
-
-Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages) {
+Config read_campaign(const std::string& path, ConfigFiles& files, const Languages& languages) {
   if (path.ends_with(".cu") || path.ends_with(".cuh")) {
     throw InputError("{0}: this is a kernel, not a campaign; `numoracle init {0}` drafts one",
                      path);
@@ -180,11 +152,44 @@ Config read_config(const std::string& path, ConfigFiles& files, const Languages&
     add_subjects(read_kernel(kernel, defaults, files, languages), config);
   }
   add_own_tolerances(config);
-  check_captured_groups(config, path);
+  check_input_groups(config, path);
   if (const json::Value* gates = campaign.find("gates")) {
     config.gates = read_campaign_gates(*gates, config);
   }
   return config;
+}
+
+UsedElements used_elements(const Config& config) {
+  UsedElements used;
+  for (const SubjectConfig& subject : config.subjects) {
+    for (const CaseConfig& input : subject.cases) {
+      for (const auto& [tensor, runs] : inputs::captured_corners(
+               subject.shapes[input.shape].program, subject.groups[input.group], subject.recipes)) {
+        used[tensor->origin].insert(runs.begin(), runs.end());
+      }
+    }
+  }
+  return used;
+}
+
+}  // namespace
+
+std::vector<std::string> oracle_names(const Config& config) {
+  std::vector<std::string> names{score::main_oracle, score::statistical_oracle,
+                                 score::symmetric_oracle, score::unshared_oracle};
+  names.insert(names.end(), config.baselines.begin(), config.baselines.end());
+  return names;
+}
+
+Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages) {
+  Config config = read_campaign(path, files, languages);
+  if (!files.has_whole_tensor_files()) {
+    return config;
+  }
+  // Only the whole config says which elements are used. It is then read again from those alone, so
+  // that a run uses the very bytes that its bundle and its cache keys have.
+  files.keep_only(used_elements(config));
+  return read_campaign(path, files, languages);
 }
 
 }  // namespace numoracle::config

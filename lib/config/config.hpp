@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,8 +38,9 @@ struct Implementation {
 };
 
 struct ShapeConfig {
-  std::string label;  // An example is "M=4 N=1000".
-  Numbers given;      // These are the numbers that the shape itself gives.
+  std::string label;   // An example is "M=4 N=1000".
+  Numbers given;       // These are the numbers that the shape itself gives.
+  NamedValues values;  // These are the same, as they were written.
   reference::Bindings bindings;
   ir::Program program;
 };
@@ -57,6 +59,7 @@ struct SubjectConfig {
   std::map<std::string, Format> types;
   std::vector<ShapeConfig> shapes;
   std::vector<inputs::Group> groups;
+  std::set<std::string> listed_groups;  // The config asks for these by name.
   std::vector<CaseConfig> cases;
   inputs::Recipes recipes;
   baseline::Settings baselines;

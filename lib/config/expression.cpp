@@ -45,12 +45,11 @@ Numbers named_numbers(const NamedValues& values, const std::map<std::string, For
   } else {
     unknown.emplace_back("sm_count");
   }
-  for (const auto& named : values) {
-    const auto is_used = [&](const std::string& name) { return named.second.mentions(name); };
-    if (std::ranges::any_of(unknown, is_used)) {
-      unknown.push_back(named.first);
-    } else if (!shape.contains(named.first)) {
-      numbers[named.first] = named.second.number(numbers);
+  for (const auto& [name, formula] : values) {
+    if (std::ranges::find_first_of(unknown, formula.names()) != unknown.end()) {
+      unknown.push_back(name);
+    } else if (!shape.contains(name)) {
+      numbers[name] = formula.number(numbers);
     }
   }
   return numbers;
@@ -122,7 +121,7 @@ Format read_format(const json::Value& value, const std::map<std::string, Format>
   if (const auto type = types.find(value.string()); type != types.end()) {
     return type->second;
   }
-  const std::optional<Format> format = parse_format(value.string());
+  const std::optional<Format> format = parse_format(lower_case(value.string()));
   if (!format) {
     value.fail(fmt::format("unknown format '{}'{}", value.string(),
                            suggestion(value.string(), format_names())));

@@ -1,11 +1,12 @@
 #include "config/files.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
+#include "config/hex.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/hash.hpp"
 
 namespace numoracle::config {
 namespace {
@@ -14,31 +15,14 @@ json::Value encode_contents(const std::string& bytes) {
   if (std::ranges::all_of(bytes, [](unsigned char byte) { return byte > 0 && byte < 0x80; })) {
     return json::Object{{"text", bytes}};
   }
-  constexpr std::string_view digits = "0123456789abcdef";
   std::string hex;
-  hex.reserve(2 * bytes.size());
-  for (const unsigned char byte : bytes) {
-    hex += digits[byte / 16];
-    hex += digits[byte % 16];
-  }
+  append_hex(std::as_bytes(std::span(bytes)), hex);
   return json::Object{{"hex", std::move(hex)}};
 }
 
 std::string decode_contents(const json::Value& contents) {
-  if (const json::Value* text = contents.find("text")) {
-    return text->string();
-  }
-  const std::string& hex = contents.at("hex").string();
-  std::string bytes;
-  for (std::size_t at = 0; at < hex.size(); at += 2) {
-    unsigned char byte = 0;
-    const char* end = hex.data() + at + 2;
-    if (at + 2 > hex.size() || std::from_chars(&hex[at], end, byte, 16).ptr != end) {
-      contents.fail("this embedded file is damaged");
-    }
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
+  const json::Value* text = contents.find("text");
+  return text != nullptr ? text->string() : bytes_from_hex(contents.at("hex"));
 }
 
 }  // namespace
@@ -57,6 +41,9 @@ ConfigFiles ConfigFiles::from_json(const json::Value& kept) {
       files.links_[path] = target.string();
     }
   }
+  if (const json::Value* excerpts = kept.find("excerpts")) {
+    files.excerpts_ = {excerpts->object().begin(), excerpts->object().end()};
+  }
   return files;
 }
 
@@ -69,9 +56,13 @@ json::Value ConfigFiles::to_json() const {
   for (const auto& [path, target] : links_) {
     links.emplace_back(path, target);
   }
-  return json::Object{{"working_folder", working_folder_},
-                      {"contents", std::move(contents)},
-                      {"links", std::move(links)}};
+  json::Value kept = json::Object{{"working_folder", working_folder_}};
+  kept.set("contents", std::move(contents));
+  kept.set("links", std::move(links));
+  if (!excerpts_.empty()) {
+    kept.set("excerpts", json::Object(excerpts_.begin(), excerpts_.end()));
+  }
+  return kept;
 }
 
 const std::string& ConfigFiles::read(const std::string& path, std::size_t limit) {
@@ -91,6 +82,36 @@ const std::string& ConfigFiles::read(const json::Value& name, std::size_t limit)
   } catch (const InputError& error) {
     name.fail(error.what());
   }
+}
+
+const ConfigFiles::Tensors& ConfigFiles::tensors(const json::Value& name) {
+  const std::string path = path_of(name);
+  if (const auto open = tensors_.find(path); open != tensors_.end()) {
+    return open->second;
+  }
+  if (const auto excerpt = excerpts_.find(path); excerpt != excerpts_.end()) {
+    return tensors_[path] = {open_excerpt(excerpt->second, path), digest(excerpt->second.dump())};
+  }
+  try {
+    // A bundle of format 1 holds the whole file.
+    return tensors_[path] = {sealed_ ? TensorFile::parse(read(path, 0), path)
+                                     : TensorFile::open(path)};
+  } catch (const InputError& error) {
+    name.fail(error.what());
+  }
+}
+
+bool ConfigFiles::has_whole_tensor_files() const {
+  return std::ranges::any_of(tensors_,
+                             [&](const auto& open) { return !excerpts_.contains(open.first); });
+}
+
+void ConfigFiles::keep_only(const UsedElements& used) {
+  for (const auto& [path, open] : tensors_) {
+    excerpts_[path] = make_excerpt(open.file, used);
+    contents_.erase(path);
+  }
+  tensors_.clear();
 }
 
 std::string ConfigFiles::follow_links(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "config/excerpt.hpp"
 #include "support/json.hpp"
 
 namespace numoracle::config {
@@ -19,20 +20,34 @@ class ConfigFiles {
 
   const std::string& read(const std::string& path, std::size_t limit);
 
-  // The file that a string in a config names. An error gives the place of the string.
+  // Reads the file that a string in a config names. An error gives the place of the string.
   const std::string& read(const json::Value& name, std::size_t limit);
 
-  // Where a path leads through symbolic links, so that `..` in that file means what its author saw.
-  // A path with no link in it stays as it is written.
+  struct Tensors {
+    TensorFile file;
+    std::string digest;  // It is empty until keep_only() has chosen the elements.
+  };
+
+  // Opens the tensor file that a string in a config names, once for all the kernels that name it.
+  const Tensors& tensors(const json::Value& name);
+
+  // Closes the tensor files, and keeps only the elements that are used of them.
+  bool has_whole_tensor_files() const;
+  void keep_only(const UsedElements& used);
+
+  // Gives the place where a path leads through symbolic links, so that `..` in that file means what
+  // its author saw. A path with no link in it stays as it is written.
   std::string follow_links(const std::string& path);
 
-  // As from the folder in which the config was first read.
+  // Makes a path absolute, from the folder in which the config was first read.
   std::string absolute(const std::string& path) const;
 
  private:
   std::string working_folder_;
   std::map<std::string, std::string> contents_;
   std::map<std::string, std::string> links_;
+  std::map<std::string, json::Value> excerpts_;
+  std::map<std::string, Tensors> tensors_;
   bool sealed_ = false;
 };
 

@@ -5,6 +5,7 @@
 
 #include "config/expression.hpp"
 #include "config/implementations.hpp"
+#include "config/spelling.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -50,9 +51,9 @@ json::Value load_kernel_at_depth(const json::Value& entry, ConfigFiles& files,
 
 inputs::FileReader digesting_reader(ConfigFiles& files, std::string& digests) {
   return [&](const json::Value& path) {
-    const std::string& bytes = files.read(path, max_subject_bytes);
-    digests += digest(bytes);
-    return bytes;
+    const ConfigFiles::Tensors& opened = files.tensors(path);
+    digests += opened.digest;
+    return opened.file;
   };
 }
 
@@ -104,8 +105,10 @@ ShapeConfig read_shape(const json::Value& entry, const SubjectConfig& subject,
   ShapeConfig shape;
   std::vector<std::string> words;
   for (const auto& [name, value] : entry.object()) {
-    shape.given[name] = Formula(value).number(shape.given);
-    words.push_back(fmt::format("{}={}", name, shape.given[name]));
+    shape.values.emplace_back(name, Formula(value));
+    const double number = Formula(value).number(shape.given);
+    shape.given[name] = number;
+    words.push_back(fmt::format("{}={}", name, number));
   }
   shape.label = join(words, " ");
 
@@ -246,8 +249,9 @@ SubjectConfig read_untyped(const json::Value& kernel, const Reference& reference
   }
   subject.digest = defaults.digest + kernel.dump() + reference.text();
   subject.groups = defaults.groups;
+  subject.listed_groups = defaults.listed_groups;
   if (const json::Value* groups = kernel.find("input_groups")) {
-    read_groups(*groups, files, subject.groups, subject.digest);
+    subject.listed_groups.merge(read_groups(*groups, files, subject.groups, subject.digest));
   }
   const json::Value* recipes = kernel.find("inputs");
   subject.recipes = inputs::read_recipes(recipes != nullptr ? *recipes : json::Object(), reference,
@@ -258,22 +262,23 @@ SubjectConfig read_untyped(const json::Value& kernel, const Reference& reference
 }  // namespace
 
 json::Value parse_config_text(const std::string& bytes, const std::string& path) {
-  return json::parse(decode_text(bytes, path), path);
+  json::Value config = json::parse(decode_text(bytes, path), path);
+  lower_own_keys(config);
+  return config;
 }
 
 json::Value load_kernel(const json::Value& entry, ConfigFiles& files, const Languages& languages) {
   return load_kernel_at_depth(entry, files, languages, 0);
 }
 
-void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs::Group>& groups,
-                 std::string& digest) {
-  std::vector<std::string> named;
+std::set<std::string> read_groups(const json::Value& list, ConfigFiles& files,
+                                  std::vector<inputs::Group>& groups, std::string& digest) {
+  std::set<std::string> named;
   for (const json::Value& entry : list.array()) {
     inputs::Group group = inputs::read_group(entry, digesting_reader(files, digest));
-    if (std::ranges::count(named, group.name) > 0) {
+    if (!named.insert(group.name).second) {
       entry.fail(fmt::format("the input group '{}' is listed twice", group.name));
     }
-    named.push_back(group.name);
     const auto earlier = std::ranges::find(groups, group.name, &inputs::Group::name);
     if (earlier == groups.end()) {
       groups.push_back(std::move(group));
@@ -282,12 +287,14 @@ void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs
     }
   }
   digest += list.dump();
+  return named;
 }
 
-std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDefaults& defaults,
+std::vector<SubjectConfig> read_kernel(json::Value kernel, const KernelDefaults& defaults,
                                        ConfigFiles& files, const Languages& languages) {
   const json::Value& reference_name = kernel.at("reference");
   const Reference reference = read_reference(reference_name, files);
+  adopt_declared_names(kernel, reference);
   const std::string shown_name =
       reference_name.string().starts_with("std:")
           ? reference.file()

@@ -9,6 +9,7 @@ namespace numoracle::config {
 struct KernelDefaults {
   std::string root;
   std::vector<inputs::Group> groups;
+  std::set<std::string> listed_groups;
   int repeats = 1;
   edit::EditLimits limits;
   const json::Value* tolerances = nullptr;
@@ -18,12 +19,13 @@ struct KernelDefaults {
 // Gives the kernel's object, from wherever the entry says it is.
 json::Value load_kernel(const json::Value& entry, ConfigFiles& files, const Languages& languages);
 
-std::vector<SubjectConfig> read_kernel(const json::Value& kernel, const KernelDefaults& defaults,
+std::vector<SubjectConfig> read_kernel(json::Value kernel, const KernelDefaults& defaults,
                                        ConfigFiles& files, const Languages& languages);
 
-// Appends the groups of an "input_groups" array, and what they depend on to `digest`.
-void read_groups(const json::Value& list, ConfigFiles& files, std::vector<inputs::Group>& groups,
-                 std::string& digest);
+// Appends the groups of an "input_groups" array, and what they depend on to `digest`. Returns their
+// names.
+std::set<std::string> read_groups(const json::Value& list, ConfigFiles& files,
+                                  std::vector<inputs::Group>& groups, std::string& digest);
 
 json::Value parse_config_text(const std::string& bytes, const std::string& path);
 

@@ -44,8 +44,8 @@ std::int64_t Formula::integer(const Numbers& numbers, std::int64_t lowest,
   return static_cast<std::int64_t>(value);
 }
 
-bool Formula::mentions(const std::string& name) const {
-  return names_in(written_).contains(name);
+std::set<std::string> Formula::names() const {
+  return names_in(written_);
 }
 
 }  // namespace numoracle::config

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -45,7 +46,9 @@ class Formula {
   // Fails unless the number is whole and within the limits.
   std::int64_t integer(const Numbers& numbers, std::int64_t lowest, std::int64_t highest) const;
 
-  bool mentions(const std::string& name) const;
+  // Gives the identifiers that it uses.
+  std::set<std::string> names() const;
+
   ConfigPlace place() const { return ConfigPlace(written_); }
 
  private:

@@ -69,6 +69,30 @@ bool is_wanted(const Edit& edit, const EditLimits& limits, const RawEdits& raw) 
          allows(limits.lines, [&](auto& range) { return is_on_lines(edit, range, raw); });
 }
 
+std::map<std::string, bool> limits_met(const std::vector<Edit>& edits, const EditLimits& limits,
+                                       const RawEdits& raw) {
+  const auto has_mutant = [&](const auto& matches) {
+    return std::ranges::any_of(
+        edits, [&](const Edit& edit) { return edit.role == Role::mutant && matches(edit); });
+  };
+  std::map<std::string, bool> met;
+  for (const std::string& name : limits.operators) {
+    met[fmt::format("the operator '{}'", name)] =
+        has_mutant([&](const Edit& edit) { return is_made_by(edit, name); });
+  }
+  for (const std::string& name : limits.functions) {
+    met[fmt::format("the function '{}'", name)] =
+        has_mutant([&](const Edit& edit) { return is_in_function(edit, name); });
+  }
+  for (const LineRange& range : limits.lines) {
+    const std::string& file = range.file.empty() ? raw.main_file : range.file;
+    met[fmt::format("the lines {}{}{}-{}", file, file.empty() ? "" : ":", range.first,
+                    range.last)] =
+        has_mutant([&](const Edit& edit) { return is_on_lines(edit, range, raw); });
+  }
+  return met;
+}
+
 // Gives one warning for each function, at its first hidden site.
 void warn_of_macros(const RawEdits& raw, const EditLimits& limits,
                     std::vector<std::string>& warnings) {
@@ -114,6 +138,7 @@ Selection select(RawEdits raw, const Sources& sources, const EditLimits& limits,
   }
   if (limits.mutants) {
     selection.warnings = std::move(raw.losses);
+    selection.limits_met = limits_met(selection.edits, limits, raw);
     warn_of_macros(raw, limits, selection.warnings);
   }
   return selection;

@@ -2,6 +2,7 @@
 // comments and the reference all act here, so that they mean the same in every kernel language.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct EditLimits {
 struct Selection {
   std::vector<Edit> edits;  // A suppressed mutant stays, with its reason.
   std::vector<std::string> warnings;
+  // Each limit is here in words, such as "the operator 'scale'", with whether it has a mutant.
+  std::map<std::string, bool> limits_met;
 };
 
 // `shared` has the operators of the other languages, which a config or a comment may name too.

@@ -22,4 +22,7 @@ bool covers(const StoredTensor& tensor, Format format, const Shape& shape);
 // Fills the draft from the start of each axis of a tensor that covers it.
 void copy_corner(const StoredTensor& tensor, TensorDraft& draft);
 
+// Gives the stored elements that copy_corner() reads for a draft of this format and shape.
+std::vector<ElementRun> corner_runs(const StoredTensor& tensor, Format format, const Shape& shape);
+
 }  // namespace numoracle::inputs

@@ -163,4 +163,20 @@ Tensors make(const Program& program, const Bindings& bindings, const Group& grou
   return made;
 }
 
+std::vector<CapturedCorner> captured_corners(const ir::Program& program, const Group& group,
+                                             const Recipes& recipes) {
+  std::vector<CapturedCorner> corners;
+  for (const ir::Port& input : program.inputs) {
+    const StoredTensor* tensor = captured_for(input, group);
+    const auto recipe = std::ranges::find(recipes.written, input.name, &Recipe::input);
+    if (tensor == nullptr && recipe != recipes.written.end() && !recipe->captured.empty()) {
+      tensor = &recipe->captured.at(input.name);
+    }
+    if (tensor != nullptr && covers(*tensor, input.format, input.shape)) {
+      corners.push_back({tensor, corner_runs(*tensor, input.format, input.shape)});
+    }
+  }
+  return corners;
+}
+
 }  // namespace numoracle::inputs

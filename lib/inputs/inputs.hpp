@@ -14,8 +14,8 @@
 
 namespace numoracle::inputs {
 
-// Gives the bytes of the file that a string in the config names.
-using FileReader = std::function<std::string(const json::Value& path)>;
+// Opens the tensor file that a string in the config names. Its errors give that string's place.
+using FileReader = std::function<TensorFile(const json::Value& path)>;
 
 // This holds tensors from files, by input name.
 using Captured = std::map<std::string, StoredTensor>;
@@ -62,5 +62,22 @@ bool applies(const Group& group, const Recipes& recipes, const ir::Program& prog
 // Makes every tensor input of the program.
 Tensors make(const ir::Program& program, const reference::Bindings& bindings, const Group& group,
              const Recipes& recipes, std::uint64_t seed);
+
+// Neighbouring elements of a stored tensor, counted in row-major order. The end is exclusive.
+struct ElementRun {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  auto operator<=>(const ElementRun&) const = default;
+};
+
+struct CapturedCorner {
+  const StoredTensor* tensor = nullptr;
+  std::vector<ElementRun> runs;
+};
+
+// Gives all that make() reads of tensors from files.
+std::vector<CapturedCorner> captured_corners(const ir::Program& program, const Group& group,
+                                             const Recipes& recipes);
 
 }  // namespace numoracle::inputs

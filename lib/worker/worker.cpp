@@ -25,6 +25,9 @@ void throw_if_error(const json::Value& reply) {
   if (kind->string() == "input") {
     throw InputError("{}", message);
   }
+  if (kind->string() == "busy") {
+    throw GpuTaken("{}", message);
+  }
   if (kind->string() == "unsupported") {
     throw device::Unsupported(message);
   }
@@ -32,6 +35,11 @@ void throw_if_error(const json::Value& reply) {
 }
 
 }  // namespace
+
+bool is_usable(const json::Value& reply) {
+  const json::Value* usable = reply.find("usable");
+  return usable == nullptr || usable->boolean();
+}
 
 void Worker::open(json::Value request) {
   opening_ = std::move(request);
@@ -77,7 +85,7 @@ json::Value Worker::request(const json::Value& message) {
     }
     opened_ = opened_ || opening_.is_null() || exchange(opening_);
     if (std::optional<json::Value> reply = opened_ ? exchange(message) : std::nullopt) {
-      if (const json::Value* usable = reply->find("usable"); usable && !usable->boolean()) {
+      if (!is_usable(*reply)) {
         stop();
       }
       return std::move(*reply);

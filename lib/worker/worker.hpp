@@ -16,8 +16,17 @@ class WorkerDied : public EnvironmentError {
   using EnvironmentError::EnvironmentError;
 };
 
+// A worker could not open its GPU, because another process holds it.
+class GpuTaken : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
+
+// A worker that can take no further request says so in its reply.
+bool is_usable(const json::Value& reply);
+
 // The process starts on the first request, and again after it has died or been stopped. It ends
-// with the thread that started it, so one thread must own this object.
+// with the thread that started it, so one thread must make all the requests.
 class Worker {
  public:
   Worker(std::vector<std::string> command, const SharedMemory& memory)

@@ -21,7 +21,8 @@ def campaign(**keys):
 
 
 MISTAKES = {
-    "did you mean 'seed'": campaign(Seed=1),
+    "did you mean 'seed'": campaign(sead=1),
+    "'seed' is given twice": campaign(seed=1, Seed=2),
     "did you mean 'small'": campaign(input_groups=["smal"]),
     "did you mean 'torch'": campaign(baselines=["troch"]),
     "at least one kernel": campaign(kernels=[]),
@@ -32,7 +33,7 @@ MISTAKES = {
     "no value for the reference's dimension N": kernel(shapes=[{"M": 1}]),
     "past the limit of 1024 MiB": kernel(shapes=[{"M": 30000, "N": 30000}]),
     "the scalar input eps": kernel(values={}),
-    "did you mean 'bf16'": kernel(types={"T": ["BF16"]}),
+    "did you mean 'bf16'": kernel(types={"T": ["bf61"]}),
     "make elements overlap": kernel(buffers={"y": {"strides": [100, 1]}}),
     "3 arguments are given, but scale<__nv_bfloat16> takes 4": launch(args=["y", "x", "N"]),
     "does not fit the parameter `int n`": launch(args=["y", "x", "eps", "N"]),
@@ -95,6 +96,46 @@ def test_files_saved_on_windows_give_the_same_mutants(numoracle, project, encodi
         path = scale.folder / name
         path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
     assert numoracle("mutants", scale.folder / "campaign.json").stdout == plain != ""
+
+
+def test_keys_and_formats_in_another_letter_case_give_the_same_run(numoracle, project):
+    scale = project("scale")
+    scale.config |= {"operators": ["drop_epsilon"], "generated_variants": False}
+    scale.kernel["buffers"] = {"y": {"offset": 8}}
+    command = ("run", scale.save(), "--backend", "cpu", "--jobs", 1, "--out")
+    numoracle(*command, "plain")
+    text = re.sub(r'"\w+":|"bf16"', lambda match: match[0].swapcase(), scale.save().read_text())
+    (scale.folder / "campaign.json").write_text(text)
+    numoracle(*command, "loud")
+    reports = [(numoracle.folder / out / "report.json").read_text() for out in ("plain", "loud")]
+    assert reports[0] == reports[1]
+
+
+def test_whatever_applies_to_nothing_is_named(numoracle, project):
+    scale = project("scale")
+    assert numoracle("mutants", scale.save()).stderr == ""
+    scale.kernel["values"]["esp"] = 1
+    scale.kernel["mutate"] = {"operators": ["drop_epsilon", "scale"], "lines": ["1-99", "100-101"]}
+    scale.kernel["variants"] = [{"name": "wide", "options": {}}]
+    scale.config["input_groups"] = ["masked"]
+    warnings = numoracle("mutants", scale.save()).stderr
+    assert len(warnings.splitlines()) == 5
+    for cause in [
+        """nothing uses 'esp' of "values"; did you mean 'eps'?""",
+        "the operator 'scale', and there are none",
+        "the lines scale.cu:100-101, and there are none",
+        "'options' is for Python kernels only, so it does nothing in 'wide'",
+        "the input group 'masked' applies to no kernel",
+    ]:
+        assert cause in warnings
+
+
+def test_a_target_may_have_a_suffix(numoracle, project):
+    scale = project("scale")
+    scale.kernel |= {"min_architecture": "sm_90a", "mutate": False}
+    flags = ["--backend", "cpu", "--architecture", "sm_100f"]
+    errors = numoracle("run", scale.save(), *flags, expect=4).stderr
+    assert "needs sm_90a, and emulator (sm_100)" in errors
 
 
 def test_the_schema_takes_every_shipped_config_and_refuses_a_typo():

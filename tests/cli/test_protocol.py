@@ -1,5 +1,6 @@
 """A campaign in another kernel language, whose worker knows only docs/protocol.md."""
 
+import fcntl
 import json
 import shlex
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-RUN = ("run", "kernel.json", "--backend", "cpu", "--jobs", 1, "--out", "out")
+EMULATED = ("--backend", "cpu", "--jobs", 1)
+ON_GPU = ("--backend", "gpu", "--jobs", 3)
 
 
 @pytest.fixture
@@ -19,14 +21,14 @@ def toy(numoracle):
     program.chmod(0o755)
     numoracle.env["NUMORACLE_PYTHON"] = str(program)
 
-    def run(comment="", precision="f32", expect=0, **keys):
+    def run(comment="", precision="f32", expect=0, flags=EMULATED, **keys):
         (numoracle.folder / "scale.toy").write_text(f"y = x * 2  {comment}\n")
         reference = f"input x: f32[N]\nprecision {precision}\noutput y: f32[N] = x * 2\n"
         (numoracle.folder / "scale.ref").write_text(reference)
         kernel = {"name": "scale", "python": "scale.toy:scale", "reference": "scale.ref"}
         kernel |= {"shapes": [{"N": 8}], **keys}
         (numoracle.folder / "kernel.json").write_text(json.dumps(kernel))
-        result = numoracle(*RUN, expect=expect)
+        result = numoracle("run", "kernel.json", "--out", "out", *flags, expect=expect)
         if expect != 0:
             return result.stderr
         report = json.loads((numoracle.folder / "out/report.json").read_text())
@@ -65,6 +67,43 @@ def test_a_failure_of_the_worker_is_no_result(numoracle, toy, how, cause):
 
 def test_results_are_kept_only_while_the_state_is_the_same(numoracle, toy):
     toy()
-    assert "0 to run" in numoracle("run", "out/campaign.bundle", *RUN[2:]).stderr
+    assert "0 to run" in numoracle("run", "out/campaign.bundle", "--out", "out", *EMULATED).stderr
     numoracle.env["OFFSET"] = "1"
-    numoracle("run", "out/campaign.bundle", *RUN[2:], expect=1)
+    numoracle("run", "out/campaign.bundle", "--out", "out", *EMULATED, expect=1)
+
+
+def test_a_bundle_runs_with_its_keys_sorted_and_in_utf_16(numoracle, toy):
+    toy()
+    bundle = json.loads((numoracle.folder / "out/campaign.bundle").read_text())
+    saved = json.dumps(bundle, sort_keys=True, indent=2)
+    (numoracle.folder / "sorted.bundle").write_text(saved, encoding="utf-16")
+    numoracle("run", "sorted.bundle", "--out", "again", *EMULATED)
+    reports = [(numoracle.folder / out / "report.json").read_text() for out in ("out", "again")]
+    assert reports[0] == reports[1]
+
+
+@pytest.fixture
+def stub_gpu(numoracle):
+    folder = numoracle.path.parents[1] / "tests/stub_driver"
+    if not (folder / "libcuda.so.1").exists():
+        pytest.skip("needs the build's stand-in for the driver")
+    numoracle.env["LD_LIBRARY_PATH"] = str(folder)
+    return numoracle.env
+
+
+@pytest.mark.parametrize("compute_mode", ["0", "3"])
+def test_workers_take_turns_on_an_exclusive_gpu(numoracle, toy, stub_gpu, compute_mode):
+    stub_gpu |= {"FAIL": "exclusive", "STUB_COMPUTE_MODE": compute_mode}
+    variants = [{"name": name} for name in "abcdef"]
+    with (numoracle.folder / "gpu.lock").open("w") as other_user:
+        fcntl.flock(other_user, fcntl.LOCK_EX)
+        assert "GPU is busy" in toy(flags=ON_GPU, expect=4)
+    assert "numoracle" in toy(flags=ON_GPU, variants=variants)["negate"]["killed_by"]
+
+
+def test_under_mps_only_a_crash_that_repeats_is_a_result(numoracle, toy, stub_gpu):
+    stub_gpu |= {"FAIL": "a neighbour", "STUB_MPS": "1"}
+    mutants = toy(flags=ON_GPU)
+    assert (numoracle.folder / "hit").exists()
+    assert "numoracle" in mutants["negate"]["killed_by"]
+    assert mutants["divide_by_zero"]["status"] == "crashed"

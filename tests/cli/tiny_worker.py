@@ -1,9 +1,10 @@
 """A worker for a toy kernel language, written from docs/protocol.md alone.
 
-A kernel is one line, `y = x * GAIN`, and may end in a comment. The variables OFFSET and FAIL let
-a test change what the worker computes, and make it fail over one mutant.
+A kernel is one line, `y = x * GAIN`, and may end in a comment. The variable OFFSET changes what the
+worker computes, and FAIL gives it one of the troubles of a real machine.
 """
 
+import fcntl
 import json
 import mmap
 import os
@@ -88,11 +89,29 @@ def build(request):
     return {"builds": [build_one(edit) for edit in request["edits"]]}
 
 
-def run(request):
-    if "-1" in request["artifact"] and os.environ.get("FAIL") == "dying":
+def trouble(request):
+    """The reply with which FAIL takes the place of a run, if any."""
+    kind, is_victim = os.environ.get("FAIL"), "-1" in request["artifact"]
+    if kind == "dying" and is_victim:
         sys.exit(1)
-    if "-1" in request["artifact"] and os.environ.get("FAIL") == "saying so":
+    if kind == "saying so" and is_victim:
         return {"error": "environment", "message": "the toy's disk is full"}
+    if kind == "a neighbour" and is_victim and not Path("hit").exists():
+        Path("hit").touch()
+        return {"crash": {"kind": "fault", "message": "a neighbour's fault"}, "usable": False}
+    if kind == "exclusive" and "lock" not in opened:
+        lock = os.open("gpu.lock", os.O_CREAT | os.O_RDWR)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return {"error": "busy", "message": "the toy's GPU is busy"}
+        opened["lock"] = lock
+    return None
+
+
+def run(request):
+    if reply := trouble(request):
+        return reply
     if "/ 0" in request["artifact"]:
         return {"crash": {"kind": "fault", "message": "a division by zero"}, "usable": False}
     gain = 1.0

@@ -29,7 +29,7 @@ Values counting(std::size_t count) {
   return values;
 }
 
-std::string read_test_file(const json::Value& path) {
+std::string test_file_bytes(const json::Value& path) {
   if (path.string() == "junk") {
     return "no tensors here";
   }
@@ -37,6 +37,14 @@ std::string read_test_file(const json::Value& path) {
   const Tensor tensor = Tensor::from_values(Format::f32, {4, 5, length}, counting(20 * length));
   return to_safetensors(
       {{"x", tensor}, {"other", Tensor::from_values(Format::f32, {1}, Values{7})}});
+}
+
+TensorFile read_test_file(const json::Value& path) {
+  try {
+    return TensorFile::parse(test_file_bytes(path), path.string());
+  } catch (const InputError& error) {
+    path.fail(error.what());
+  }
 }
 
 struct Kernel {

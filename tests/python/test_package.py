@@ -40,6 +40,13 @@ def test_a_reference_is_a_text_a_path_or_a_built_in_name(inputs, tmp_path):
         assert not numoracle.check(reference, inputs, y=rounds_early(**inputs))
 
 
+def test_pytorchs_16_bit_integers_are_integers():
+    reference = "\ninput x: I[N]\noutput y: I[N] = x + 1\n"
+    x = torch.tensor([20000, -21000], dtype=torch.int16)
+    assert numoracle.check(reference, x=x, y=x + 1).verdict == "accepted"
+    assert numoracle.check(reference, x=x, y=x).verdict == "rejected"
+
+
 def test_a_boolean_mask_hides_keys_and_is_not_added():
     torch.manual_seed(1)
     q, k, v = torch.randn(3, 1, 2, 12, 8)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from numoracle._triton import dependencies
 
 KERNELS = """\
 import torch
@@ -175,7 +176,8 @@ def test_the_report_names_the_target_that_triton_compiled_for(report):
     subjects = report["subjects"]
     assert subjects["to_fp8"]["target"] == "sm_90a"
     assert subjects["uses_a_tensor_map"]["target"] == "sm_89"
-    assert "Triton compiled it for sm_89" in str(subjects["uses_a_tensor_map"]["warnings"])
+    (warning,) = [str(each) for each in report["warnings"] if "sm_89" in str(each)]
+    assert "uses_a_tensor_map" in warning
 
 
 def test_a_full_disk_is_no_crashed_mutant(tmp_path):
@@ -205,11 +207,6 @@ def test_casts_dots_and_skip_lists_in_any_spelling(tmp_path):
 
 
 def test_the_state_follows_whatever_host_code_reads(tmp_path, monkeypatch):
-    import torch  # noqa: F401
-    import triton  # noqa: F401
-
-    from numoracle._triton import dependencies
-
     files = {
         "data.txt": "1",
         "script.py": "A = 1",

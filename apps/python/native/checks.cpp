@@ -57,8 +57,8 @@ check::Request read_request(const json::Value& request, Buffers buffers) {
   return result;
 }
 
-std::string read_named_file(const json::Value& path) {
-  return read_file(path.string(), SIZE_MAX);
+TensorFile read_named_file(const json::Value& path) {
+  return TensorFile::open(path.string());
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ Reply dispatch(const char* operation, const char* request, std::span<const Numor
       {"audit", audit},
       {"list_groups", list_groups},
       {"make_inputs", make_inputs},
-      {"emulate", emulate}};
+      {"emulate", emulate},
+      {"ptx_without_comments", ptx_without_comments},
+      {"ptx_parameters", ptx_parameters}};
   std::vector<std::span<std::byte>> buffers;
   for (const NumoracleBuffer& buffer : given) {
     buffers.emplace_back(buffer.start, buffer.size);

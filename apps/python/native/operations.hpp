@@ -27,4 +27,8 @@ Reply make_inputs(const json::Value& request, Buffers buffers);
 // One launch of a PTX kernel in the emulator, which writes to the buffers.
 Reply emulate(const json::Value& request, Buffers buffers);
 
+Reply ptx_without_comments(const json::Value& request, Buffers buffers);
+// Gives the size in bytes of each parameter of a kernel.
+Reply ptx_parameters(const json::Value& request, Buffers buffers);
+
 }  // namespace numoracle::python

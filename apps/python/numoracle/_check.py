@@ -84,7 +84,7 @@ def check(
     profile: Path | None = None,
     **named: Any,
 ) -> Result:
-    """Judges a kernel's outputs against `reference`: a path, `std:NAME`, or the text of a plan.
+    """Judges a kernel's outputs against `reference`: a path, `std:NAME`, or its text.
 
     Give each input and output under its declared name, as a keyword or in `values`. Scalar inputs,
     types (`T="bf16"`) and dimensions are given the same way. Bad input raises `InputError`.

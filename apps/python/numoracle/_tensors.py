@@ -64,6 +64,9 @@ def _from_torch(tensor: Any) -> HostTensor:
         tensor = tensor.full_tensor()
     if str(tensor.layout) != "torch.strided":
         tensor = tensor.to_dense()
+    # NumPy has no bf16, so its 16-bit integers stand for bf16's bits. PyTorch's are integers.
+    if dtype_name(tensor.dtype) in ("int16", "uint16"):
+        tensor = tensor.to(sys.modules["torch"].int32)
     dtype = dtype_name(tensor.dtype)
     if tensor.element_size() == 1:  # PyTorch cannot copy some of its narrow types.
         tensor = tensor.view(sys.modules["torch"].uint8)

@@ -55,7 +55,7 @@ def numoracle_inputs(
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Any, None]:
-    """A shifted group that overflows the plan is a skip. On normal inputs it stays a failure."""
+    """A shifted group that overflows the reference is a skip. On normal inputs it fails."""
     report = (yield).get_result()
     group = getattr(item, "funcargs", {}).get("numoracle_group", "normal")
     error = call.excinfo.value if call.excinfo else None

@@ -230,6 +230,8 @@ void serve_cuda(const worker::WorkerOptions& options) {
       reply = server.answer(*request);
     } catch (const InputError& error) {
       reply = error_reply("input", error);
+    } catch (const device::GpuBusy& error) {
+      reply = error_reply("busy", error);
     } catch (const device::Unsupported& error) {
       reply = error_reply("unsupported", error);
     } catch (const std::exception& error) {

@@ -57,7 +57,7 @@ def _compile_original(host: HostCode, label: str, shapes: Sequence[Shape]) -> Co
         if isinstance(error.__cause__, FileNotFoundError):
             raise InputError(f"{label} failed:\n{explain(error.__cause__)}") from None
         raise
-    if not compilation.launches:
+    if not compilation.programs:
         raise InputError(f"{label} launches no Triton kernel")
     return compilation
 

@@ -99,7 +99,8 @@ def project_modules(entry: str) -> dict[str, Path]:
 
 
 def _is_toolchain_file(path: Path) -> bool:
-    folders = [*_SYSTEM_FOLDERS, *(sys.modules[name].__path__[0] for name in _TOOLCHAIN)]
+    packages = (sys.modules[name] for name in _TOOLCHAIN if name in sys.modules)
+    folders = [*_SYSTEM_FOLDERS, *(package.__path__[0] for package in packages)]
     if not is_installed(path):
         folders.append(sysconfig.get_path("stdlib"))
     return any(path.is_relative_to(os.path.realpath(folder)) for folder in folders)

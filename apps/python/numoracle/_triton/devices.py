@@ -1,9 +1,9 @@
 """Where a launch runs: on the GPU between guard bands, or in numoracle's PTX emulator."""
 
-import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -17,7 +17,6 @@ from numoracle._triton.jit import Launch
 _GUARD_BYTES = 1 << 16
 _ALIGNMENT = 512
 _POISON = 0xFF  # NaN in every float format that has one.
-_PARAMETER = re.compile(r"\.param\s+\.[a-z](\d+)")
 _FLOAT_CODES = {"fp16": "e", "fp32": "f", "fp64": "d"}
 
 
@@ -110,6 +109,14 @@ def _parameters(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, st
         yield name, value.base if isinstance(value, TensorWrapper) else value, kind
 
 
+@lru_cache(maxsize=16)
+def _parameter_bits(ptx: str, entry: str) -> list[int]:
+    result = _native.call("ptx_parameters", {"ptx": ptx, "entry": entry}).result
+    if "unsupported" in result:
+        raise Unsupported(result["unsupported"])
+    return [8 * size for size in result["bytes"]]
+
+
 def _holds_addresses(value: Any) -> bool:
     is_wide = isinstance(value, torch.Tensor) and value.dtype in (torch.int64, torch.uint64)
     return is_wide and bool((value.view(torch.int64) >> 40 > 0).any())
@@ -186,8 +193,7 @@ class Emulator:
     def _arguments(
         parameters: list[tuple[str, Any, str]], compiled: Any, addresses: list[int]
     ) -> list[Any]:
-        header = compiled.asm["ptx"].partition(".entry")[2].partition(")")[0]
-        widths = [int(bits) for bits in _PARAMETER.findall(header)]
+        widths = _parameter_bits(compiled.asm["ptx"], compiled.metadata.name)
         arguments: list[Any] = []
         for name, value, kind in parameters:
             if isinstance(value, torch.Tensor):

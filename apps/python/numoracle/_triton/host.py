@@ -3,7 +3,6 @@
 import hashlib
 import os
 import random
-import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,7 @@ from typing import Any
 import torch
 import triton
 
+from numoracle import _native
 from numoracle._native import InputError
 from numoracle._tensors import torch_dtype
 from numoracle._triton import dependencies, jit
@@ -22,7 +22,6 @@ from numoracle._triton.devices import Emulator, Gpu
 from numoracle._triton.entry import Entry, Module, Shape, cache_folder, explain
 from numoracle._triton.failures import HostCodeError, ToolFailure, blames_machine
 
-_COMMENT = re.compile(r"//.*")
 _MOST_LAUNCHES = 1000  # One call may make this many while its launches are only compiled.
 
 
@@ -38,15 +37,20 @@ def toolchain() -> str:
 class Compilation:
     """What the entry point launched, over all the shapes."""
 
-    launches: list[str] = field(default_factory=list)  # Each is a grid and a kernel's PTX.
+    grids: list[list[int]] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)  # Each launch has its kernel's PTX.
     arguments: set[str] = field(default_factory=set)  # These are the names of their arguments.
 
     def digest(self, *context: object) -> str:
-        return hashlib.sha256(repr((*context, self.launches)).encode()).hexdigest()[:32]
+        bare = {
+            p: _native.call("ptx_without_comments", {"ptx": p}).result for p in {*self.programs}
+        }
+        launches = self.grids, [bare[program] for program in self.programs]
+        return hashlib.sha256(repr((*context, launches)).encode()).hexdigest()[:32]
 
     def target(self) -> str:
         """The PTX target, such as sm_90a."""
-        directive = self.launches[0].partition("\n.target")[2] if self.launches else ""
+        directive = self.programs[0].partition("\n.target")[2] if self.programs else ""
         return directive.partition("\n")[0].partition(",")[0].strip()
 
 
@@ -126,11 +130,12 @@ class HostCode:
         def record(launch: jit.Launch) -> Any:
             with dependencies.unrecorded():
                 compiled = launch.compile()
-            found.launches.append(f"{launch.blocks()}\n{_COMMENT.sub('', compiled.asm['ptx'])}")
+            found.grids.append(launch.blocks())
+            found.programs.append(compiled.asm["ptx"])
             found.arguments.update(launch.arguments)
             also(launch)
             _pretend_written(launch)
-            if len(found.launches) % _MOST_LAUNCHES == 0:
+            if len(found.grids) % _MOST_LAUNCHES == 0:
                 raise _Enough
             return compiled
 

@@ -81,7 +81,7 @@ class Server:
             "fingerprint": compilation.digest(host),
             "artifact": artifact,
             "target": compilation.target(),
-            "warnings": self._host.device.caveats(compilation.launches),
+            "warnings": self._host.device.caveats(compilation.programs),
         }
 
     def _build(self, request: Message) -> Message:
