@@ -1,4 +1,4 @@
-// What happens when a run gets SIGINT, SIGTERM or SIGHUP.
+// Tidies up when a run gets SIGINT, SIGTERM or SIGHUP.
 #pragma once
 
 #include <optional>

@@ -87,8 +87,11 @@ OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
 
 void OutputFolder::take() {
   lock_ = store::lock_folder(path_);
-  store::set_superseded(path_, true);
   const std::optional<score::Score> earlier = earlier_report(path_);
+  if (!earlier && !file_exists(store::store_path(path_))) {
+    return;  // A junit.xml or a report.md here is some other program's.
+  }
+  store::set_superseded(path_, true);
   if (earlier && earlier->pending() == 0 && exit_code_of(*earlier, true) == Exit::success) {
     fs::rename(path_ + "/report.json", fs::path(path_) / last_pass_name);
   }

@@ -1,4 +1,5 @@
-// The output folder of `run`, `merge` and `submit`, from the start of the command to its reports.
+// Looks after the output folder of `run`, `merge` and `submit`, from the start of the command to
+// its reports.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// The views for other programs: CSV, JUnit XML and the mutation-testing report schema of Stryker.
+// These views are for other programs: CSV, JUnit XML and the mutation-testing report schema of
+// Stryker.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The tables and sentences that several views share, as plain text.
+// Several views share these tables and sentences, which are plain text.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// What a reader has to act on, as plain text that several views share: warnings, correct builds
+// Several views share these plain texts of what a reader has to act on: warnings, correct builds
 // that failed, and survivors.
 #pragma once
 
@@ -22,7 +22,7 @@ std::string place(const score::ScoredBuild& build);
 // Says where and why numoracle rejected a run. The text is empty if there is no evidence.
 std::string explanation(const std::optional<score::Evidence>& rejection);
 
-// One edit that survives numoracle, in every subject where it does.
+// A survivor is one edit that survives numoracle, in every subject where it does.
 using Survivor = std::vector<const score::ScoredMutant*>;
 
 // The survivors that a gate names come first. A subject whose original is always rejected is left

@@ -1,4 +1,4 @@
-// The HTML view: page/index.html with its style, its scripts and report.json inside it.
+// The HTML view is page/index.html with its style, its scripts and report.json inside it.
 #include <stdexcept>
 
 #include "report/report.hpp"

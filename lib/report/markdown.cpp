@@ -1,4 +1,4 @@
-// The Markdown views: a summary for a pull request, every table, and two reports side by side.
+// The Markdown views are a summary for a pull request, every table, and two reports side by side.
 #include <fmt/core.h>
 
 #include <map>

@@ -1,4 +1,4 @@
-// The views of a score. Each is a function of the score alone, and gives the same bytes each time.
+// Each view of a score is a function of the score alone, and gives the same bytes each time.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The view that `numoracle run` prints.
+// This is the view that `numoracle run` prints.
 #include <fmt/core.h>
 
 #include "report/figures.hpp"

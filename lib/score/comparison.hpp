@@ -1,4 +1,4 @@
-// The two gates that hold a score against an earlier report. This is a part of check_gates().
+// These two gates hold a score against an earlier report. This is a part of check_gates().
 #pragma once
 
 #include "score/gates.hpp"

@@ -1,4 +1,4 @@
-// What a campaign observed, before any judgement that crosses mutants or shards.
+// Facts are what a campaign observed, before any judgement that crosses mutants or shards.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace numoracle::score {
 
-// One input of a subject.
+// A case is one input of a subject.
 struct CaseFacts {
   std::string group;
   std::string shape;  // "M=4 N=1000"
@@ -22,7 +22,7 @@ struct CaseFacts {
   oracle::Power power;  // It describes the regions of the main oracle.
 };
 
-// One build on one input.
+// A run is one build on one input.
 struct RunFacts {
   // True if the outputs differ from the original's. If the original does not repeat itself, they
   // must differ by more than it differs from itself.
@@ -31,14 +31,14 @@ struct RunFacts {
   baseline::Distance distance;
 };
 
-// Why the oracle rejected a run.
+// This says why numoracle rejected a run.
 struct Rejection {
   std::size_t case_index = 0;
   std::string text;
   std::vector<oracle::Sample> samples;
 };
 
-// All the runs of one compiled program. Builds with one fingerprint share them.
+// An execution is all the runs of one compiled program. Builds with one fingerprint share them.
 struct Execution {
   std::optional<std::string> crash;
   bool screened = false;       // It crashed in the emulator, and so never reached the GPU.
@@ -67,14 +67,14 @@ enum class ChangeResult { fault_exposed, parity_only, no_difference, fix_rejecte
 inline const std::vector<std::string> change_result_names{"fault_exposed", "parity_only",
                                                           "no_difference", "fix_rejected"};
 
-// A kernel before a change. The subject's original is the kernel after it.
+// This is a kernel before a change. The subject's original is the kernel after it.
 struct ChangeFacts {
   std::string label;  // It says what the change is, in the user's words.
   std::optional<ChangeResult> expected;
   std::optional<Execution> before;  // Absent while pending.
 };
 
-// How the original of a subject was compiled.
+// This says how the original of a subject was compiled.
 struct Compilation {
   std::string target;  // It is spelt like "sm_90a", and is empty if unknown.
   // If a CUDA original could not be held against nvcc's build of the untouched file, this says why.

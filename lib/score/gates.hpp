@@ -1,4 +1,4 @@
-// Conditions that a campaign's score must meet for the run to succeed.
+// Gates are conditions that a campaign's score must meet for the run to succeed.
 #pragma once
 
 #include <optional>

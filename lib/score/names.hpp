@@ -1,4 +1,4 @@
-// Short lists of names, such as those of oracles, subjects or input groups.
+// These work on short lists of names, such as those of oracles, subjects or input groups.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The names of numoracle's own oracles, and the verdicts of a campaign's oracles on one run.
+// Oracles are known by name. This file names numoracle's own, and holds the verdicts on one run.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ inline constexpr const char* tuned_oracle = "tuned";
 // True for numoracle in any mode, and false for a baseline or a tolerance of the user's.
 bool is_numoracle(std::string_view oracle);
 
-// numoracle with one of its parts turned off. A campaign need not run any of these.
+// An ablation is numoracle with one of its parts turned off. A campaign need not run any of these.
 struct Ablation {
   const char* oracle;
   const char* part;  // This is its name in the reports.
@@ -27,7 +27,7 @@ struct Ablation {
 
 const std::vector<Ablation>& ablations();
 
-// What each oracle said of one run, by the oracle's name.
+// Holds what each oracle said of one run, by the oracle's name.
 class Verdicts {
  public:
   struct Vote {

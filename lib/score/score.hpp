@@ -1,4 +1,4 @@
-// What a campaign's facts add up to. Every figure in every report comes from score().
+// A score is what a campaign's facts add up to. Every figure in every report comes from score().
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@ namespace numoracle::score {
 
 inline constexpr const char* normal_group = "normal";
 
-// What became of a build. It never depends on an oracle.
+// A status says what became of a build. It never depends on an oracle.
 enum class Status {
   effective,
   no_effect,
@@ -28,7 +28,7 @@ enum class Status {
   ran,  // An original or a variant has this in place of the first two.
 };
 
-// How an effective mutant shows on the `normal` group.
+// An effect says how an effective mutant shows on the `normal` group.
 enum class Effect { latent, subtle, gross };
 
 // Reports use these words, which follow the order of the enums.
@@ -38,7 +38,7 @@ const std::string& name_of(Status status);
 const std::string& name_of(Effect effect);
 const std::string& name_of(ChangeResult result);
 
-// A stored value beside its region.
+// An element is a stored value beside its region.
 struct Element {
   std::string name;  // "y[3, 17]"
   double value = 0;
@@ -46,7 +46,7 @@ struct Element {
   double high = 0;
 };
 
-// One run that numoracle rejected, and why.
+// Evidence is one run that numoracle rejected, with the reason.
 struct Evidence {
   std::string group;
   std::string shape;
@@ -54,7 +54,7 @@ struct Evidence {
   std::vector<Element> elements;
 };
 
-// What mutants and correct builds have in common.
+// This is what mutants and correct builds have in common.
 struct ScoredBuild {
   std::string id;
   std::string kernel;
@@ -88,7 +88,8 @@ struct ScoredMutant : ScoredBuild {
   bool survives(std::string_view oracle = main_oracle) const;
 };
 
-// An original or a variant. One that compiles to another's code has no runs of its own.
+// A correct build is an original or a variant. One that compiles to another's code has no runs of
+// its own.
 struct CorrectBuild : ScoredBuild {
   bool original = false;
   std::int64_t runs = 0;
@@ -105,8 +106,8 @@ struct OracleTally {
   std::int64_t false_alarms = 0;
 };
 
-// The counts for a campaign or a part of it. An input group counts the mutants whose outputs
-// differ on its inputs, and the kills that those inputs make. A family has no runs.
+// A tally has the counts for a campaign or a part of it. An input group counts the mutants whose
+// outputs differ on its inputs, and the kills that those inputs make. A family has no runs.
 struct Tally {
   std::string name;
   std::int64_t correct_runs = 0;
@@ -120,7 +121,7 @@ struct Tally {
   const OracleTally& of(std::string_view oracle) const;  // Throws InputError if there is none.
 };
 
-// One tolerance of the sweep, and how it does.
+// This is one tolerance of the sweep, with its counts.
 struct SweepPair {
   double atol = 0;
   double rtol = 0;
@@ -155,14 +156,15 @@ struct SubjectScore : Tally {
   Compilation compilation;
 };
 
-// What numoracle would kill without one of its parts.
+// This is what numoracle would kill without one of its parts.
 struct Contribution {
   std::string name;
   std::int64_t killed_without = 0;
   std::int64_t subtle_killed_without = 0;
 };
 
-// One subject before and after a change. The kernel after it is the subject's original.
+// This compares one subject before and after a change. The kernel after it is the subject's
+// original.
 struct ScoredChange {
   std::string subject;
   std::string label;

@@ -13,7 +13,7 @@ namespace {
 
 using WeaknessKind = oracle::Weakness::Kind;
 
-// One weakness of one output, over all the inputs of a subject that have it.
+// This gathers one weakness of one output over all the inputs of a subject that have it.
 struct WeakOutput {
   const SubjectFacts* subject = nullptr;
   oracle::Weakness example;  // It is from `normal`, if that group has the weakness.

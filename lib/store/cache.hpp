@@ -1,5 +1,5 @@
-// Work kept between campaigns, one file for each key. A missing, damaged or unwritable cache only
-// costs time.
+// The cache keeps work between campaigns, in one file for each key. A missing, damaged or
+// unwritable cache only costs time.
 #pragma once
 
 #include <cstdint>

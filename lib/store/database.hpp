@@ -1,4 +1,4 @@
-// An SQLite file and its statements, with errors that name the file and say what to do.
+// Wraps an SQLite file and its statements, with errors that name the file and say what to do.
 #pragma once
 
 #include <memory>
@@ -31,7 +31,7 @@ class Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
-// One statement, which is prepared, given its parameters and stepped through.
+// A query is one statement, which is prepared, given its parameters and stepped through.
 class Query {
  public:
   Query(const Database& database, const char* sql);

@@ -1,4 +1,4 @@
-// The files of an output folder other than its reports.
+// Names, locks and marks the files of an output folder other than its reports.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// What a run set out to do: all that its facts hold before anything has run.
+// A manifest says what a run set out to do. It has all that its facts hold before anything has run.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Results as the bytes that the store and the cache keep.
+// Turns results to and from the bytes that the store and the cache keep.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
-// What has been observed of one subject so far. The store, the cache and the shards each hold parts
-// of this, and put them together with merge().
+// Results are what has been observed of one subject so far. The store, the cache and the shards
+// each hold parts of this, and put them together with merge().
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// The results of a run, in one SQLite file of its output folder, written as they come.
+// The store keeps the results of a run as they come, in one SQLite file of its output folder.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// What a campaign asks of git. Nothing here writes to the user's repository.
+// This is what a campaign asks of git. Nothing here writes to the user's repository.
 #pragma once
 
 #include <map>
@@ -9,7 +9,7 @@
 
 namespace numoracle {
 
-// How one file differs from a revision.
+// This says how one file differs from a revision.
 struct ChangedLines {
   bool all = false;     // The file is new, or git cannot say which of its lines changed.
   std::set<int> lines;  // The lines on both sides of a deletion count as changed.
