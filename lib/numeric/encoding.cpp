@@ -15,14 +15,14 @@ static_assert(std::endian::native == std::endian::little);
 constexpr float float_infinity = std::numeric_limits<float>::infinity();
 constexpr float float_nan = std::numeric_limits<float>::quiet_NaN();
 
-// A signed float whose values are all normal in f32. Codes here leave out the sign.
+// This describes a signed float whose values are all normal in f32. Its codes leave out the sign.
 struct SmallFloat {
   int sign_bit;
   int fraction_bits;
   int bias;
   float subnormal_step;
   std::uint32_t largest_code;
-  std::uint32_t infinity_code;  // Out of reach where there is no infinity.
+  std::uint32_t infinity_code;  // No code is this high in a format without infinities.
   std::uint32_t nan_code;
 
   static constexpr int f32_fraction_bits = 23;
@@ -60,7 +60,7 @@ constexpr SmallFloat e4m3{7, 3, 7, 0x1p-9F, 0x7E, none, 0x7F};
 constexpr SmallFloat e5m2{7, 2, 15, 0x1p-16F, 0x7B, 0x7C, 0x7F};
 constexpr SmallFloat e2m1{3, 1, 1, 0.5F, 7, none, 7};
 
-constexpr int e8m0_offset = 1023 - 127;  // From its bias to that of an f64.
+constexpr int e8m0_offset = 1023 - 127;  // This turns its bias into that of an f64.
 constexpr std::uint8_t e8m0_nan = 0xFF;
 
 template <typename Stored, typename Convert>

@@ -1,4 +1,4 @@
-// Values to and from the bits that store them.
+// Converts values to and from the bits that store them.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@ double decode(std::uint64_t bits, Format format);
 // e2m1 and 0 in an integer.
 std::uint64_t encode(double value, Format format);
 
-// Vectorised, on values.size() little-endian elements.
+// These two are vectorised, and work on values.size() little-endian elements.
 void decode(const std::byte* stored, Format format, std::span<double> values);
 void encode(std::span<const double> values, Format format, std::byte* stored);
 

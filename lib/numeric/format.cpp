@@ -21,7 +21,7 @@ constexpr FormatInfo integer(std::string_view name, std::size_t bytes, double lo
   return {name, bytes, false, 0, 0, lowest, max, false, false, true};
 }
 
-// In the order of Format.
+// The rows are in the order of Format.
 constexpr std::array formats{
     real("f64", 8, 53, -1022, DBL_MAX, infinity_and_nan),
     real("f32", 4, 24, -126, 0x1.fffffep127, infinity_and_nan),
@@ -31,12 +31,12 @@ constexpr std::array formats{
     real("e4m3", 1, 4, -6, 448, nan_only),
     real("e5m2", 1, 3, -14, 57344, infinity_and_nan),
     real("e2m1", 1, 2, 0, 6, neither),
-    // Powers of two only: no sign and no zero.
+    // This format has only powers of two: no sign and no zero.
     FormatInfo{"e8m0", 1, true, 1, -127, 0x1p-127, 0x1p127, false, true, true},
     integer("i8", 1, -128, 127),
     integer("u8", 1, 0, 255),
     integer("i32", 4, -0x1p31, 0x1p31 - 1),
-    integer("i64", 8, -0x1p63, 0x1p63 - 1024),  // The largest that an f64 holds.
+    integer("i64", 8, -0x1p63, 0x1p63 - 1024),  // An f64 holds no larger i64.
     integer("bool", 1, 0, 1),
 };
 

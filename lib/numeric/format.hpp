@@ -16,23 +16,23 @@ struct FormatInfo {
   std::string_view name;
   std::size_t bytes;
   bool is_float;
-  int precision;     // Significant bits, the implicit one included. Floats only.
-  int min_exponent;  // Of the smallest normal number. Floats only.
-  double lowest;     // The finite range.
+  int precision;     // A float has this many significant bits, the implicit one included.
+  int min_exponent;  // The smallest normal float is 2 to this power.
+  double lowest;     // The finite values run from `lowest` to `max`.
   double max;
   bool has_infinity;
   bool has_nan;
-  bool saturates;  // Whether a conversion clamps unless told otherwise.
+  bool saturates;  // If true, a conversion clamps unless told otherwise.
 };
 
 const FormatInfo& info(Format format);
 std::string_view name_of(Format format);
 
-// Takes the usual aliases too, such as "bfloat16" and "float8_e4m3fn".
+// This takes the usual aliases too, such as "bfloat16" and "float8_e4m3fn".
 std::optional<Format> parse_format(std::string_view name);
 std::vector<std::string> format_names();
 
-// Of a float format: 2^-precision, 2^min_exponent, and the step between subnormals.
+// For a float format, these give 2^-precision, 2^min_exponent, and the step between subnormals.
 double unit_roundoff(Format format);
 double smallest_normal(Format format);
 double smallest_subnormal(Format format);

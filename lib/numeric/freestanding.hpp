@@ -12,22 +12,15 @@ using DoubleBits = unsigned long long;
 
 inline constexpr int double_fraction_bits = 52;
 
-#if defined(__CUDACC_RTC__)
-inline DoubleBits bits_of_double(double x) {
-  return __double_as_longlong(x);
-}
-
-inline double double_of_bits(DoubleBits bits) {
-  return __longlong_as_double(bits);
-}
-#else
-inline DoubleBits bits_of_double(double x) {
+constexpr DoubleBits bits_of_double(double x) {
   return __builtin_bit_cast(DoubleBits, x);
 }
 
-inline double double_of_bits(DoubleBits bits) {
+constexpr double double_of_bits(DoubleBits bits) {
   return __builtin_bit_cast(double, bits);
 }
-#endif
+
+inline constexpr double double_infinity = double_of_bits(0x7FF0000000000000);
+inline constexpr double double_nan = double_of_bits(0x7FF8000000000000);
 
 }  // namespace numoracle

@@ -73,9 +73,8 @@ struct RoundingGrid {
   }
 
   double with_infinities(double value, double rounded) const {
-    constexpr double infinite = __builtin_huge_val();
-    const double result = value == infinite ? positive_infinity : rounded;
-    return value == -infinite ? negative_infinity : result;
+    const double result = value == double_infinity ? positive_infinity : rounded;
+    return value == -double_infinity ? negative_infinity : result;
   }
 };
 

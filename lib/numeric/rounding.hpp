@@ -1,4 +1,4 @@
-// Rounding real values to a format.
+// Rounds real values to a format.
 #pragma once
 
 #include <optional>
@@ -37,7 +37,8 @@ double round_to(double value, Format format);
 void round_to(std::span<const double> values, std::span<double> rounded, Conversion conversion);
 void round_to(std::span<const double> values, std::span<double> rounded, const RoundingGrid& grid);
 
-// The position of a value among those of its format: neighbours differ by 1, and both zeros are 0.
+// Returns the position of a value among those of its format. Neighbours differ by 1, and both zeros
+// are 0.
 double ordinal(double value, Format format);
 
 }  // namespace numoracle

@@ -7,7 +7,7 @@
 
 namespace numoracle {
 
-using Shape = std::vector<std::int64_t>;  // Empty for a scalar.
+using Shape = std::vector<std::int64_t>;  // A scalar's shape is empty.
 
 inline constexpr std::size_t max_rank = 8;
 inline constexpr std::int64_t max_elements = std::int64_t{1} << 32;
@@ -15,13 +15,13 @@ inline constexpr std::int64_t max_elements = std::int64_t{1} << 32;
 // Throws InputError on a negative extent, or past max_rank or max_elements.
 std::int64_t element_count(const Shape& shape);
 
-// In elements.
+// The strides count elements, and not bytes.
 Shape row_major_strides(const Shape& shape);
 
-// The index of the element at a row-major position.
+// Returns the index of the element at a row-major position.
 Shape unravel(std::int64_t position, const Shape& shape);
 
-// "[4, 1000]"
+// Writes a shape like "[4, 1000]".
 std::string to_string(const Shape& shape);
 
 }  // namespace numoracle
