@@ -43,15 +43,15 @@ struct Arithmetic {
   }
 
   // Bounds the same at the end of the range, where rounded() is too coarse to tell that the lowest
-  // number plus a small one stays finite. Rounding is monotone, and so is rounding by way of f32.
+  // number plus a small one stays finite. Rounding is monotone. A narrow format's result may be
+  // computed in f32, and then either kept there or converted.
   Interval rounded_at_edge(Origin origin, Interval exact) const {
     constexpr double f32_max = 0x1.fffffep127;
-    Interval ends{nearest(exact.lo), nearest(exact.hi)};
-    if (max <= f32_max) {
-      ends = hull(ends, {nearest(through_f32(exact.lo)), nearest(through_f32(exact.hi))});
-    }
+    const Interval wide =
+        max <= f32_max ? hull(exact, {through_f32(exact.lo), through_f32(exact.hi)}) : exact;
+    const Interval ends{nearest(wide.lo), nearest(wide.hi)};
     const bool is_kept = unit > 0 && magnitude(ends) <= max;
-    return is_kept ? flushed(hull(exact, ends)) : origin.lost(Loss::range);
+    return is_kept ? flushed(hull(wide, ends)) : origin.lost(Loss::range);
   }
 
   // Bounds the error of rounding any value of `x`.

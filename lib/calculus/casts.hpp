@@ -129,9 +129,13 @@ struct PreimageRule {
   }
 };
 
-// What the kernel stored narrows what it can have had, to the `sources` of that stored value. A
+// What the kernel stored narrows what it can have had, to the `preimage` of that stored value. If
+// that holds zero, the store may have flushed any magnitude below `flush_below` on the way. A
 // stored value that is wrong in itself tells nothing; its own region rejects it.
-inline Interval given_stored(Interval x, Interval sources) {
+inline Interval given_stored(Interval x, Interval preimage, double flush_below) {
+  const bool holds_zero = both(preimage.lo <= 0, preimage.hi >= 0);
+  const Interval sources{holds_zero ? smaller(preimage.lo, -flush_below) : preimage.lo,
+                         holds_zero ? larger(preimage.hi, flush_below) : preimage.hi};
   const bool agrees = both(sources.lo <= x.hi, sources.hi >= x.lo);
   return {agrees ? larger(x.lo, sources.lo) : x.lo, agrees ? smaller(x.hi, sources.hi) : x.hi};
 }

@@ -146,8 +146,13 @@ struct FunctionRule {
     return or_zero({larger(f.is_positive ? 0 : -infinity, lo), hi}, vanishes_below);
   }
 
+  // A function of an infinity is exact. But an operand may reach from a finite value to an
+  // infinity, where the function has levelled off, and at the finite end the library still errs.
   Interval non_finite(Origin origin, Interval x) const {
-    return at_extremes(origin, x, {}, [this](double y, double /*unused*/) { return f.value(y); });
+    const Interval limit =
+        at_extremes(origin, x, {}, [this](double y, double /*unused*/) { return f.value(y); });
+    const double end = x.lo > -infinity ? x.lo : x.hi;
+    return x.lo < x.hi && is_finite(limit) ? hull(limit, (*this)({end, end})) : limit;
   }
 
   // An exact zero has the logarithm -inf. Any other result out of range loses its certificate.
@@ -170,7 +175,8 @@ struct FunctionRule {
   Tangent tangent(Interval x, double centre, double reach, Interval result) const {
     const Interval way = hull(is_shifted() ? shifted(x) : x, {centre, centre});
     const Interval slopes = slope_range(way);
-    const double spread = radius(slopes) + own_error * magnitude(slopes);
+    // A slope may underflow in f64 where its product with e does not.
+    const double spread = radius(slopes) + own_error * magnitude(slopes) + own_floor;
     const double vanishing = way.lo < library.zero_below ? magnitude(result) : 0;
     return {middle(slopes), spread * reach + magnitude(slopes) * library.shift_at(magnitude(way)) +
                                 vanishing + library.error_at(magnitude(way), magnitude(result)) +

@@ -9,8 +9,8 @@
 
 namespace numoracle::calculus {
 
-inline constexpr double infinity = __builtin_huge_val();
-inline constexpr double not_a_number = __builtin_nan("");
+inline constexpr double infinity = double_infinity;
+inline constexpr double not_a_number = double_nan;
 inline constexpr double ln2 = 0x1.62e42fefa39efp-1;
 inline constexpr double log2e = 0x1.71547652b82fep0;
 

@@ -54,7 +54,10 @@ struct DotProduct {
     const double later = growth(share, larger(instructions - 1, 0));
     const double adding_init = has_init ? accumulator.unit : 0;  // It may be added last.
     const double depth = smaller(sum.depth(length + 1), instructions) + 1;
-    const double smallest = 2 * accumulator.floor + accumulator.flush_below;
+    // A subnormal accumulator is aligned to as if it were the smallest normal number.
+    const double last_bit = larger(ldexp(1.0, -fraction_bits), ldexp(1.0, 1 - result_bits));
+    const double smallest =
+        larger(last_bit * accumulator.normal, 2 * accumulator.floor) + accumulator.flush_below;
     return {.of_terms = share * (1 + later) * (1 + adding_init),
             .of_partial_sum = (1 + later) * (1 + adding_init) - 1,
             .by_depth = growth(share, depth),

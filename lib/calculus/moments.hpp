@@ -5,54 +5,94 @@
 
 namespace numoracle::calculus {
 
+// The square of anything smaller is below own_floor, and may be lost.
+inline constexpr double own_root_floor = 0x1p-500;
+
 // The squares of a row, some of them measured from its mean.
 struct RowSquares {
   double deviations = 0;  // This is Σ(middle - mean)².
   double radii = 0;       // This is Σ radius².
   double magnitudes = 0;  // This is Σ|x|².
+  double farthest = 0;    // No element is farther than this from the mean.
 
   static RowSquares of(Interval x, double mean) {
     const double deviation = 0.5 * (x.lo + x.hi) - mean;
     const double half_width = 0.5 * (x.hi - x.lo);
-    return {deviation * deviation, half_width * half_width, magnitude(x) * magnitude(x)};
+    return {deviation * deviation, half_width * half_width, magnitude(x) * magnitude(x),
+            fabs(deviation) + half_width};
   }
 
   RowSquares merged(const RowSquares& more) const {
-    return {deviations + more.deviations, radii + more.radii, magnitudes + more.magnitudes};
+    return {deviations + more.deviations, radii + more.radii, magnitudes + more.magnitudes,
+            larger(farthest, more.farthest)};
   }
 };
 
 // Bounds how far n times a running or merged mean may be from the sum.
 //
-// Beyond its addition, each update subtracts, divides and multiplies. An update by 1/k of a
-// difference weighs 1/k, so a chain of n weighs no more than the log2(n) levels of a tree.
+// To merge a group of b elements into one of a, an update adds b/(a + b) of the difference δ of
+// their means. The addition errs as in a sum. The subtraction, the division and the product err by
+// a share of what is added, and so move n times the final mean by that share of b·|δ|. Two bounds
+// on Σ b·|δ| follow, and the larger is charged.
+//
+// 1. If b <= a in every merge, as in Welford's method and in a balanced tree, an element weighs
+//    b/a or 1 in each merge. Either is at most log2 of the factor by which its group grows, so the
+//    total is at most log2(n)·Σ|x|.
+// 2. A merge with b > 1.5·a is lopsided. Over the others, Σ δ²·ab/(a + b) is at most n·σ² by Chan's
+//    formula, and Σ b·(a + b)/a is at most 1.55·n·log2(n), since it is at most 1.55 times the
+//    entropy of each split. By Cauchy-Schwarz they add up to at most n·σ·sqrt(1.55·log2(n)). In a
+//    lopsided merge, |δ| is at most the distances of both means from the row's. If no element is
+//    among the b of more than k such merges, those of the larger groups add up to k·n·σ. Those of
+//    the smaller ones add up to k·n times the farthest element's, and also to n·σ·sqrt(k·n), since
+//    no element weighs more than n.
 struct RunningMeanRule {
   SumRule sum;
   Arithmetic coarser;  // The steps of an update may be taken in either format.
   double working_max;
   double count;
-  double division;  // The library's division errs by this share of its result.
-  double relative;
+  double division;         // The library's division errs by this share of its result.
+  double levels;           // This is log2(n), rounded up.
+  double lopsided_merges;  // This is k: 1, as for a peeled first element, or else the depth.
+  double relative;         // With bound 1, the error is this share of Σ|x|, and `absolute`.
   double absolute;
+  double per_difference;  // The updates err by this share of Σ b·|δ|.
 
   // `division_error` is that of whichever of the two formats is the coarser.
   RunningMeanRule(const SumRule& adding, const Arithmetic& working, double division_error,
-                  double length)
+                  double length, bool is_lopsided)
       : sum(adding),
         coarser(adding.accumulator.unit > working.unit ? adding.accumulator : working),
         working_max(working.max),
         count(length),
         division(division_error) {
     coarser.floor = larger(sum.accumulator.floor, working.floor);
+    coarser.flush_below = larger(sum.accumulator.flush_below, working.flush_below);
     const double depth = sum.depth(count);
-    const double levels = smaller(ceil(log2(count)), depth);
+    levels = smaller(ceil(log2(count)), depth);
+    lopsided_merges = count < 3 ? 0 : (is_lopsided ? depth : 1);
+    const double additions = 1 + growth(sum.accumulator.unit, depth);
     const double updates = growth(3 * coarser.unit + division, levels);
-    relative = (1 + growth(sum.accumulator.unit, depth)) * (1 + updates) - 1 + count * 0x1p-52;
+    relative = additions * (1 + updates) - 1 + count * 0x1p-52;
     absolute = count * 2 * depth * (coarser.floor + coarser.flush_below);
+    per_difference = levels > 0 ? additions * updates / levels : 0;
   }
 
-  double error(const RowTotals& totals) const {
-    return totals.nonzero > 0 ? relative * totals.magnitudes + absolute : 0;
+  double error(const RowTotals& totals, const RowSquares& squares) const {
+    return totals.nonzero > 0 ? relative * totals.magnitudes + absolute +
+                                    count * unbalanced_error(squares, totals.magnitudes / count)
+                              : 0;
+  }
+
+  // Returns what bound 2 adds to the error of the mean, where bound 1 was taken on elements of the
+  // average magnitude `size`. On ordinary data that is little or nothing.
+  double unbalanced_error(const RowSquares& squares, double size) const {
+    const double k = lopsided_merges;
+    const double deviation =
+        smaller(sqrt(squares.deviations / count) + sqrt(squares.radii / count) + own_root_floor,
+                squares.farthest);
+    const double differences = deviation * (sqrt(1.55 * levels) + k) +
+                               smaller(deviation * sqrt(k * count), k * squares.farthest);
+    return per_difference * larger(differences - levels * size, 0);
   }
 
   // A running mean takes differences, and a merge may multiply one by a count. It makes NaN of an
@@ -102,8 +142,10 @@ struct VarianceRule {
     }
     const double count = mean.count;
     const double deviation = sqrt(squares.deviations / count);
-    const double mean_error = (mean.relative + division) * sqrt(squares.magnitudes / count) +
-                              (totals.nonzero > 0 ? mean.absolute / count : 0);
+    const double size = sqrt(squares.magnitudes / count);
+    const double mean_error = (mean.relative + division) * size +
+                              (totals.nonzero > 0 ? mean.absolute / count + own_root_floor : 0) +
+                              mean.unbalanced_error(squares, size);
     const double reach = sqrt(squares.radii / count) + mean_error;
     const Interval spread{larger(0, deviation - reach), deviation + reach};
     const Interval variance =

@@ -15,6 +15,10 @@ namespace numoracle::calculus {
 template <typename Rule>
 concept MayOverflow = requires(Rule rule) { rule.arithmetic; };
 
+// This asks for the member and not for a call, which NVRTC 13.0 would misjudge with a pack in it.
+template <typename Rule>
+concept LooksBeyondRange = requires { &Rule::beyond_range; };
+
 // `computed` is rule(operands...). An uncertified operand passes on its loss.
 template <typename Rule, typename... Operands>
 Interval mended(const Rule& rule, Origin origin, Interval computed, Operands... operands) {
@@ -29,7 +33,7 @@ Interval mended(const Rule& rule, Origin origin, Interval computed, Operands... 
   }
   if constexpr (MayOverflow<Rule>) {
     if (!is_within(computed, rule.arithmetic.max)) {
-      if constexpr (requires { rule.beyond_range(origin, operands...); }) {
+      if constexpr (LooksBeyondRange<Rule>) {
         return rule.beyond_range(origin, operands...);
       }
       return origin.lost(Loss::range);

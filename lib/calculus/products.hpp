@@ -125,9 +125,11 @@ struct ReciprocalRule {
   }
 
   // 1/(c + e) = 1/c - e/c² + e²/(c²·(c + e)). This adds the last term and the library's error to
-  // the `rest` of a linear form, where |e| <= reach and `inverse` is 1/c.
+  // the `rest` of a linear form, where |e| <= reach and `inverse` is 1/c. The slope 1/c² may
+  // underflow in f64 where its product with e does not.
   double rest_after(double rest, double reach, double inverse, Interval result) const {
-    const double remainder = (reach * inverse) * (reach * inverse) * magnitude(result);
+    const double remainder =
+        (reach * inverse) * (reach * inverse) * magnitude(result) + own_floor * reach;
     return rest + remainder + relative * (magnitude(result) + arithmetic.normal) +
            arithmetic.flush_below;
   }
@@ -162,18 +164,44 @@ struct PowerRule {
 
   Interval operator()(Interval x, Interval y) const {
     double relative = precise.relative;
+    double absolute = precise.absolute;
     if (is_fast && magnitude(x) > 0) {
-      const double least = larger(arithmetic.normal, least_magnitude(x));
+      // A base that reaches zero takes the result there too, so only its upper end matters.
+      const double least =
+          least_magnitude(x) > 0 ? least_magnitude(x) : smaller(arithmetic.normal, magnitude(x));
       const double size = larger(log2(magnitude(x)), fabs(log2(least)));
       const double log_error = logarithm.absolute + (logarithm.relative + arithmetic.unit) * size;
-      const double shift = ln2 * magnitude(y) * log_error * (1 + arithmetic.unit);
+      const double shift =
+          ln2 * magnitude(y) * log_error * (1 + arithmetic.unit) + ln2 * arithmetic.floor;
       relative = larger(exp(shift) * (1 + exponential.relative) - 1, relative);
+      absolute = larger(exponential.absolute, absolute);
     }
-    return arithmetic.flushed(widened(exact_power(x, y), relative, precise.absolute));
+    const Interval exact = exact_power(x, y);
+    Interval result = widened(exact, relative, absolute);
+    // A large shift may bring back a result that underflows even in f64.
+    if (is_fast && x.hi > 0 && magnitude(exact) < own_floor) {
+      result.hi = own_floor * (1 + relative) + absolute;
+    }
+    return arithmetic.flushed(result);
   }
+
+  // The special cases of `pow` are exact. They stand only if every kernel meets the same one, and
+  // under fast math only if exp2(y·log2(x)) agrees, which it does not for 1 ** inf or inf ** 0.
   Interval non_finite(Origin origin, Interval x, Interval y) const {
-    return at_extremes(origin, x, y, [](double base, double power) { return pow(base, power); });
+    const Interval result =
+        at_extremes(origin, x, y, [](double base, double power) { return pow(base, power); });
+    const bool base_varies = x.lo < x.hi && (!is_finite(x) || (x.lo <= 1 && x.hi >= 1));
+    const bool exponent_varies = y.lo < y.hi && (!is_finite(y) || x.lo < 0);
+    bool agrees = !base_varies && !exponent_varies;
+    if (is_fast) {
+      const Interval logs{log2(x.lo) - logarithm.absolute, log2(x.hi) + logarithm.absolute};
+      const Interval fast =
+          at_extremes(origin, logs, y, [](double l, double power) { return exp2(power * l); });
+      agrees = agrees && are_same(fast.lo, result.lo) && are_same(fast.hi, result.hi);
+    }
+    return agrees ? result : origin.lost(Loss::non_finite);
   }
+
   Interval beyond_range(Origin origin, Interval x, Interval y) const {
     return origin.lost(is_nan(exact_power(x, y)) ? Loss::domain : Loss::range);
   }

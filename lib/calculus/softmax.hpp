@@ -34,6 +34,8 @@ struct ExponentialSumRule {
   // If a later sum uses a softmax, the division may follow that sum. Numerators are then rescaled
   // with the total, and a kernel loses nothing by folding at every step, so it may.
   bool divides_late;
+  // If this is true, the kernel may fold even in a rescale that leaves the maximum where it was.
+  bool folds_always;
   double folds;  // drift() counts this many rescales.
   // These three make up the shift of a term that is rescaled once.
   double fixed_shift;
@@ -41,13 +43,14 @@ struct ExponentialSumRule {
   double shift_per_magnitude;
 
   ExponentialSumRule(const Arithmetic& working, const SumRule& adding, const FunctionBound& bound,
-                     double length, bool is_late)
+                     double length, bool is_late, bool is_contracted)
       : arithmetic(working),
         sum(adding),
         exp_error(bound),
         count(length),
         rescales(adding.depth(length)),
         divides_late(is_late),
+        folds_always(is_contracted),
         folds(is_late ? 0 : larger(rescales - 1, 0)),
         fixed_shift(2 * bound.shift),
         shift_per_gap(
@@ -84,13 +87,15 @@ struct ExponentialSumRule {
   // Bounds how far folding moves the term `t` of `x` through the rescales after its first, down
   // and up. `total` is the most that all the terms add up to.
   //
-  // Only a rescale that raises the maximum counts, and there are at most total/t larger elements to
-  // raise it. A shift z <= 1 takes from a term at most z or 2/3 of it, and adds at most z + z².
+  // Unless the kernel always folds, only a rescale that raises the maximum counts, and there are at
+  // most total/t larger elements to raise it. A shift z <= 1 takes from a term at most z or 2/3 of
+  // it, and adds at most z + z².
   Interval drift(Interval x, Interval t, Interval top, double total) const {
     const double each = smaller(arithmetic.unit * larger(magnitude(x), magnitude(top)), 1);
     const double most = smaller(each * folds, 1);
-    return {smaller(each * smaller(folds * t.lo, total), t.lo * (2.0 / 3)),
-            smaller(each * smaller(folds * t.hi, total), t.hi) * (1 + most)};
+    const double raising = folds_always ? infinity : total;
+    return {smaller(each * smaller(folds * t.lo, raising), t.lo * (2.0 / 3)),
+            smaller(each * smaller(folds * t.hi, raising), t.hi) * (1 + most)};
   }
 
   // Returns the logarithm of what a term's rescales add to its shift: each a product and an `exp`.

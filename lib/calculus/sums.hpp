@@ -136,9 +136,11 @@ struct SumRule {
     return accumulator.flushed(sum);
   }
 
-  // Returns what a linear form adds to its rest for this sum: `error`, and that of its own centre.
+  // Returns what a linear form adds to its rest for this sum: `error`, that of its own centre, and
+  // the flushing of a lone term.
   double form_error(const RowTotals& totals, double error) const {
-    return error + totals.nonzero * 0x1p-52 * totals.magnitudes;
+    const double lone = totals.nonzero == 1 ? accumulator.flush_below : 0;
+    return error + totals.nonzero * 0x1p-52 * totals.magnitudes + lone;
   }
 
   // Multiples of a power of two add exactly, in any order, while they fit in the format's bits.
@@ -150,9 +152,10 @@ struct SumRule {
   }
 
   // Counts the errors of the f64 sum itself, and an underflow in each of the kernel's additions.
+  // Each flush of a term or of a partial sum ends at least one term, so there are at most as many.
   double small_errors(const RowTotals& totals) const {
-    return (totals.nonzero - 1) *
-           (0x1p-52 * totals.magnitudes + accumulator.floor + accumulator.flush_below);
+    return (totals.nonzero - 1) * (0x1p-52 * totals.magnitudes + accumulator.floor) +
+           totals.nonzero * accumulator.flush_below;
   }
 };
 

@@ -9,7 +9,7 @@ namespace {
 FunctionBound listed_bound(std::string_view name, Format format, ir::Math math,
                            const Profile& profile) {
   const FunctionError error = listed_error(profile, name, format, math);
-  const double ulp = 2 * unit_roundoff(format);  // At most this share of a normal result.
+  const double ulp = 2 * unit_roundoff(format);  // An ulp is at most this share of a normal result.
   const double subnormal_ulp = std::max(smallest_subnormal(format), own_floor);
   return {.relative = error.ulp * ulp + error.relative + own_error,
           .relative_per_unit = error.ulp_per_unit * ulp,

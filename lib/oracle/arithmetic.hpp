@@ -1,5 +1,4 @@
-// Turns a reference's formats and a profile's entries into the numbers that the calculus works
-// with.
+// Turns a reference's formats and a profile's entries into the numbers that the calculus takes.
 #pragma once
 
 #include <string_view>
@@ -10,7 +9,7 @@
 
 namespace numoracle::oracle {
 
-// An Arithmetic, with the words of the reference that it was made from.
+// This is an Arithmetic, with the words of the reference that it was made from.
 struct DeclaredArithmetic : Arithmetic {
   Format format = Format::f64;
   ir::Math math = ir::Math::precise;

@@ -1,4 +1,4 @@
-// What the oracle knows of one tile of a tensor, and the vectorised loops that make it.
+// This is what the oracle knows of one tile of a tensor, and the vectorised loops that make it.
 #pragma once
 
 #include <cstddef>
@@ -15,11 +15,12 @@ namespace numoracle::oracle {
 // The oracle applies the calculus to whole tensors, and so speaks its language throughout.
 using namespace calculus;
 
-// A run of f64 values. Copies share their storage, which is written only by whoever made it.
+// This is a run of f64 values. Copies share their storage, which is written only by whoever made
+// it.
 class Doubles {
  public:
   Doubles() = default;
-  explicit Doubles(std::size_t size);  // Left unset.
+  explicit Doubles(std::size_t size);  // The values are left unset.
   Doubles(std::size_t size, double value);
 
   std::size_t size() const { return size_; }
@@ -39,10 +40,10 @@ struct Form;
 
 struct Bounds {
   Doubles lo;
-  Doubles hi;              // The same storage as `lo` if every element is one known number.
-  bool finite = true;      // Every interval is; if false, some may not be.
-  std::int64_t first = 0;  // The row-major position of element 0 in its tensor.
-  std::shared_ptr<const Form> form;  // Only where errors can cancel.
+  Doubles hi;              // This shares the storage of `lo` if every element is one known number.
+  bool finite = true;      // If true, every interval is finite. If false, some may not be.
+  std::int64_t first = 0;  // Element 0 has this row-major position in its tensor.
+  std::shared_ptr<const Form> form;  // There is a form only where errors can cancel.
 
   static Bounds unset(std::size_t size) { return {Doubles(size), Doubles(size)}; }
   static Bounds exactly(const Doubles& numbers);
@@ -57,11 +58,11 @@ struct Bounds {
     finite = finite && is_finite(x);
   }
 
-  // Without the form.
+  // The slice has no form.
   Bounds slice(std::size_t start, std::size_t count) const;
 };
 
-// Whether every interval lies within ±limit.
+// Tells whether every interval lies within ±limit.
 bool all_within(const Bounds& value, double limit);
 bool all_finite(const Bounds& value);
 
@@ -103,8 +104,9 @@ NUMORACLE_VECTORISED [[gnu::flatten]] void numbers(std::size_t size, double* __r
 
 }  // namespace loops
 
-// Each applies a formula element by element. A Bounds hands it an Interval, and Doubles a number.
-// The formula should capture by value and not branch, or the loop will not vectorise.
+// These two apply a formula element by element. It gets an Interval from each Bounds operand, and a
+// number from each Doubles. The formula should capture by value and not branch, or the loop will
+// not vectorise.
 template <typename Formula, typename First, typename... Others>
 Bounds map_intervals(Formula formula, const First& first, const Others&... others) {
   Bounds result = Bounds::unset(first.size());

@@ -16,7 +16,7 @@ Format common_format(Format a, Format b) {
   return Format::f64;
 }
 
-// The fewest axes that visit the same elements. There is always one.
+// Returns the fewest axes that visit the same elements. There is always at least one.
 std::vector<Axis> merged_axes(const Shape& shape, const Shape& strides) {
   std::vector<Axis> axes;
   for (std::size_t i = 0; i < shape.size(); ++i) {
@@ -32,7 +32,7 @@ std::vector<Axis> merged_axes(const Shape& shape, const Shape& strides) {
   return axes.empty() ? std::vector<Axis>{{1, 1}} : axes;
 }
 
-// How many equal parts of a view each read only the same part of its operand.
+// Counts the equal parts of a view that each read only the same part of its operand.
 std::int64_t independent_parts(const std::vector<Axis>& axes, std::int64_t offset,
                                std::int64_t operand_size) {
   std::int64_t least = offset;
@@ -47,7 +47,7 @@ std::int64_t independent_parts(const std::vector<Axis>& axes, std::int64_t offse
   return keeps_parts ? outer.extent : 1;
 }
 
-// Whether the view does no more than repeat each element of its operand.
+// Tells whether the view does no more than repeat each element of its operand.
 bool repeats_elements(const std::vector<Axis>& axes, std::int64_t operand_size) {
   const bool has_all =
       axes.size() == 1 ? operand_size == 1 : axes.size() == 2 && axes[0] == Axis{operand_size, 1};
@@ -119,6 +119,8 @@ Shaped StepBuilder::pick(const Rule& rule, const std::vector<Shaped>& operands, 
     step.never_wider = step.never_wider && source.never_wider;
     step.has_named_format = step.has_named_format && source.has_named_format;
     step.is_flushed = step.is_flushed && source.is_flushed;
+    step.carried =
+        common_format(step.carried, rule.is_view ? source.carried : carried_format(source));
   }
   return result;
 }
@@ -135,7 +137,7 @@ Shaped StepBuilder::settle(const Rule& rule, const std::vector<Shaped>& operands
 
 Shaped StepBuilder::constant(double value) {
   Format held = Format::f64;
-  // Narrow formats first, so that a literal widens nothing that it is merged with.
+  // Narrow formats are tried first, so that a literal widens nothing that it is merged with.
   for (const Format format : {Format::e2m1, Format::e5m2, arithmetic_.format}) {
     if (held == Format::f64 && round_to(value, Conversion{format}) == value) {
       held = format;
@@ -160,9 +162,17 @@ Shaped StepBuilder::derived(Derivation kind, const Rule& rule, const Shaped& x,
   return {entry->second, x.shape};
 }
 
+Format StepBuilder::carried_format(const Step& step) const {
+  const bool is_exact = arithmetic_.is_ideal || !info(arithmetic_.format).is_float;
+  return step.never_wider || is_exact ? step.carried
+                                      : common_format(step.carried, arithmetic_.format);
+}
+
 Shaped StepBuilder::narrowed(const Shaped& x, const DeclaredArithmetic& arithmetic) {
+  const Step& step = steps_[x.id];
+  const auto is_held = [&](Format format) { return holds(arithmetic.format, format); };
   const bool is_kept =
-      !info(arithmetic.format).is_float || holds(arithmetic.format, steps_[x.id].held);
+      !info(arithmetic.format).is_float || (is_held(step.held) && is_held(carried_format(step)));
   return is_kept ? x : derived(Derivation::narrowed, rules::narrow, x, arithmetic);
 }
 

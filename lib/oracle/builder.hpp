@@ -8,19 +8,19 @@
 
 namespace numoracle::oracle {
 
-// A step's flat result, seen with a shape.
+// This is a step's flat result, seen with a shape.
 struct Shaped {
   StepId id = 0;
   Shape shape;
 };
 
-// Whether every value of `narrow` is one of `wide`.
+// Tells whether every value of `narrow` is one of `wide`.
 bool holds(Format wide, Format narrow);
 
-// The number of elements in the first `axes` axes.
+// Returns the number of elements in the first `axes` axes.
 std::int64_t leading_size(const Shape& shape, std::size_t axes);
 
-// The strides with which an array of shape `from` is read as one of shape `to`.
+// Returns the strides with which an array of shape `from` is read as one of shape `to`.
 Shape broadcast_strides(const Shape& from, const Shape& to);
 
 class StepBuilder {
@@ -33,20 +33,20 @@ class StepBuilder {
   Step& operator[](StepId id) { return steps_[id]; }
   const DeclaredArithmetic& arithmetic() const { return arithmetic_; }
 
-  // A step whose result is rounded to the working format.
+  // Adds a step whose result is rounded to the working format.
   Shaped compute(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape);
 
-  // A step whose result is among the values of its operands from `first_value` on.
+  // Adds a step whose result is among the values of its operands from `first_value` on.
   Shaped pick(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
               std::size_t first_value = 0);
 
-  // A step whose result is one of the values of `format`.
+  // Adds a step whose result is one of the values of `format`.
   Shaped settle(const Rule& rule, const std::vector<Shaped>& operands, const Shape& shape,
                 Format format);
 
   Shaped constant(double value);
 
-  // `x` as an operation reads it: perhaps converted to the working format, perhaps flushed.
+  // Gives `x` as an operation reads it: perhaps converted to the working format, perhaps flushed.
   Shaped operand(const Shaped& x);
   Shaped narrowed(const Shaped& x, const DeclaredArithmetic& arithmetic);
   Shaped flushed(const Shaped& x);
@@ -58,6 +58,9 @@ class StepBuilder {
 
  private:
   enum class Derivation { narrowed, flushed, reciprocal };
+
+  // Returns Step::carried for a value once the current node has read it.
+  Format carried_format(const Step& step) const;
 
   // One step of each kind is made of an operand, so that its readers know it for the same value.
   Shaped derived(Derivation kind, const Rule& rule, const Shaped& x,

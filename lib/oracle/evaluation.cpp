@@ -26,7 +26,8 @@ const Tensor& tensor_for(const ir::Port& port, const Tensors& tensors) {
   return tensor;
 }
 
-// The ablation: the stored values within one rounding error of the interval, on either side.
+// Without the rounding-interval check, a region is the stored values within one rounding error of
+// the interval, on either side.
 Bounds symmetric(const Bounds& unrounded, const Bounds& rounded, Format format) {
   const bool is_float = info(format).is_float;
   const double relative = is_float ? unit_roundoff(format) : 0;

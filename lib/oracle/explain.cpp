@@ -1,4 +1,4 @@
-// The report on one set of outputs, as text and as JSON.
+// Writes the report on one set of outputs, as text and as JSON.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -34,7 +34,7 @@ json::Value json_numbers(const Shape& values) {
   return json::Array(values.begin(), values.end());
 }
 
-// Rounded down, so that 100% means all.
+// The share is rounded down, so that 100% means all.
 std::string percent(std::int64_t part, std::int64_t whole) {
   return fmt::format("{:g}%", whole == 0 ? 100 : std::floor(1000.0 * part / whole) / 10);
 }
@@ -136,7 +136,7 @@ json::Value power_json(const Power& power) {
                       {"zeros_pass", power.zeros_pass}};
 }
 
-// The operations of one kind on one line, and their part in the width of a region.
+// A source is the operations of one kind on one line, with their part in the width of a region.
 struct Source {
   int line = 0;
   std::string_view operation;
@@ -144,7 +144,7 @@ struct Source {
   double share = 0;
 };
 
-// The latest first.
+// The latest source comes first.
 std::vector<Source> sources_of(const Steps& steps, int output) {
   std::vector<Source> sources;
   std::set<StepId> needed{steps.stores[output]};

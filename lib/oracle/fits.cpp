@@ -15,11 +15,11 @@ using ir::NodeId;
 using ir::Op;
 using ir::Program;
 
-// Each costs at least a row, and all that the row needs whole.
+// Trying a change costs at least a row, and all that the row needs whole.
 constexpr std::size_t most_of_one_kind = 48;
 
 struct Change {
-  std::string description;  // Follows "the same plan".
+  std::string description;  // In a report, this follows the words "the same plan".
   std::function<void(Program&)> apply;
 };
 
@@ -30,7 +30,8 @@ std::string subject_of(const Node& node) {
   return fmt::format("{} at line {}", node.name.empty() ? result : node.name, node.where.line);
 }
 
-// The 16-bit formats of the tensors, which a kernel is the most likely to round to; else both.
+// Returns the 16-bit formats of the tensors, which a kernel is the most likely to round to. If no
+// tensor has one, it returns both.
 std::set<Format> likely_formats(const Program& program) {
   std::set<Format> formats;
   for (const auto* ports : {&program.inputs, &program.outputs}) {
@@ -152,6 +153,20 @@ Changes withdrawn_promises(const Program& program) {
       changes, program, "with `math fast`",
       [](const Node& n) { return n.rounds() && n.math == ir::Math::precise; },
       [](Node& n) { n.math = ir::Math::fast; });
+  add_for_all(
+      changes, program,
+      "with `contracted=True` (every rescale of an online softmax folds log2(e) into an FMA)",
+      [](const Node& n) { return n.traits().takes_logits && !n.as<ir::Fold>().contracted; },
+      [](Node& n) { n.as<ir::Fold>().contracted = true; });
+  if (std::ranges::count(program.nodes, Op::var, &Node::op) > 0) {
+    add_for_all(
+        changes, program,
+        "with `lopsided=True` (a running mean merges large groups into small ones)",
+        [](const Node& n) {
+          return (n.op == Op::mean || n.op == Op::var) && !n.as<ir::Fold>().lopsided;
+        },
+        [](Node& n) { n.as<ir::Fold>().lopsided = true; });
+  }
   add_for_all(changes, program, "with sums in any order", promises_order, allow_any_order);
   add_for_all(
       changes, program, "with `unit=tensor_core`",
@@ -188,13 +203,13 @@ Changes narrower_formats(const Program& program) {
   return changes;
 }
 
-// Whether a plan's regions say much less than those that were missed.
+// Tells whether a changed reference's regions say much less than those that were missed.
 bool is_vacuous(const Widths& widths, const Widths& before, Format format) {
   return widths.power().uncertified > before.power().uncertified ||
          (widths.are_wide(format) && !before.are_wide(format));
 }
 
-// Most plans already fail near the worst element, which costs little to find out.
+// Most changed references already fail near the worst element, which costs little to find out.
 bool fits_near_worst(const Evaluation& evaluation, const Data& data, const Survey& rejection) {
   constexpr std::int64_t reach = 256;
   for (int output = 0; output < static_cast<int>(data.outputs.size()); ++output) {

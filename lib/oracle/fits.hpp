@@ -1,4 +1,5 @@
-// Looks for a nearby plan that admits a rejected output: is the kernel wrong, or the reference?
+// Looks for a nearby reference that admits a rejected output. That helps to tell whether the kernel
+// is wrong or the reference is.
 #pragma once
 
 #include <optional>
@@ -9,11 +10,12 @@
 namespace numoracle::oracle {
 
 struct Fit {
-  std::string plan;  // Such as "the same plan with a truncating store at line 9".
+  std::string plan;  // An example is "the same plan with a truncating store at line 9".
   Power power;
 };
 
-// The most specific one. Plans whose regions are too wide to mean anything are passed over.
+// Returns the most specific fit. A reference whose regions are too wide to mean anything is passed
+// over.
 std::optional<Fit> find_fit(const Steps& steps, const Data& data, const Survey& rejection);
 
 }  // namespace numoracle::oracle

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "calculus/casts.hpp"
+
 namespace numoracle::oracle {
 namespace {
 
@@ -22,6 +24,19 @@ Doubles copy_of(const Doubles& array) {
   Doubles copy(array.size());
   std::ranges::copy(array.span(), copy.data());
   return copy;
+}
+
+// Each term costs a pass over the tile at every later step, so a long chain of shared values would
+// take quadratic time. Counting an error in `rest` loses nothing but its cancellation.
+void forget_early_shared_errors(Form& form) {
+  constexpr std::ptrdiff_t most_shared_errors = 8;
+  while (std::ranges::count_if(form.terms, &FormTerm::is_shared) > most_shared_errors) {
+    const auto earliest = std::ranges::min_element(form.terms, {}, [](const FormTerm& term) {
+      return std::pair(!term.is_shared, term.source);
+    });
+    form.rest = plus_magnitude(form.rest, earliest->coefficient);
+    form.terms.erase(earliest);
+  }
 }
 
 // Where a form is not finite, or its unnamed part alone is wider than the interval, the interval
@@ -143,6 +158,7 @@ void add_rounding(const Call& call, Form& form, const Doubles& error) {
 
 void attach_form(const Call& call, Bounds& value) {
   Form form = call.step.rule->linearise(call, value);
+  forget_early_shared_errors(form);
   const Doubles reach = total_radius(form);
   replace_poor_elements(form, value, reach);
   // A comparison with NaN is false, which leaves the interval as it was.
@@ -157,7 +173,12 @@ void attach_form(const Call& call, Bounds& value) {
       value, form.centre, total_radius(form));
   value.finite = finite;
   if (call.step.names_error) {
-    form.terms.push_back({call.id, 1, false, std::exchange(form.rest, Doubles(call.size, 0))});
+    // One use may flush a subnormal and another not, so that much stays unnamed.
+    const auto flushing = [limit = call.step.arithmetic.flush_below](Interval x) {
+      return flush_error(x, limit);
+    };
+    form.terms.push_back(
+        {call.id, 1, false, std::exchange(form.rest, map_numbers(flushing, value))});
   }
   value.form = std::make_shared<const Form>(std::move(form));
 }

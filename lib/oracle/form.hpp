@@ -1,4 +1,4 @@
-// Linear forms, which let two uses of one error cancel where intervals would add them up.
+// Linear forms let two uses of one error cancel where intervals would add them up.
 #pragma once
 
 #include <vector>
@@ -7,38 +7,38 @@
 
 namespace numoracle::oracle {
 
-// coefficient·ε, where ε in [-1, 1] is the error of one element of the step `source`. Each run of
-// `span` elements reads the same ε.
+// A term is coefficient·ε, where ε in [-1, 1] is the error of one element of the step `source`.
+// Each run of `span` elements reads the same ε.
 struct FormTerm {
   StepId source = 0;
   std::int64_t span = 1;
-  bool is_shared = false;  // Made by shared(v), so it survives a broadcast.
+  bool is_shared = false;  // If true, shared(v) made the term, and it survives a broadcast.
   Doubles coefficient;
 };
 
-// centre + Σ terms ± noise ± rest, element by element.
+// A form says that each element is centre + Σ terms ± noise ± rest.
 struct Form {
   Doubles centre;
   Doubles rest;
   std::vector<FormTerm> terms;
-  Doubles
-      noise;  // Roundings of mean zero, independent along a row. Empty outside statistical mode.
-  StepId first_noise = 0;  // The earliest step that made any of them.
+  // These are roundings of mean zero, independent along a row. Only statistical mode has them.
+  Doubles noise;
+  StepId first_noise = 0;  // This is the earliest step that made any of the noise.
 };
 
-// The value's own form, or else one that says no more than its intervals.
+// Returns the value's own form, or else one that says no more than its intervals.
 Form form_of(const Bounds& value);
 
-// The most by which an element differs from its centre.
+// Returns the most by which an element differs from its centre.
 Doubles total_radius(const Form& form);
 
-// The same values, with the noise and the unshared terms counted in `rest`.
+// Returns the same values, with the noise and the unshared terms counted in `rest`.
 Form shared_part(const Form& form);
 
-// slope·(x - centre of x), element by element, around a centre that the caller sets.
+// Returns slope·(x - centre of x), element by element, around a centre that the caller sets.
 Form scaled(const Form& x, const Doubles& slope);
 
-// The sum of two forms' errors, around a centre that the caller sets.
+// Returns the sum of two forms' errors, around a centre that the caller sets.
 Form joined(Form a, const Form& b);
 
 Doubles sum_of(const Doubles& a, const Doubles& b);
@@ -49,7 +49,7 @@ void add_rounding(const Call& call, Form& form, const Doubles& error);
 // Gives `value` its form, and narrows its intervals to what the form allows.
 void attach_form(const Call& call, Bounds& value);
 
-// For each number, how many of them equal it. A count may be too high, but never too low.
+// Counts, for each number, how many of them equal it. A count may be too high, but never too low.
 std::vector<std::uint32_t> repeats(std::span<const double> numbers);
 
 }  // namespace numoracle::oracle

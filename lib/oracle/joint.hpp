@@ -8,14 +8,14 @@
 
 namespace numoracle::oracle {
 
-// An element that no error of a shared value explains, given the others that read it.
+// A conflict is an element that no error of a shared value explains, given the others that read it.
 struct Conflict {
   int output = 0;
   std::int64_t position = 0;
   ir::NodeId shared = 0;
 };
 
-// Holds only the elements that have a choice of stored values, since the others tell nothing.
+// This holds only the elements that have a choice of stored values, since the others tell nothing.
 class JointCheck {
  public:
   JointCheck(const Steps& steps, const Tile& tile);
@@ -26,12 +26,12 @@ class JointCheck {
 
  private:
   struct Link {
-    std::size_t error;  // Which ε.
+    std::size_t error;  // This numbers the ε.
     double coefficient;
     ir::NodeId shared;
   };
 
-  // Before the store it was centre + Σ coefficient·ε ± rest.
+  // Before the store, an element was centre + Σ coefficient·ε ± rest.
   struct Element {
     std::int64_t position;
     double centre;
@@ -46,7 +46,7 @@ class JointCheck {
     std::size_t end_element;
   };
 
-  // What Σ coefficient·ε must have been, for each element.
+  // Returns what Σ coefficient·ε must have been, for each element.
   std::vector<Interval> targets(const std::vector<Tensor>& outputs) const;
   const Link* narrow(const Element& element, Interval target, std::vector<Interval>& errors) const;
 

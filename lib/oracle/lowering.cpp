@@ -1,4 +1,4 @@
-// From a program's nodes to steps. This is where a kernel's liberties are granted.
+// Turns a program's nodes into steps. This is where a kernel's liberties are granted.
 #include <algorithm>
 #include <numeric>
 
@@ -16,13 +16,13 @@ using ir::Op;
 constexpr std::size_t most_factors = 32;
 constexpr double most_multiplied_power = 8;
 
-// The chance that statistical mode rejects a kernel whose roundings do have mean zero.
+// This is the chance that statistical mode rejects a kernel whose roundings do have mean zero.
 constexpr double failure_probability = 1e-9;
 
-// A product however it was written: its factors, each still in its own shape.
+// A product is a list of factors, however it was written. Each still has its own shape.
 struct Product {
   std::vector<Shaped> factors;
-  int exact_factors = 0;  // Constant powers of two, which cost no rounding.
+  int exact_factors = 0;  // This many are constant powers of two, which cost no rounding.
   double power_error = 0;
 };
 
@@ -90,7 +90,7 @@ class Lowering {
 
   Shaped lower_node();
 
-  // The operand of an operation on lines, with the node's axis last.
+  // Gives the operand of an operation on lines, with the node's axis last.
   Shaped rows() { return build_.swap_with_last(operand(0), node().axis()); }
 
   std::vector<Shaped> spread_operands() {
@@ -153,7 +153,8 @@ class Lowering {
     Step& step = build_[result.id];
     step.roundings = std::max(static_cast<int>(factors.size()) - product.exact_factors - 1, 0);
     step.number = product.power_error;
-    // Any of them may be a division, whose error is so many ulp even where the result is subnormal.
+    // Any step of the product may be a division, whose error is so many ulp even where the result
+    // is subnormal.
     DeclaredArithmetic& arithmetic = step.arithmetic;
     arithmetic.floor =
         std::max(arithmetic.floor,
@@ -214,6 +215,15 @@ class Lowering {
     const Shaped x = build_.flushed(result_of(0));
     Shaped result = build_.settle(rules::allow, {x}, node().shape, node().conversion().format);
     build_[result.id].never_wider = false;
+    build_[result.id].carried = node().precision;
+    return result;
+  }
+
+  // Gives a value that is tied to what others read, or to what was stored. It may then be known to
+  // be a subnormal, which each reader may yet flush on its own.
+  Shaped pinned(const Rule& rule) {
+    Shaped result = pick(rule, result_of(0));
+    build_[result.id].is_flushed = false;
     return result;
   }
 
@@ -265,7 +275,7 @@ class Lowering {
     return build_.narrowed(result, build_.arithmetic());
   }
 
-  // One value, or one value moved twice in the same way.
+  // Tells whether two nodes are one value, or one value moved twice in the same way.
   bool are_same(NodeId first, NodeId second) const {
     const Node& a = nodes_[first];
     const Node& b = nodes_[second];
@@ -277,10 +287,11 @@ class Lowering {
 
   // A kernel that needs a variance too may get both from Welford's running mean.
   Shaped mean(const Shaped& x) {
-    const bool is_running = std::ranges::any_of(nodes_, [this](const Node& other) {
-      return other.op == Op::var && other.axis() == node().axis() &&
-             are_same(other.operands[0], node().operands[0]);
-    });
+    const bool is_running =
+        node().as<ir::Fold>().lopsided || std::ranges::any_of(nodes_, [this](const Node& other) {
+          return other.op == Op::var && other.axis() == node().axis() &&
+                 are_same(other.operands[0], node().operands[0]);
+        });
     const Shaped sum = accumulate(rules::sum, x, 1, is_running);
     const Shaped count = build_.constant(static_cast<double>(x.shape.back()));
     return multiply(one_factor(build_.operand(sum)), one_divisor(count), sum.shape);
@@ -298,7 +309,7 @@ class Lowering {
     return result;
   }
 
-  // x - logsumexp(x), or (x - max) - log(total), which rounds once more.
+  // A kernel takes x - logsumexp(x), or (x - max) - log(total), which rounds once more.
   Shaped log_softmax(const Shaped& x) {
     const Shaped total = build_.broadcast(along_rows(rules::logsumexp, x, 1), x.shape);
     const Shaped difference = build_.compute(rules::subtract, {x, total}, x.shape);
@@ -375,9 +386,10 @@ class Lowering {
   StepBuilder build_;
   NodeId id_ = 0;
   std::vector<Shaped> results_;
-  std::vector<Product> products_;  // Empty for a node that is no product.
+  std::vector<Product> products_;  // An entry is empty for a node that is no product.
   std::vector<bool> feeds_sum_;
-  // The row length of a softmax that a node depends on with no sum between, and otherwise zero.
+  // If a node depends on a softmax with no sum between, this has the length of that softmax's rows.
+  // Otherwise it has zero.
   std::vector<double> undivided_;
 };
 
@@ -438,10 +450,10 @@ Shaped Lowering::lower_node() {
     case Op::approximate:
       return approximate();
     case Op::shared:
-      return pick(rules::shared, result_of(0));
+      return pinned(rules::shared);
     case Op::stored:
       steps_.reads_outputs = true;
-      return pick(rules::stored, result_of(0));
+      return pinned(rules::stored);
     case Op::sum:
       return accumulate(rules::sum, rows(), 1);
     case Op::mean:

@@ -1,11 +1,12 @@
-// The step of a matrix product, and the format in which a tensor core would multiply.
+// Makes the step of a matrix product, and finds the format in which a tensor core would multiply.
 #include "oracle/builder.hpp"
 #include "oracle/rules/rules.hpp"
 
 namespace numoracle::oracle {
 namespace {
 
-// What a tensor core is handed. A computed value is an f32 unless the plan names its format.
+// Returns the format that a tensor core is handed. A computed value is an f32 unless the reference
+// names its format.
 Format operand_format(const Step& step) {
   return step.has_named_format ? step.held : Format::f32;
 }
@@ -14,7 +15,7 @@ bool is_eight_bit(Format format) {
   return info(format).is_float && (holds(Format::e4m3, format) || holds(Format::e5m2, format));
 }
 
-// The narrowest format that tensor cores take and that holds both operands.
+// Returns the narrowest format that tensor cores take and that holds both operands.
 Format unit_format(Format a, Format b) {
   if (is_eight_bit(a) && is_eight_bit(b)) {
     return a == Format::e5m2 ? a : Format::e4m3;

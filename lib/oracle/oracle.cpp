@@ -25,7 +25,7 @@ Power power_of(const ir::Program& program, const std::vector<Widths>& outputs) {
   return power;
 }
 
-// Everything about one input that does not depend on the outputs.
+// This holds everything about one input that does not depend on the outputs.
 class PreparedInput {
  public:
   PreparedInput(const ir::Program& program, const Tensors& inputs, const Options& options)
@@ -82,7 +82,7 @@ class PreparedInput {
 
  private:
   Steps steps_;
-  std::vector<Tensor> inputs_;  // Only if the outputs bring a second evaluation.
+  std::vector<Tensor> inputs_;  // They are kept only if the outputs bring a second evaluation.
   std::vector<Regions> regions_;
   std::vector<JointCheck> joint_checks_;
   Power power_;

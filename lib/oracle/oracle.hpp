@@ -1,4 +1,5 @@
-// The oracle: the region of stored values that a conforming kernel can produce for each element.
+// The oracle finds, for each element, the region of stored values that a conforming kernel can
+// produce.
 #pragma once
 
 #include <cstdint>
@@ -18,12 +19,13 @@ enum class Mode { fixed_input, statistical };
 struct Options {
   Mode mode = Mode::fixed_input;
   std::shared_ptr<const Profile> profile = default_profile();
-  // Ablations, which show what each part of the calculus adds. Both stay sound.
-  bool rounding_interval = true;  // Off: a symmetric bound around the centre.
-  bool shared_errors = true;      // Off: errors never cancel, and there is no joint check.
+  // Turning off either of these two shows what that part of the calculus adds. The result stays
+  // sound.
+  bool rounding_interval = true;  // If false, a region is a symmetric bound around the centre.
+  bool shared_errors = true;      // If false, errors never cancel, and there is no joint check.
 };
 
-// A reason why a pass says little about one output.
+// A weakness is a reason why a pass says little about one output.
 struct Weakness {
   enum class Kind {
     wide,      // All of its regions, or some of them, admit errors that matter.
@@ -36,12 +38,12 @@ struct Weakness {
   std::string text;  // This is the warning, which names the output.
 };
 
-// How much the regions of one input can tell.
+// Power measures how much the regions of one input can tell.
 struct Power {
   std::int64_t elements = 0;
   std::int64_t uncertified = 0;
   std::int64_t single_valued = 0;
-  double median_width = 0;  // In steps of the output format.
+  double median_width = 0;  // This counts steps of the output format.
   bool zeros_pass = false;
   std::vector<Weakness> weaknesses;  // There is at most one for each output.
 };
@@ -54,7 +56,7 @@ struct Prepared {
 // `inputs` holds the tensor inputs; scalars are in the program.
 Prepared prepare(const ir::Program& program, const Tensors& inputs, const Options& options);
 
-// One stored value beside its region.
+// A sample is one stored value beside its region.
 struct Sample {
   std::string output;
   Shape index;
@@ -65,9 +67,9 @@ struct Sample {
 
 struct Explanation {
   Verdict verdict = Verdict::accepted;
-  std::string text;             // For people; the first line gives the verdict.
-  json::Value details;          // The same for programs.
-  std::vector<Sample> samples;  // The worst element and its neighbours, at most 64.
+  std::string text;             // This is for people. Its first line gives the verdict.
+  json::Value details;          // This says the same for programs.
+  std::vector<Sample> samples;  // These are the worst element and its neighbours, at most 64.
 };
 
 // Judges one set of outputs and says why, without holding every region at once.

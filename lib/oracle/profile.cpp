@@ -127,7 +127,7 @@ std::string name_of_file(const EmbeddedFile& file) {
   return std::string(file.name.substr(0, file.name.size() - extension.size()));
 }
 
-// Null if there is none of that name.
+// The result is null if there is no profile of that name.
 json::Value built_in_document(std::string_view name) {
   for (const EmbeddedFile& file : embedded_profiles()) {
     if (name_of_file(file) == name) {

@@ -1,4 +1,5 @@
-// A device profile: how far a GPU's math library and tensor cores may stray from exact arithmetic.
+// A device profile says how far a GPU's math library and tensor cores may stray from exact
+// arithmetic.
 #pragma once
 
 #include <map>
@@ -15,7 +16,7 @@ namespace numoracle::oracle {
 
 inline constexpr int profile_format = 1;
 
-// A bound on |computed - f(x)|, counted from the real value of f(x), so that a correctly rounded
+// This bounds |computed - f(x)|. It counts from the real value of f(x), so that a correctly rounded
 // function has 0.5 ulp:
 //
 //   (ulp + ulp_per_unit·|x|)·ulp(f(x)) + relative·|f(x)| + absolute + absolute_per_unit·|x|
@@ -32,10 +33,10 @@ struct FunctionError {
   bool operator==(const FunctionError&) const = default;
 };
 
-// By the function's name in the reference language, or "divide" or "power".
+// The key is the function's name in the reference language, or "divide" or "power".
 using FunctionErrors = std::map<std::string, FunctionError, std::less<>>;
 
-// The math library of one format. Fast math may also use any precise function.
+// This is the math library of one format. Fast math may also use any precise function.
 struct Library {
   FunctionErrors precise;
   FunctionErrors fast;
@@ -55,32 +56,33 @@ struct TensorCore {
 struct Profile {
   std::string name;
   std::string description;
-  bool fast_math_flushes = true;  // Whether f32 subnormals may become zero under `math fast`.
+  // This says whether f32 subnormals may become zero under `math fast`.
+  bool fast_math_flushes = true;
 
   // f32 and f64 list every precise function. A 16-bit function may always be the f32 one, rounded,
   // so f16 and bf16 list only instructions of their own.
   std::map<Format, Library> libraries;
 
-  // By input format. A kernel may run on any one of the listed models.
+  // The key is the input format. A kernel may run on any one of the listed models.
   std::map<Format, std::vector<TensorCore>> tensor_cores;
 };
 
-// The profile's own entry, with each term the larger of the precise and the fast one under fast
-// math. All zeros where it has none.
+// Returns the profile's own entry, or all zeros where it has none. Under fast math, each term is
+// the larger of the precise and the fast one.
 FunctionError listed_error(const Profile& profile, std::string_view function, Format format,
                            ir::Math math);
 
-// The profiles in lib/oracle/profiles, by the names of their files. Null for any other name.
+// The profiles in lib/oracle/profiles go by the names of their files. Any other name gives null.
 std::shared_ptr<const Profile> built_in_profile(std::string_view name);
 std::vector<std::string> built_in_profile_names();
 
-// "nvidia", which covers Ampere and later.
+// The default is "nvidia", which covers Ampere and later.
 std::shared_ptr<const Profile> default_profile();
 
 // What a document leaves out is as in the default profile.
 std::shared_ptr<const Profile> read_profile(const json::Value& document);
 
-// A built-in profile's name, or the path of a profile file.
+// `name` is a built-in profile's name, or the path of a profile file.
 std::shared_ptr<const Profile> load_profile(const std::string& name);
 
 json::Value to_json(const Profile& profile);

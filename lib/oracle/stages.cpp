@@ -8,12 +8,12 @@
 namespace numoracle::oracle {
 namespace {
 
-// In elements of a stage's largest step.
+// These sizes count elements of a stage's largest step.
 constexpr std::int64_t usual_tile = 2048;      // A dozen arrays of it fit the second-level cache.
 constexpr std::int64_t largest_tile = 32768;   // Past it, keeping a result costs less than tiling.
 constexpr std::int64_t matmul_tile = 1 << 19;  // Every tile reads all of b, so they are few.
 
-// What a step and the steps that share its tiles have in common.
+// An extent is what a step has in common with the steps that share its tiles.
 struct Extent {
   std::int64_t parts = 0;
   std::int64_t largest = 0;

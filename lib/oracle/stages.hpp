@@ -13,9 +13,9 @@
 namespace numoracle::oracle {
 
 enum class Read {
-  tile,   // From the same tile of the same stage.
-  slice,  // The same parts, of a result that was kept.
-  whole,  // All of a result that was kept.
+  tile,   // The step reads the same tile of the same stage.
+  slice,  // It reads the same parts of a result that was kept.
+  whole,  // It reads all of a result that was kept.
 };
 
 struct Parts {
@@ -24,11 +24,11 @@ struct Parts {
 };
 
 struct Stage {
-  std::vector<StepId> steps;  // In order.
-  std::vector<int> outputs;   // None if the stage's last step is kept for later stages.
+  std::vector<StepId> steps;  // They are in the order in which they run.
+  std::vector<int> outputs;   // There are none if the last step is kept for later stages.
   std::int64_t parts = 1;
   std::int64_t parts_per_tile = 1;
-  // For each of `steps`, the results that are not needed after it.
+  // For each of `steps`, this lists the results that are not needed after it.
   std::vector<std::vector<StepId>> releases;
 
   std::size_t tiles() const { return (parts + parts_per_tile - 1) / parts_per_tile; }
@@ -40,8 +40,8 @@ struct Stage {
 };
 
 struct Staging {
-  std::vector<std::vector<Read>> reads;  // For each operand of each step.
-  std::vector<Stage> kept;               // Each needs only those before it.
+  std::vector<std::vector<Read>> reads;  // There is one for each operand of each step.
+  std::vector<Stage> kept;               // Each of these stages needs only those before it.
   std::vector<Stage> final;
 };
 

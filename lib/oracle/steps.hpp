@@ -1,4 +1,4 @@
-// A reference as the oracle evaluates it: steps on flat arrays, each bounded by one rule.
+// The oracle evaluates a reference as steps on flat arrays, each bounded by one rule.
 //
 // Broadcasts, conversions of operands and flushing are steps of their own, a product is one step
 // however it was written, and every reduction runs along contiguous rows.
@@ -46,7 +46,7 @@ struct Rule {
   bool wants_large_tiles = false;  // Each tile pays for a pass over a whole operand.
 };
 
-// One axis of a view.
+// This is one axis of a view.
 struct Axis {
   std::int64_t extent = 1;
   std::int64_t stride = 0;
@@ -54,7 +54,7 @@ struct Axis {
   auto operator<=>(const Axis&) const = default;
 };
 
-// Where the element at a row-major position of a view lies in what it views.
+// Returns where the element at a row-major position of a view lies in what it views.
 inline std::int64_t source_position(const std::vector<Axis>& axes, std::int64_t position) {
   std::int64_t source = 0;
   for (std::size_t i = axes.size(); i-- > 0; position /= axes[i].extent) {
@@ -65,45 +65,51 @@ inline std::int64_t source_position(const std::vector<Axis>& axes, std::int64_t 
 
 struct Step {
   const Rule* rule = nullptr;
-  std::vector<StepId> operands;  // Always earlier steps.
-  ir::NodeId node = 0;           // Where it comes from, and its settings.
+  std::vector<StepId> operands;  // They are always earlier steps.
+  ir::NodeId node = 0;           // The step comes from this node, and takes its settings from it.
   DeclaredArithmetic arithmetic;
 
   std::int64_t size = 0;
   // The step and its operands can be cut into this many equal parts that ignore each other.
   std::int64_t parts = 0;
-  std::optional<int> whole_operand;  // Except for this one, which any part may read anywhere.
-  std::int64_t row = 0;              // The length of an operand's rows, where the rule has rows.
+  std::optional<int> whole_operand;  // Any part may read this operand anywhere.
+  std::int64_t row = 0;              // Where the rule has rows, an operand's rows have this length.
 
-  Format held = Format::f64;  // A format that holds the value, unless the kernel keeps it wider.
-  bool never_wider = false;   // Inputs and casts, and values picked from them.
-  bool has_named_format = false;  // Those, and the results of `allow`.
-  bool is_flushed = false;        // The bound already allows for flushing.
+  Format held = Format::f64;  // This format holds the value, unless the kernel keeps it wider.
+  bool never_wider = false;   // This is true of an input, a cast, and a value picked from those.
+  bool has_named_format = false;  // The reference names the format: never_wider, or `allow`.
+  // A value that is kept wider than `held`, as the result of `allow` may be, passes through this
+  // format too. A reader whose format does not hold it may round the value again. Every format
+  // holds the default.
+  Format carried = Format::boolean;
+  bool is_flushed = false;  // The bound already allows for flushing.
 
-  // Settings of single rules.
-  Format unit_format = Format::f64;  // That a tensor core multiplies; f64 if none is used.
-  double number = 0;  // A constant's value, or a product's error beyond its roundings.
-  int roundings = 0;  // Of a product.
+  // The following are settings of single rules.
+  Format unit_format = Format::f64;  // A tensor core multiplies in this. It is f64 if none is used.
+  double number = 0;  // This is a constant's value, or a product's error beyond its roundings.
+  int roundings = 0;  // A product rounds this many times.
   std::int64_t offset = 0;
-  std::vector<Axis> axes;  // Of a view; for a matmul, the way from a batch to its second operand.
-  std::optional<int> output;  // That stores the choice of a top_k.
-  bool is_running = false;    // A sum that may be a running mean, or a softmax divided out late.
-  // For the sum or matmul after such a softmax, the most its total can be.
+  std::vector<Axis> axes;     // A view reads through these, and a matmul finds a batch's `b`.
+  std::optional<int> output;  // This output stores the choice of a top_k.
+  bool is_running = false;    // A sum may be a running mean, or a softmax may be divided out late.
+  // In the sum or matmul after a softmax that is divided out late, this is the most that the
+  // softmax's total can be.
   double late_divisor = 0;
 
-  // Which errors are followed; see tracking.cpp.
+  // The following say which errors are followed; see tracking.cpp.
   bool has_form = false;
   bool names_error = false;
-  std::int64_t noise_row = 0;  // The row of a later sum, along which roundings may concentrate.
+  // Roundings may concentrate along rows of this length, in a later sum.
+  std::int64_t noise_row = 0;
 };
 
 struct Steps {
   ir::Program program;
   Options options;
   std::vector<Step> steps;
-  std::vector<StepId> stores;  // The cast that stores each output.
-  bool reads_outputs = false;  // Whether some regions depend on what the kernel stored.
-  double deviations = 0;       // Statistical mode's λ, and zero in fixed-input mode.
+  std::vector<StepId> stores;  // These are the casts that store the outputs.
+  bool reads_outputs = false;  // This says whether some regions depend on what the kernel stored.
+  double deviations = 0;       // This is λ in statistical mode, and zero in fixed-input mode.
 };
 
 // `ideal` lists nodes to treat as free of error, which shows what they add to a region.
@@ -113,20 +119,20 @@ Steps lower(const ir::Program& program, const Options& options,
 // Sets has_form, names_error and noise_row.
 void choose_tracked_errors(Steps& steps);
 
-// The tensors of one evaluation, in the order of the program's ports.
+// These are the tensors of one evaluation, in the order of the program's ports.
 struct Data {
   std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;  // Unpacked. Empty while they are not known.
+  std::vector<Tensor> outputs;  // They are unpacked, and absent while they are not known.
 };
 
-// One step on one tile.
+// A call is the evaluation of one step on one tile.
 struct Call {
   const Steps& steps;
   const Data& data;
   StepId id;
   const Step& step;
   std::vector<Bounds> operands;
-  std::int64_t first;  // The tile's place in the step's result.
+  std::int64_t first;  // The tile starts at this position of the step's result.
   std::size_t size;
 
   const ir::Node& node() const { return steps.program.nodes[step.node]; }
@@ -134,7 +140,7 @@ struct Call {
   const Step& operand_step(std::size_t i) const { return steps.steps[step.operands[i]]; }
   Origin origin() const { return {step.node}; }
 
-  // Row `index` of the first operand.
+  // Returns row `index` of the first operand.
   Bounds row(std::size_t index) const { return operands[0].slice(index * step.row, step.row); }
 };
 

@@ -13,7 +13,7 @@ namespace numoracle::oracle {
 namespace {
 
 constexpr int fraction_bits = 52;
-constexpr int bin_shift = fraction_bits - 4;  // Leaves the exponent and four bits of an f64.
+constexpr int bin_shift = fraction_bits - 4;  // A bin is the exponent and four bits of an f64.
 
 NUMORACLE_VECTORISED
 std::size_t count_not_within(const double* values, const double* lo, const double* hi,
@@ -80,7 +80,7 @@ std::int64_t count_ones(const double* values, std::size_t size) {
   return count;
 }
 
-// ordinal(), in a form that vectorises.
+// This is ordinal(), in a form that vectorises.
 class Ruler {
  public:
   explicit Ruler(Format format) {
@@ -193,7 +193,7 @@ void merge(Findings& findings, const Findings& more) {
   }
 }
 
-// The first in order, so that threads do not change a report.
+// The first conflict in order is kept, so that threads do not change a report.
 void merge(std::optional<Conflict>& conflict, const std::optional<Conflict>& other) {
   if (other && (!conflict || std::tie(other->output, other->position) <
                                  std::tie(conflict->output, conflict->position))) {

@@ -15,7 +15,7 @@ namespace numoracle::oracle {
 // An uncertified element admits anything.
 bool admits_all(const Bounds& allowed, const Tensor& stored);
 
-// What the regions of one output are like, whatever was stored.
+// This describes what the regions of one output are like, whatever was stored.
 class Widths {
  public:
   void add(const Bounds& allowed, Format format);
@@ -23,23 +23,23 @@ class Widths {
 
   Power power() const;
 
-  // Whether passing these regions says little: zeros would pass where other values would too, or
-  // half of them span a sixteenth of their value or more.
+  // Tells whether passing these regions says little: zeros would pass where other values would too,
+  // or half of them span a sixteenth of their value or more.
   bool are_wide(Format format) const;
 
-  // The regions of several steps that span over a sixteenth of the output's largest value. The
-  // median misses them where most elements are exact, as in a padded batch.
+  // Counts the regions of several steps that span over a sixteenth of the output's largest value.
+  // The median misses them where most elements are exact, as in a padded batch.
   std::int64_t count_blind() const;
 
-  // Why passing these regions, which are those of the named output, says little.
+  // Says why passing these regions, which are those of the named output, says little.
   std::optional<Weakness> weakness(const std::string& output, Format format) const;
 
  private:
   Power power_{.zeros_pass = true};
   bool only_zeros_ = true;                  // No region holds any other finite value.
-  std::vector<std::int64_t> histogram_{0};  // Of the widths of one step or more.
-  std::vector<std::int64_t> by_exponent_;   // Of those of two or more, as differences.
-  double scale_ = 0;                        // The largest magnitude that some element surely has.
+  std::vector<std::int64_t> histogram_{0};  // This counts the widths of one step or more.
+  std::vector<std::int64_t> by_exponent_;   // This counts widths of two steps or more, as hi - lo.
+  double scale_ = 0;                        // Some element surely has this magnitude.
 };
 
 // Gives text such as "1 step" or "1,024 steps".
@@ -47,34 +47,36 @@ std::string counted(double count, std::string_view noun);
 
 struct Miss {
   std::int64_t position = -1;
-  double steps = 0;  // From the nearest allowed value; infinite where that has no meaning.
+  // The nearest allowed value is this far. It is infinite for a NaN or an infinity.
+  double steps = 0;
 };
 
-// The elements that are uncertified for one cause.
+// These are the elements that are uncertified for one cause.
 struct Lost {
   std::int64_t count = 0;
   std::int64_t first = max_elements;
 };
 
-// What one output's stored values are like.
+// Findings describe what one output's stored values are like.
 struct Findings {
   Widths widths;
   std::int64_t outside = 0;
   Miss worst;
-  std::int64_t non_finite = 0;  // Of those outside, as are the next four.
+  std::int64_t non_finite = 0;  // This and the next four count only elements that are outside.
   std::int64_t zeros = 0;
   std::int64_t above = 0;
   std::int64_t toward_zero = 0;
   std::int64_t one_step = 0;
-  std::vector<bool> rows;  // Those with a miss. Both are empty until there is one.
+  // These two mark the lines with a miss, and are empty until there is one.
+  std::vector<bool> rows;
   std::vector<bool> columns;
 
-  std::map<double, Lost> losses;  // By the `hi` that gives the cause.
+  std::map<double, Lost> losses;  // The key is the `hi` that gives the cause.
 };
 
 struct Survey {
   std::vector<Findings> outputs;
-  std::optional<Conflict> conflict;  // Sought only in tiles with no element outside.
+  std::optional<Conflict> conflict;  // It is sought only in tiles with no element outside.
 
   Verdict verdict() const;
   Power power() const;

@@ -9,9 +9,9 @@
 namespace numoracle::oracle {
 namespace {
 
-using Errors = std::uint64_t;  // One bit for each error that may be followed.
+using Errors = std::uint64_t;  // There is one bit for each error that may be followed.
 
-// Zero for a step that no output needs.
+// The count is zero for a step that no output needs.
 std::vector<int> count_uses(const Steps& all) {
   std::vector<int> uses(all.steps.size());
   for (const StepId store : all.stores) {

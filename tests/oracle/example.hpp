@@ -16,7 +16,7 @@ using Named = std::map<std::string, Numbers>;
 
 inline constexpr double u = 0x1p-24;
 
-// Roughly normal, and the same on every machine.
+// These numbers are roughly normal, and the same on every machine.
 Numbers noise(std::size_t count, unsigned seed, double scale = 1, double mean = 0);
 
 Numbers generated(std::size_t count, const std::function<double(double)>& of_position);
@@ -31,10 +31,11 @@ struct Example {
 
   Numbers input(const std::string& name) const { return inputs.at(name).values(); }
 
-  // The plan's value in f64, with its casts and stores, and with `replaced` outputs instead.
+  // Returns the reference's value in f64, with its casts and stores, and with `replaced` outputs
+  // instead.
   Tensors outputs(const Named& replaced = {}) const;
 
-  // What another plan of the same tensors gives.
+  // Returns what another reference of the same tensors gives.
   Tensors outputs_of(const std::string& text) const;
 
   // Requires that `prepare` and `explain` agree.
@@ -44,7 +45,7 @@ struct Example {
   Explanation report(const Tensors& outputs) const;
   Power power() const;
 
-  // Of the last output.
+  // These two describe the last output.
   std::vector<Interval> regions() const;
   std::vector<Interval> unrounded() const;
 };

@@ -13,7 +13,7 @@ constexpr Verdict rejected = Verdict::rejected;
 constexpr double inf = infinity;
 constexpr double nan = not_a_number;
 
-// A plan of one input x, with outputs that it must accept and reject.
+// A case is a reference of one input x, with outputs that it must accept and reject.
 struct Case {
   const char* fact;
   const char* input_type;

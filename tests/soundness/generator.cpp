@@ -26,10 +26,11 @@ enum class Data {
   subnormal,
   huge,
   masked,
+  spike,
   count,
 };
 
-// Element `index` of a tensor. `size` and `shift` are drawn once for the whole of it.
+// Returns element `index` of a tensor. `size` and `shift` are drawn once for the whole of it.
 double random_value(Random& random, Data data, Format format, std::int64_t index, double size,
                     int shift) {
   const double u = unit_roundoff(random.chance(0.5) ? format : Format::f32);
@@ -58,6 +59,8 @@ double random_value(Random& random, Data data, Format format, std::int64_t index
       return bell / 3 * (shift > 0 ? info(format).max : std::sqrt(info(format).max));
     case Data::masked:
       return random.chance(0.25) ? -std::numeric_limits<double>::infinity() : 4 * bell;
+    case Data::spike:  // A few elements dwarf the rest.
+      return random.chance(0.06) ? std::ldexp(bell, 4 + std::abs(shift)) : bell;
     default:
       return bell;
   }
@@ -145,7 +148,7 @@ class Generator {
 
   Variable any_variable() { return known_[random_.between(0, std::ssize(known_) - 1)]; }
 
-  // Something that broadcasts with `shape`, which grows to hold both.
+  // Returns something that broadcasts with `shape`, which grows to hold both.
   std::string partner(Shape& shape) {
     if (random_.chance(0.15)) {
       return word(
@@ -191,6 +194,14 @@ class Generator {
     return fill("{}{}", {maybe(0.4, fmt::format(", depth={}", least + random_.between(0, 2))),
                          maybe(precision_ == "f32" ? 0.05 : 0.4,
                                ", acc=" + word({"f32", "f32", "f16", "bf16"}))});
+  }
+
+  // Some reductions take an argument that grants a further form.
+  std::string call(const std::string& name, const std::string& arguments) {
+    const bool takes_logits = name.ends_with("softmax") || name == "logsumexp";
+    const bool merges = name == "mean" || name == "var";
+    return fill("{}({}{}{})", {name, arguments, maybe(takes_logits ? 0.3 : 0, ", contracted=True"),
+                               maybe(merges ? 0.2 : 0, ", lopsided=True")});
   }
 
   void step() {
@@ -251,37 +262,39 @@ class Generator {
     const int axis = random_.chance(0.85) ? 1 : 0;
     Shape shape = newest_.shape;
     const std::string arguments =
-        fmt::format("({}, axis={}{})", newest_.name, axis, options(shape[axis]));
+        fmt::format("{}, axis={}{}", newest_.name, axis, options(shape[axis]));
     if (random_.chance(0.3)) {
-      define(word({"softmax", "softmax", "softmax", "log_softmax", "log_softmax", "cumsum",
-                   "cummax"}) +
-                 arguments,
+      define(call(word({"softmax", "softmax", "softmax", "log_softmax", "log_softmax", "cumsum",
+                        "cummax"}),
+                  arguments),
              shape);
       return;
     }
     shape[axis] = 1;
-    define(word({"sum", "sum", "sum", "mean", "mean", "var", "var", "amax", "amin", "logsumexp"}) +
-               arguments,
-           shape);
+    define(
+        call(word({"sum", "sum", "sum", "mean", "mean", "var", "var", "amax", "amin", "logsumexp"}),
+             arguments),
+        shape);
   }
 
-  // A row statistic that flows back into its row, where errors are shared and can cancel.
+  // Adds a row statistic that flows back into its row, where errors are shared and can cancel.
   void statistic() {
     const Variable row = newest_;
     const std::string more = options(row.shape[1]);
-    const auto reduce = [&](const std::string& pattern, const std::string& of) {
-      const std::string call = fill(pattern, {of + more});
-      return define(word({"shared(", "("}) + call + ")", {row.shape[0], 1}).name;
+    const auto reduce = [&](const std::string& pattern, const std::string& name,
+                            const std::string& of) {
+      const std::string value = fill(pattern, {call(name, of + more)});
+      return define(word({"shared(", "("}) + value + ")", {row.shape[0], 1}).name;
     };
     const std::string centre =
-        reduce(word({"mean({})", "mean({})", "sum({})", "logsumexp({})", "amax({})"}), row.name);
+        reduce("{}", word({"mean", "mean", "sum", "logsumexp", "amax"}), row.name);
     const std::string centred =
         define(fill("{} {} {}", {row.name, word({"-", "-", "-", "*", "/"}), centre}), row.shape)
             .name;
     if (random_.chance(0.6)) {
       const std::string spread = random_.chance(0.7)
-                                     ? reduce("rsqrt(mean({}) + 1e-5)", centred + " * " + centred)
-                                     : reduce("rsqrt(var({}) + 1e-5)", row.name);
+                                     ? reduce("rsqrt({} + 1e-5)", "mean", centred + " * " + centred)
+                                     : reduce("rsqrt({} + 1e-5)", "var", row.name);
       define(centred + " * " + spread, row.shape);
     }
   }
@@ -333,7 +346,7 @@ class Generator {
     }
   }
 
-  // Quantizers and top-k, where later lines follow what the kernel chose to store.
+  // Adds a quantizer or a top-k, where later lines follow what the kernel chose to store.
   void choice() {
     const auto [name, shape, lines] = newest_;
     const std::string first = fresh_name('a');

@@ -1,4 +1,4 @@
-// Random references, and inputs for them.
+// Makes random references, and inputs for them.
 #pragma once
 
 #include <cstdint>
@@ -12,23 +12,23 @@ namespace numoracle::soundness {
 
 struct Variable {
   std::string name;
-  Shape shape;            // Always two axes.
-  std::size_t lines = 0;  // How many lines of the reference lead up to it.
+  Shape shape;            // There are always two axes.
+  std::size_t lines = 0;  // This many lines of the reference lead up to it.
 };
 
 struct Problem {
   std::vector<std::string> lines;
-  std::vector<Variable> variables;  // The computed ones, in order.
+  std::vector<Variable> variables;  // These are the computed variables, in order.
   Tensors inputs;
 
   std::string text() const;
-  // The reference up to one variable, which is its last output, in f32.
+  // Returns the reference up to one variable, which is its last output, in f32.
   std::string text_up_to(const Variable& variable) const;
 };
 
 Problem random_problem(std::uint64_t seed);
 
-// Ordinary or extreme values of one randomly chosen kind.
+// Returns ordinary or extreme values of one randomly chosen kind.
 Tensor random_tensor(Random& random, Format format, const Shape& shape);
 
 }  // namespace numoracle::soundness

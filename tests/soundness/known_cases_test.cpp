@@ -147,5 +147,169 @@ TEST_CASE("log_softmax keeps a masked element at minus infinity") {
   check_case({{"x", Format::f32, {-inf, 0}}}, "result = log_softmax(x)", {-inf, 0});
 }
 
+TEST_CASE("atomicAdd flushes the subnormal terms of a sum under precise math") {
+  check_case({{"x", Format::f32, {1e-39, 2e-39, 1e-38}}}, "result = sum(x)", {0});
+  check_case({{"x", Format::f32, {1e-38, 1e-38, 1e-38, 1e-37}}}, "result = sum(x)", {1e-37});
+  check_case({{"x", Format::f32, {1e-39}}}, "result = shared(mean(x)) * 1e30", {0});
+  check_case({{"x", Format::f32, {1e-20, 1e-20}}}, "result = matmul(x[None], x[:, None])", {0});
+  // Neither a running sum nor an f64 atomic flushes.
+  check_case({{"x", Format::f32, {1e-39}}}, "result = cumsum(x)", {0}, Verdict::rejected);
+  check_case({{"x", Format::f32, {1e-39, 1e-39}}}, "result = sum(x, acc=f64)", {0},
+             Verdict::rejected);
+}
+
+// Merges a group of `count` elements with this mean into one element, by Chan's update.
+float merged_into(float element, float count, float mean) {
+  return element + (mean - element) * (count / (count + 1));
+}
+
+// Finds a large element for which that merge errs upward by nearly as much as it can.
+float unlucky_element(float count, float mean) {
+  const auto excess = [&](float x) {
+    return merged_into(x, count, mean) - (x + static_cast<double>(mean) * count) / (count + 1);
+  };
+  float worst = 1e6;
+  for (int step = 1; step < 200; ++step) {
+    const float x = 1e6F + 137.3F * static_cast<float>(step);
+    worst = excess(x) > excess(worst) ? x : worst;
+  }
+  return worst;
+}
+
+TEST_CASE("a running mean may merge a whole row into its peeled first element") {
+  Values x(301, 0.25);
+  x[0] = unlucky_element(300, 0.25);
+  const float mean = merged_into(static_cast<float>(x[0]), 300, 0.25);
+  REQUIRE(mean - (x[0] + 75) / 301 > 64 * u * mean);
+  check_case({{"x", Format::f32, x}}, "result = mean(x, depth=10) + 0 * var(x, depth=10)", {mean},
+             Verdict::accepted, 100);
+}
+
+// Checks that only the reference with `argument` admits a result, and that `fits` says so.
+void check_needs(const Values& x, const std::string& body, const std::string& argument,
+                 const Values& result) {
+  const std::vector<Input> inputs{{"x", Format::f32, x}};
+  check_case(inputs, fmt::format(fmt::runtime(body), ", " + argument), result, Verdict::accepted,
+             20);
+  const Trial plain = known_trial(inputs, fmt::format(fmt::runtime(body), ""), result.size());
+  const Tensors outputs{{"y", Tensor::from_values(Format::f32, {std::ssize(result)}, result)}};
+  const oracle::Explanation report = oracle::explain(plain.program, plain.inputs, outputs, {});
+  CHECK(report.verdict == Verdict::rejected);
+  CHECK_CONTAINS(report.text, "the same plan with `" + argument + "`");
+}
+
+TEST_CASE("a mean that takes many lopsided merges must be declared") {
+  Values x(4096, 0);
+  float mean = 0;
+  for (int head = 0; head < 64; ++head) {
+    const auto count = static_cast<float>(x.size());
+    x.push_back(unlucky_element(count, mean));
+    mean = merged_into(static_cast<float>(x.back()), count, mean);
+  }
+  check_needs(x, "result = mean(x, depth=76{0}) + 0 * var(x, depth=76{0})", "lopsided=True",
+              {mean});
+}
+
+TEST_CASE("an online softmax that contracts every rescale must be declared") {
+  Values x(256, 0);
+  x[0] = 57;
+  float total = folded_exp(57, 57);
+  for (std::size_t i = 1; i < x.size(); ++i) {
+    total = total * folded_exp(57, 57) + folded_exp(0, 57);
+  }
+  check_needs(x, "result = softmax(x{})[:1]", "contracted=True", {folded_exp(57, 57) / total});
+}
+
+TEST_CASE("a subnormal scale that was stored may yet be flushed by what divides by it") {
+  const Trial trial = Trial::of(
+      "input x: f32[2]\nmath fast\nq, s = quantize(x, i8, apply=unrounded, limit=4)\n"
+      "output scale: f32[1] = s\noutput y: i8[2] = q",
+      {{"x", Tensor::from_values(Format::f32, {2}, Values{0x1p-125, 0x1p-126})}});
+  const Tensors outputs{{"scale", Tensor::from_values(Format::f32, {1}, Values{0x1p-127})},
+                        {"y", Tensor::from_values(Format::i8, {2}, Values{127, 127})}};
+  CHECK(oracle::prepare(trial.program, trial.inputs, {}).judge(outputs) == Verdict::inconclusive);
+  check_sound(trial, 1000);
+}
+
+TEST_CASE("a stored zero may be a subnormal that the store flushed") {
+  const Trial trial = Trial::of(
+      "input x: f32[1]\nmath fast\nv = x * 0.5\noutput saved: f32[1] = v\n"
+      "math precise\noutput y: f32[1] = stored(v) * 1024",
+      {{"x", Tensor::from_values(Format::f32, {1}, Values{0x1p-126})}});
+  const Tensors outputs{{"saved", Tensor::from_values(Format::f32, {1}, Values{0})},
+                        {"y", Tensor::from_values(Format::f32, {1}, Values{0x1p-117})}};
+  CHECK(oracle::prepare(trial.program, trial.inputs, {}).judge(outputs) == Verdict::accepted);
+}
+
+TEST_CASE("one reader of a subnormal may flush it and another not") {
+  const std::vector<Input> x{{"x", Format::f32, {0x1.8p-126, 0x1p-126, 0x1p100, 0x1p100}}};
+  check_case(x, "math fast\nresult = shared(x[0] - x[1]) * x[2:]", {0, 0x1p-27});
+  check_case(x, "math fast\nt = x[0] - x[1]\nresult = t * x[2] - t * x[3]", {0x1p-27});
+}
+
+TEST_CASE("a precise product keeps a subnormal factor when a fast addition contracts it") {
+  check_case({{"x", Format::f32, {0x1p-130, 1024, 0}}},
+             "t = x[0] * x[1]\nmath fast\nresult = t + x[2]", {0}, Verdict::rejected);
+}
+
+TEST_CASE("the special cases of a power are exact, where every way of taking it agrees") {
+  const auto power = [](double base, double exponent, const char* math, double y, Verdict verdict) {
+    check_case({{"x", Format::f32, {base, exponent}}},
+               fmt::format("math {}\nresult = x[0] ** x[1]", math), {y}, verdict, 100);
+  };
+  const double nan = std::nan("");
+  power(1, -inf, "precise", 1, Verdict::accepted);
+  power(1, -inf, "precise", 1 - u, Verdict::rejected);
+  power(1, -inf, "fast", nan, Verdict::inconclusive);
+  power(inf, 0, "fast", nan, Verdict::inconclusive);
+  power(2, -inf, "fast", 0, Verdict::accepted);
+  check_case({{"x", Format::f32, {3, nan}}}, "result = (x[0] / 3) ** x[1]", {1},
+             Verdict::inconclusive);
+}
+
+TEST_CASE("a function errs on an operand that may or may not have overflowed") {
+  check_case({{"x", Format::f32, {1e6}}}, "result = erf(cast(x, e5m2, round=stochastic))",
+             {1 - 4 * u});
+}
+
+TEST_CASE("a sum at the top of f16 may be kept in f32") {
+  const float small = 0.2406005859375F;
+  check_case({{"x", Format::f16, {65504, small}}}, "precision f16\nresult = (x[0] + x[1]) - x[0]",
+             {(65504 + small) - 65504});
+}
+
+TEST_CASE("an FP8 tensor core aligns a subnormal accumulator to the smallest normal exponent") {
+  check_case({{"a", Format::e4m3, {0}}, {"c", Format::f32, {0x1.8p-139}}},
+             "result = matmul(a[None], a[:, None], init=c, unit=tensor_core)", {0x1p-139});
+}
+
+TEST_CASE("a value that `allow` left unrounded may overflow a narrower working format") {
+  check_case({{"x", Format::f32, {1e5}}}, "t = allow(x, e4m3)\nprecision f16\nresult = abs(t)",
+             {inf}, Verdict::inconclusive);
+}
+
+TEST_CASE("a value that was kept wide may be converted after passing through a wider format") {
+  const std::vector<Input> x{{"x", Format::bf16, {1}}};
+  const std::string start = "precision bf16\nt = approximate(x, relative=0.005)\nprecision f32\n";
+  check_case(x, start + "result = sum(t, acc=bf16)", {1 + 0x1p-7});
+  check_case(x, start + "t = abs(t)\nprecision bf16\nresult = -t", {-1 - 0x1p-7});
+}
+
+TEST_CASE("a fast power may overflow where the exact one underflows") {
+  check_case({{"x", Format::f32, {1 + 2 * u, -1e18}}}, "math fast\nresult = x[0] ** x[1]", {inf},
+             Verdict::inconclusive);
+}
+
+TEST_CASE("a shared error is not lost where the slope of its reader underflows in f64") {
+  const Tensors inputs{{"x", Tensor::from_values(Format::f64, {2}, Values{1e250, 3e250})}};
+  for (const std::string reader : {"x / s", "x * rsqrt(s)"}) {
+    const std::string text =
+        "input x: f64[2]\nprecision f64\ns = shared(approximate(x[0], relative=1e-6))\n"
+        "output y: f64[2] = " +
+        reader;
+    CHECK(check_sound(Trial::of(text, inputs), 100).accepted == 100);
+  }
+}
+
 }  // namespace
 }  // namespace numoracle::soundness

@@ -33,7 +33,7 @@ Trial trial_of(const std::string& text, const Problem& problem, std::uint64_t se
   return trial;
 }
 
-// A miss, cut back to the first variable that shows one.
+// Describes a miss, cut back to the first variable that shows one.
 std::string smallest_miss(const Problem& problem, std::uint64_t seed, const Tensors& rejected) {
   for (const Variable& variable : problem.variables) {
     const Trial trial = trial_of(problem.text_up_to(variable), problem, seed);

@@ -22,7 +22,7 @@ std::string listing(const std::string& name, const Tensor& tensor) {
   return text + (tensor.size() > most ? " ...\n" : "\n");
 }
 
-// The lines of the operations, and of the inputs that they read.
+// Returns the lines of the operations, and of the inputs that they read.
 std::set<int> needed_lines(const ir::Program& program) {
   std::set<int> lines;
   for (const ir::Node& node : program.nodes) {

@@ -1,4 +1,4 @@
-// Many executions of one program against its regions.
+// Holds many executions of one program against its regions.
 #pragma once
 
 #include <cstdint>
@@ -25,13 +25,13 @@ struct Outcome {
   std::int64_t executions = 0;
   std::int64_t accepted = 0;
   oracle::Power power;
-  std::optional<Tensors> rejected;  // The first such outputs, which end the trial.
+  std::optional<Tensors> rejected;  // The first rejected outputs end the trial.
 };
 
 Outcome run(const Trial& trial, std::int64_t executions, std::uint64_t seed,
             Fault fault = Fault::none);
 
-// The lines and inputs that matter, the outputs, and the oracle's explanation.
+// Lists the lines and inputs that matter, the outputs, and the oracle's explanation.
 std::string describe(const Trial& trial, const Tensors& outputs);
 
 // Runs a trial, and fails the test if the oracle rejects any execution.

@@ -1,4 +1,4 @@
-// Conversions that a kernel must or may make, and values that it computes only once.
+// Bounds conversions that a kernel must or may make, and values that it computes only once.
 #include "calculus/casts.hpp"
 
 #include <algorithm>
@@ -165,7 +165,10 @@ Bounds bound_stored(const Call& call) {
   call.data.outputs[output].read(call.first, seen.span());
   const bool is_stored_as_is = call.step.never_wider && call.step.held == conversion.format;
   const Bounds sources = is_stored_as_is ? Bounds{seen, seen} : preimages(seen, conversion);
-  const auto formula = [](Interval x, Interval source) { return given_stored(x, source); };
+  const Step& store = call.steps.steps[call.steps.stores[output]];
+  const auto formula =
+      [limit = std::max(store.arithmetic.flush_below, call.step.arithmetic.flush_below)](
+          Interval x, Interval source) { return given_stored(x, source, limit); };
   Bounds result = map_intervals(formula, call.operands[0], sources);
   result.finite = all_finite(result);
   return result;

@@ -1,4 +1,4 @@
-// Sums of two, and the operations that pick a value without rounding it.
+// Bounds sums of two, and the operations that pick a value without rounding it.
 #include "calculus/elementwise.hpp"
 
 #include "oracle/rules/apply.hpp"

@@ -1,4 +1,4 @@
-// The math functions. To add one, define it in calculus/functions.hpp and add its row below.
+// Bounds the math functions. To add one, define it in calculus/functions.hpp and add its row below.
 #include "calculus/functions.hpp"
 
 #include <algorithm>

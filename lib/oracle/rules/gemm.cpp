@@ -11,9 +11,9 @@ namespace {
 // A slab of b stays in the first-level cache while the rows of a, in the second, stream past it.
 constexpr std::size_t slab_depth = 192;
 constexpr std::size_t slab_width = 16;
-constexpr std::size_t strip_width = 16 * slab_width;  // The slabs that are read from b together.
-constexpr std::size_t a_stride = slab_depth + 8;      // Keeps rows out of each other's cache sets.
-constexpr std::size_t row_group = 12;                 // Every block height divides this.
+constexpr std::size_t strip_width = 16 * slab_width;  // A strip's slabs are read from b together.
+constexpr std::size_t a_stride = slab_depth + 8;  // The padding keeps rows in different cache sets.
+constexpr std::size_t row_group = 12;             // Every block height divides this.
 
 std::size_t padded(std::size_t size, std::size_t multiple) {
   return (size + multiple - 1) / multiple * multiple;
@@ -54,7 +54,7 @@ void read_run(const Matrix& matrix, std::size_t start, std::size_t count, double
   }
 }
 
-// Where a slab's results go. `least` and `greatest` are null unless prefix sums are followed.
+// A slab's results go here. `least` and `greatest` are null unless prefix sums are followed.
 struct Results {
   double* sums;
   double* least;
@@ -124,7 +124,7 @@ bool has_wide_registers() {
 #endif
 }
 
-// The tallest block that fits in 32 registers of 8 lanes, or in 16 of 4.
+// Uses the tallest block that fits in 32 registers of 8 lanes, or in 16 of 4.
 void multiply_slab(const double* a, const double* b, std::size_t rows, std::size_t depth,
                    Results results) {
   if (results.least == nullptr) {
@@ -135,7 +135,7 @@ void multiply_slab(const double* a, const double* b, std::size_t rows, std::size
                               : multiply_slab<4, 2, true>(a, b, rows, depth, results);
 }
 
-// Rows `first` onward of one strip of b, as slabs one after another.
+// Reads rows `first` onward of one strip of b, as slabs one after another.
 void read_strip(const Matrix& b, Extents extents, std::size_t first, std::size_t depth,
                 std::size_t column, double* slabs) {
   const std::size_t width = std::min(strip_width, extents.columns - column);

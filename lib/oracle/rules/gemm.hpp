@@ -1,18 +1,20 @@
-// Products of f64 matrices, taken straight from intervals, and the range of their prefix sums.
+// Multiplies f64 matrices that are read straight from intervals, and finds the range of their
+// prefix sums.
 #pragma once
 
 #include "oracle/bounds.hpp"
 
 namespace numoracle::oracle::rules {
 
-// Which number stands for each interval of a matrix. One that is not finite counts as zero.
+// This says which number stands for each interval of a matrix. One that is not finite counts as
+// zero.
 struct Representative {
   enum class Kind { middle, radius, magnitude } kind = Kind::middle;
   double least = 0;  // A magnitude other than zero is raised to this.
 };
 
 struct Matrix {
-  const Bounds& intervals;  // Row-major.
+  const Bounds& intervals;  // They are in row-major order.
   Representative representative;
 };
 
@@ -25,7 +27,8 @@ struct Extents {
 
 Doubles multiply(const Matrix& a, const Matrix& b, Extents extents);
 
-// Also finds, for each result, the least and the greatest sum of its first k products, from k = 0.
+// This also finds, for each result, the least and the greatest sum of its first k products, from k
+// = 0.
 Doubles multiply(const Matrix& a, const Matrix& b, Extents extents, Bounds& prefix_range);
 
 }  // namespace numoracle::oracle::rules

@@ -1,4 +1,4 @@
-// Matrix products, on ordinary units or on tensor cores.
+// Bounds matrix products, on ordinary units or on tensor cores.
 #include "calculus/matmul.hpp"
 
 #include <algorithm>

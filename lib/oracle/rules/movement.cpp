@@ -1,4 +1,4 @@
-// Leaves, and the steps that move values without changing them.
+// Bounds the leaves, and the steps that move values without changing them.
 #include <algorithm>
 #include <numeric>
 

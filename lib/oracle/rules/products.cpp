@@ -1,4 +1,4 @@
-// Products in any association, reciprocals and powers.
+// Bounds products in any association, reciprocals and powers.
 #include "calculus/products.hpp"
 
 #include <algorithm>

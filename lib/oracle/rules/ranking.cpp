@@ -1,4 +1,4 @@
-// Maxima and choices of the largest elements, along rows. None of them rounds.
+// Bounds maxima and choices of the largest elements, along rows. None of them rounds.
 #include <algorithm>
 #include <numeric>
 
@@ -34,7 +34,7 @@ Bounds bound_cummax(const Call& call) {
   return result;
 }
 
-// Whether some values within the intervals make these indices the row's largest.
+// Tells whether some values within the intervals make these indices the row's largest.
 bool is_possible_choice(const Bounds& row, std::span<const double> indices, bool is_sorted) {
   std::vector<bool> is_chosen(row.size());
   double ceiling = infinity;  // No element still to come can be above this.
@@ -57,7 +57,8 @@ bool is_possible_choice(const Bounds& row, std::span<const double> indices, bool
   return true;
 }
 
-// The kernel's own choice if it is possible. Otherwise one that is, and so differs from it.
+// Keeps the kernel's own choice if it is possible. Otherwise it writes a possible one, which
+// differs from the kernel's.
 void judge_choice(const Bounds& row, std::span<double> indices, bool is_sorted) {
   if (is_possible_choice(row, indices, is_sorted)) {
     return;
@@ -68,7 +69,7 @@ void judge_choice(const Bounds& row, std::span<double> indices, bool is_sorted) 
   std::copy_n(order.begin(), indices.size(), indices.begin());
 }
 
-// For each place, the first and the last index that may take it.
+// Finds, for each place, the first and the last index that may take it.
 void bound_choices(const Bounds& row, Bounds places, bool is_sorted) {
   std::vector<double> lows(row.lo.data(), row.lo.data() + row.size());
   std::vector<double> highs(row.hi.data(), row.hi.data() + row.size());

@@ -16,9 +16,7 @@ NUMORACLE_VECTORISED [[gnu::flatten]] RowTotals add_up(const double* lo, const d
   double negative = 0;
   double magnitudes = 0;
   double nonzero = 0;
-  double quantum = infinity;
-#pragma omp simd reduction(+ : low, high, positive, negative, magnitudes, nonzero) \
-    reduction(min : quantum)
+#pragma omp simd reduction(+ : low, high, positive, negative, magnitudes, nonzero)
   for (std::size_t i = 0; i < size; ++i) {
     const RowTotals one = RowTotals::of({lo[i], hi[i]});
     low += one.exact.lo;
@@ -27,9 +25,17 @@ NUMORACLE_VECTORISED [[gnu::flatten]] RowTotals add_up(const double* lo, const d
     negative += one.negative;
     magnitudes += one.magnitudes;
     nonzero += one.nonzero;
-    quantum = smaller(quantum, one.quantum);
   }
-  return {{low, high}, positive, negative, magnitudes, nonzero, quantum};
+  return {{low, high}, positive, negative, magnitudes, nonzero};
+}
+
+NUMORACLE_VECTORISED [[gnu::flatten]] double least_quantum(const double* lo, const double* hi, std::size_t size) {
+  double quantum = infinity;
+#pragma omp simd reduction(min : quantum)
+  for (std::size_t i = 0; i < size; ++i) {
+    quantum = smaller(quantum, quantum_of({lo[i], hi[i]}));
+  }
+  return quantum;
 }
 
 NUMORACLE_VECTORISED [[gnu::flatten]] RowSquares add_squares(const double* lo, const double* hi,
@@ -37,14 +43,16 @@ NUMORACLE_VECTORISED [[gnu::flatten]] RowSquares add_squares(const double* lo, c
   double deviations = 0;
   double radii = 0;
   double magnitudes = 0;
-#pragma omp simd reduction(+ : deviations, radii, magnitudes)
+  double farthest = 0;
+#pragma omp simd reduction(+ : deviations, radii, magnitudes) reduction(max : farthest)
   for (std::size_t i = 0; i < size; ++i) {
     const RowSquares one = RowSquares::of({lo[i], hi[i]}, mean);
     deviations += one.deviations;
     radii += one.radii;
     magnitudes += one.magnitudes;
+    farthest = larger(farthest, one.farthest);
   }
-  return {deviations, radii, magnitudes};
+  return {deviations, radii, magnitudes, farthest};
 }
 
 NUMORACLE_VECTORISED [[gnu::flatten]] Interval find_greatest(const double* lo, const double* hi,
@@ -81,14 +89,25 @@ DeclaredArithmetic accumulator_of(const Call& call) {
 
 SumRule sum_rule_of(const Call& call) {
   const std::optional<std::int64_t> depth = call.node().accumulation().depth;
-  return {.accumulator = accumulator_of(call),
+  DeclaredArithmetic accumulator = accumulator_of(call);
+  // Any reduction may add with atomicAdd, which flushes f32 subnormals whatever the math mode. A
+  // narrower accumulator may be an f32 too.
+  const bool may_use_atomics = call.node().traits().category != ir::OpClass::scan;
+  if (may_use_atomics && info(accumulator.format).is_float && accumulator.format != Format::f64) {
+    accumulator.flush_below = smallest_normal(Format::f32);
+  }
+  return {.accumulator = accumulator,
           .most_depth = depth ? static_cast<double>(*depth) : infinity,
           .deviations = call.steps.deviations,
           .late_divisor = call.step.late_divisor};
 }
 
 RowTotals totals_of(const Bounds& row) {
-  return add_up(row.lo.data(), row.hi.data(), row.size());
+  RowTotals totals = add_up(row.lo.data(), row.hi.data(), row.size());
+  // The quantum has a pass of its own, which one term that is not a known number spares.
+  const bool is_settled = row.size() > 0 && quantum_of(row[0]) == 0;
+  totals.quantum = is_settled ? 0 : least_quantum(row.lo.data(), row.hi.data(), row.size());
+  return totals;
 }
 
 RowSquares squares_of(const Bounds& row, const RowTotals& totals) {

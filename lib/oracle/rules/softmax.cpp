@@ -1,4 +1,4 @@
-// softmax and logsumexp along rows.
+// Bounds softmax and logsumexp along rows.
 #include "calculus/softmax.hpp"
 
 #include <algorithm>
@@ -25,9 +25,12 @@ NUMORACLE_VECTORISED [[gnu::flatten]] Interval add_drifts(const ExponentialSumRu
 }
 
 ExponentialSumRule exponential_sum_rule_of(const Call& call) {
-  return {call.step.arithmetic, sum_rule_of(call),
+  return {call.step.arithmetic,
+          sum_rule_of(call),
           exponential_bound(call.step.arithmetic, call.profile()),
-          static_cast<double>(call.step.row), call.step.is_running};
+          static_cast<double>(call.step.row),
+          call.step.is_running,
+          call.node().as<ir::Fold>().contracted};
 }
 
 // Gives what a whole row yields if it is not ordinary, and otherwise zero.

@@ -1,4 +1,4 @@
-// Sums, running sums and variances along rows.
+// Bounds sums, running sums and variances along rows.
 #include <optional>
 
 #include "oracle/form.hpp"
@@ -22,10 +22,11 @@ RunningMeanRule running_mean_rule_of(const Call& call) {
   const DeclaredArithmetic accumulator = accumulator_of(call);
   const double division =
       reciprocal_error(accumulator.unit > working.unit ? accumulator : working, call.profile());
-  return {sum_rule_of(call), working, division, static_cast<double>(call.step.row)};
+  return {sum_rule_of(call), working, division, static_cast<double>(call.step.row),
+          call.node().as<ir::Fold>().lopsided};
 }
 
-// The rows of a step that is a sum, or that is n times a running mean.
+// This bounds the rows of a step that is a sum, or that is n times a running mean.
 class RowSums {
  public:
   explicit RowSums(const Call& call) : origin_(call.origin()), rule_(sum_rule_of(call)) {
@@ -53,7 +54,8 @@ class RowSums {
     if (!totals.are_finite()) {
       return infinity;
     }
-    return running_ ? running_->error(totals) : sum_error(rule_, row, totals);
+    return running_ ? running_->error(totals, squares_of(row, totals))
+                    : sum_error(rule_, row, totals);
   }
 
   Origin origin_;

@@ -18,7 +18,7 @@ using ir::NodeId;
 using ir::Op;
 using ir::Program;
 
-// One lane's copy of a node.
+// This is one lane's copy of a node.
 using Elements = std::vector<Addend>;
 
 struct Factor {
@@ -26,8 +26,12 @@ struct Factor {
   bool divides;
 };
 
-// The position in an operand of shape `from` that position `index` of `to` is broadcast from.
+// Returns the position in an operand of shape `from` that position `index` of `to` is broadcast
+// from.
 std::int64_t source_of(std::int64_t index, const Shape& to, const Shape& from) {
+  if (std::ranges::equal(to, from)) {
+    return index;
+  }
   std::int64_t position = 0;
   std::int64_t stride = 1;
   for (std::size_t back = 1; back <= from.size(); ++back) {
@@ -38,6 +42,13 @@ std::int64_t source_of(std::int64_t index, const Shape& to, const Shape& from) {
   }
   return position;
 }
+
+// How an operation in the working format takes an operand.
+enum class Reception {
+  fusable,  // It may be a product in the same format, which an addition may contract.
+  plain,
+  narrowed,  // It was made in a format that the working one does not hold.
+};
 
 // A kernel's threads are modelled as a few lanes. Each computes its own copy of every reduction and
 // of all that follows from one. Element i of a tensor belongs to lane i % lanes, and takes what is
@@ -59,6 +70,7 @@ class Executor {
       const bool takes_f64 = std::ranges::any_of(
           node.operands, [&](NodeId id) { return stored_format(id) == Format::f64; });
       machine_.enter(node, takes_f64);
+      receptions_.assign(values_.size(), std::nullopt);
       std::vector<Elements> copies(differs_by_lane(node) ? lanes_ : 1);
       for (lane_ = 0; lane_ < std::ssize(copies); ++lane_) {
         copies[lane_] = compute(node);
@@ -88,27 +100,38 @@ class Executor {
   }
 
   const Addend& copy_of(NodeId id, std::int64_t index, std::int64_t lane) const {
-    return values_[id][lane % std::ssize(values_[id])][index];
+    const std::vector<Elements>& copies = values_[id];
+    return copies[copies.size() == 1 ? 0 : lane % lanes_][index];
   }
 
   const Addend& owned(NodeId id, std::int64_t index) const { return copy_of(id, index, index); }
 
-  // A value as an operation in the working format receives it.
-  Addend received(NodeId id, Addend value) {
+  Reception reception_of(NodeId id) const {
     const Node& source = node_of(id);
     const Format made = source.op == Op::cast ? source.conversion().format : source.precision;
-    if (!holds(machine_.format(), made) || is_moved(source.op)) {
-      return holds_all_sources(id) ? Addend{value.value} : Addend{machine_.narrow(value.value)};
+    if (!holds_all_sources(id)) {
+      return Reception::narrowed;
     }
-    value.is_product = value.is_product && made == machine_.format();
-    return value;
+    return made == machine_.format() ? Reception::fusable : Reception::plain;
+  }
+
+  // Gives a value of node `id` as an operation in the working format receives it.
+  Addend received(NodeId id, const Addend& value) {
+    std::optional<Reception>& reception = receptions_[id];
+    if (!reception) {
+      reception = reception_of(id);
+    }
+    if (reception == Reception::fusable) {
+      return value;
+    }
+    return {reception == Reception::narrowed ? machine_.narrow(value.value) : value.value};
   }
 
   static bool is_moved(Op op) {
     return traits_of(op).category == ir::OpClass::movement || op == Op::shared || op == Op::stored;
   }
 
-  // Whether a value was made for the working format, looking through what only moves it.
+  // Tells whether a value was made for the working format, looking through what only moves it.
   bool holds_all_sources(NodeId id) const {
     const Node& node = node_of(id);
     if (node.op == Op::gather || node.op == Op::take) {
@@ -122,13 +145,13 @@ class Executor {
                  node.op == Op::cast ? node.conversion().format : node.precision);
   }
 
-  // Operand `which` of a node, for that node's element `index`.
+  // Returns operand `which` of a node, for that node's element `index`.
   Addend operand(const Node& node, int which, std::int64_t index) {
     const NodeId id = node.operands[which];
     return received(id, copy_of(id, source_of(index, node.shape, node_of(id).shape), lane_));
   }
 
-  // The result of an operation whose elements are computed one by one, by a member of this class.
+  // Computes an operation's elements one by one, with a member of this class.
   template <typename Element>
   Elements each(const Node& node, Element element) {
     Elements result(element_count(node.shape));
@@ -141,7 +164,7 @@ class Executor {
   Elements compute(const Node& node) {
     switch (node.op) {
       case Op::input:
-        return each(node, &Executor::input);
+        return input(node);
       case Op::constant:
         return each(node, &Executor::constant);
       case Op::arange:
@@ -183,7 +206,7 @@ class Executor {
       case Op::sum:
         return along_axis(node, line_sum);
       case Op::mean:
-        return along_axis(node, has_variance(node) ? line_mean_beside_variance : line_mean);
+        return along_axis(node, may_be_running(node) ? line_mean_beside_variance : line_mean);
       case Op::var:
         return along_axis(node, line_variance);
       case Op::amax:
@@ -216,9 +239,13 @@ class Executor {
     return {};
   }
 
-  double input(const Node& node, std::int64_t i) const {
+  Elements input(const Node& node) const {
     const ir::Port& port = program_.inputs[node.as<ir::PortIndex>().index];
-    return port.value ? *port.value : inputs_.at(port.name).at(i);
+    const std::vector<double> numbers =
+        port.value ? std::vector{*port.value} : inputs_.at(port.name).values();
+    Elements result(numbers.size());
+    std::ranges::transform(numbers, result.begin(), [](double x) { return Addend{x}; });
+    return result;
   }
 
   double constant(const Node& node, std::int64_t /*i*/) {
@@ -257,8 +284,8 @@ class Executor {
 
   double sum_of_two(const Node& node, std::int64_t i) {
     const auto [a, b, none] = operands(node, i);
-    return machine_.add(a,
-                        node.op == Op::add ? b : Addend{-b.value, b.is_product, -b.left, b.right});
+    return machine_.add(
+        a, node.op == Op::add ? b : Addend{-b.value, b.is_product, -b.left, b.right, b.flushes});
   }
 
   double fused(const Node& node, std::int64_t i) {
@@ -286,20 +313,23 @@ class Executor {
     const double base = operand(node, 0, i).value;
     const double exponent = operand(node, 1, i).value;
     const bool is_written = node_of(node.operands[1]).op == Op::constant;
-    if (is_written && exponent >= 2 && exponent <= 8 && exponent == std::floor(exponent) &&
-        random_.chance(0.5)) {
-      return multiplied(std::vector<Factor>(static_cast<int>(exponent), {base, false}), true).value;
+    if (!is_written || exponent < 2 || exponent > 8 || exponent != std::floor(exponent)) {
+      return machine_.power(base, exponent);
     }
-    return machine_.power(base, exponent);
+    if (random_.chance(0.5)) {
+      return machine_.precise_power(base, exponent);
+    }
+    factors_.assign(static_cast<int>(exponent), {base, false});
+    return multiplied(factors_, true).value;
   }
 
   // Products.
 
   Addend chain(const Node& node, std::int64_t i) {
     const bool reassociates = random_.chance(reassociation_rate_);
-    std::vector<Factor> factors;
-    add_factors(node, i, reassociates, factors);
-    return multiplied(std::move(factors), reassociates);
+    factors_.clear();
+    add_factors(node, i, reassociates, factors_);
+    return multiplied(factors_, reassociates);
   }
 
   // A divisor stays whole.
@@ -325,7 +355,8 @@ class Executor {
     }
   }
 
-  Addend multiplied(std::vector<Factor> factors, bool any_order) {
+  // This uses up `factors`.
+  Addend multiplied(std::vector<Factor>& factors, bool any_order) {
     Addend result;
     while (factors.size() > 1) {
       if (any_order) {
@@ -356,10 +387,12 @@ class Executor {
     return element_count({shape.begin() + axis + 1, shape.end()});
   }
 
-  bool has_variance(const Node& mean) const {
-    return std::ranges::any_of(program_.nodes, [&](const Node& other) {
-      return other.op == Op::var && other.operands == mean.operands && other.axis() == mean.axis();
-    });
+  bool may_be_running(const Node& mean) const {
+    return mean.as<ir::Fold>().lopsided ||
+           std::ranges::any_of(program_.nodes, [&](const Node& other) {
+             return other.op == Op::var && other.operands == mean.operands &&
+                    other.axis() == mean.axis();
+           });
   }
 
   Elements along_axis(const Node& node, LineOperation* operation) {
@@ -370,6 +403,7 @@ class Executor {
     Elements result(element_count(node.shape));
     for (std::int64_t i = 0; i < std::ssize(result) / kept; ++i) {
       Line line;
+      line.reserve(length);
       for (std::int64_t k = 0; k < length; ++k) {
         line.push_back(received(id, owned(id, (i / inner * length + k) * inner + i % inner)));
       }
@@ -403,6 +437,7 @@ class Executor {
     const std::int64_t row = (matrix_of(left) * rows + i / columns % rows) * depth;
     const std::int64_t column = matrix_of(right) * depth * columns + i % columns;
     Line products;
+    products.reserve(depth + 1);
     for (std::int64_t k = 0; k < depth; ++k) {
       const double a = received(left, owned(left, row + k)).value;
       const double b = received(right, owned(right, column + k * columns)).value;
@@ -436,7 +471,7 @@ class Executor {
     return owned(table, row * inner + i % inner).value;
   }
 
-  // Place `k` of the line of `from` that matches the line of the node's element `i`.
+  // Returns place `k` of the line of `from` that matches the line of the node's element `i`.
   double on_same_line(const Node& node, std::int64_t i, NodeId from, std::int64_t k) const {
     const std::int64_t inner = inner_size(node.shape, node.axis());
     const std::int64_t outer = i / inner / node.shape[node.axis()];
@@ -465,6 +500,9 @@ class Executor {
   double reassociation_rate_ = 0;
   std::int64_t lane_ = 0;
   std::vector<std::vector<Elements>> values_;
+  // These two only save time.
+  std::vector<std::optional<Reception>> receptions_;
+  std::vector<Factor> factors_;
 };
 
 }  // namespace

@@ -58,14 +58,13 @@ double Machine::direction() {
 }
 
 bool Machine::may_flush() const {
-  return fault == Fault::flush_without_fast_math ||
-         (math_ == Math::fast && profile_.fast_math_flushes && format_ != Format::f64);
+  const bool is_granted = is_atomic_ || (math_ == Math::fast && profile_.fast_math_flushes);
+  return fault == Fault::flush_without_fast_math || (is_granted && format_ != Format::f64);
 }
 
-double Machine::read(double operand) {
-  return std::abs(operand) < 0x1p-126 && may_flush() && random.chance(flush_rate_)
-             ? flushed(operand)
-             : operand;
+double Machine::read(double operand, bool flushes) {
+  return flushes && std::abs(operand) < 0x1p-126 && random.chance(flush_rate_) ? flushed(operand)
+                                                                               : operand;
 }
 
 double Machine::round(double exact) {
@@ -100,9 +99,15 @@ double Machine::literal(double exact) {
 double Machine::add(const Addend& a, const Addend& b) {
   if ((a.is_product || b.is_product) && random.chance(fuse_rate_)) {
     const bool first = a.is_product && (!b.is_product || random.chance(0.5));
-    return first ? fma(a.left, a.right, b.value) : fma(b.left, b.right, a.value);
+    return first ? contracted(a, b.value) : contracted(b, a.value);
   }
   return add(a.value, b.value);
+}
+
+double Machine::contracted(const Addend& product, double other) {
+  const double left = read(product.left, product.flushes);
+  const double right = read(product.right, product.flushes);
+  return round(std::fma(left, right, read(other)));
 }
 
 double Machine::fma(double a, double b, double c) {
@@ -111,7 +116,7 @@ double Machine::fma(double a, double b, double c) {
   return round(std::fma(a, b, read(c)));
 }
 
-// The value of the library's format that is farthest from `real` and within the listed error.
+// Returns the value of the library's format that is farthest from `real` within the listed error.
 double Machine::at_limit(std::string_view function, double x, double real) {
   if (format_ == Format::f64 || !std::isfinite(real) || !std::isfinite(x)) {
     return round(real);
@@ -158,10 +163,21 @@ double Machine::divide(double a, double b) {
   return random.chance(0.5) ? quotient(a, b) : multiply(a, reciprocal(b));
 }
 
-double Machine::power(double base, double exponent) {
+// CUDA documents the results of `pow` on infinities and NaN as exact values.
+double Machine::precise_power(double base, double exponent) {
   base = read(base);
   exponent = read(exponent);
-  return at_limit("power", base, std::pow(base, exponent));
+  const double real = std::pow(base, exponent);
+  return std::isfinite(exponent) ? at_limit("power", base, real) : real;
+}
+
+// A fast kernel must still give the result of `pow` for a finite base that has no logarithm.
+double Machine::power(double base, double exponent) {
+  const bool is_special = !std::isfinite(base) || !std::isfinite(exponent);
+  if (math_ == Math::fast && (is_special || base >= 0x1p-126) && random.chance(0.5)) {
+    return exp2(multiply(exponent, call(Function::log2, base)));
+  }
+  return precise_power(base, exponent);
 }
 
 double Machine::exp2(double x) {

@@ -47,12 +47,14 @@ void reorder(Random& random, Line& line) {
   }
 }
 
-// A tree over consecutive items, with no leaf more than `depth` merges from the root.
+// This is a tree over consecutive items, with no leaf more than `depth` merges from the root.
 class Tree {
  public:
-  Tree(Machine& machine, const Node& node)
+  // A mirrored chain takes each item from the left, which makes every merge of means lopsided.
+  Tree(Machine& machine, const Node& node, bool must_balance = false)
       : random_(machine.random),
-        form_(random_.pick({Form::chain, Form::chain, Form::balanced, Form::any})),
+        form_(random_.pick({Form::chain, Form::chain, Form::balanced, Form::any, Form::peeled,
+                            must_balance ? Form::peeled : Form::mirrored})),
         depth_(node.accumulation().depth && machine.fault != Fault::depth_ignored
                    ? *node.accumulation().depth
                    : unlimited) {}
@@ -63,7 +65,7 @@ class Tree {
   }
 
  private:
-  enum class Form { chain, balanced, any };
+  enum class Form { chain, balanced, any, peeled, mirrored };
   static constexpr std::int64_t unlimited = std::int64_t{1} << 40;
 
   template <typename Item, typename Merge>
@@ -77,6 +79,11 @@ class Tree {
     std::int64_t split = form_ == Form::chain ? most : (count + 1) / 2;
     if (form_ == Form::any) {
       split = random_.between(count - most, most);
+    } else if (form_ == Form::mirrored || form_ == Form::peeled) {
+      split = count - most;
+    }
+    if (form_ == Form::peeled) {
+      form_ = random_.pick({Form::chain, Form::balanced});
     }
     const Item left = fold(items.first(split), depth - 1, merge);
     return merge(left, fold(items.subspan(split), depth - 1, merge));
@@ -105,7 +112,11 @@ double sum_in_order(Machine& machine, const Node& node, Line line) {
       term = narrows ? Addend{machine.narrow(term.value)} : term;
     }
     const auto add = [&](const Addend& a, const Addend& b) { return Addend{machine.add(a, b)}; };
-    return Tree(machine, node).fold(line, add).value;
+    // The total of atomic additions starts at zero, so even a lone term passes through one.
+    machine.set_atomic(node.op != Op::cumsum && machine.random.chance(0.3));
+    const double total = machine.read(Tree(machine, node).fold(line, add).value);
+    machine.set_atomic(false);
+    return total;
   });
 }
 
@@ -123,10 +134,10 @@ double average(Machine& machine, const Node& node, double total, std::size_t cou
 struct Moments {
   double count = 1;
   double mean = 0;
-  double squares = 0;  // The sum of squared distances from the mean.
+  double squares = 0;  // This is the sum of squared distances from the mean.
 };
 
-// Welford's update for one more element, and Chan's formula for two groups.
+// Uses Welford's update for one more element, or Chan's formula for two groups.
 Moments merge(Machine& machine, const Moments& a, const Moments& b) {
   const double count = a.count + b.count;
   const double delta = machine.add(b.mean, -a.mean);
@@ -150,8 +161,9 @@ Moments running_moments(Machine& machine, const Node& node, Line line) {
   }
   Moments result;
   accumulating(machine, node, [&] {
-    result =
-        Tree(machine, node).fold(leaves, [&](auto& a, auto b) { return merge(machine, a, b); });
+    result = Tree(machine, node, !node.as<ir::Fold>().lopsided).fold(leaves, [&](auto& a, auto b) {
+      return merge(machine, a, b);
+    });
     return 0.0;
   });
   return result;
@@ -183,7 +195,7 @@ double largest(Machine& machine, const Line& line, double sign) {
   return sign * result;
 }
 
-// The sum of e^(x - peak) over a line, and the terms of that sum.
+// Computes the sum of e^(x - peak) over a line, and the terms of that sum.
 class Exponentials {
  public:
   Exponentials(Machine& machine, const Node& node, const Line& line)
@@ -244,8 +256,9 @@ class Exponentials {
       leaves.push_back({term.value, 1, true});
     }
     const auto rescaled = [&](const Partial& part, double peak) {
-      // A total whose peak stays is rescaled by e^0, with no folded product.
-      const bool stays = part.peak == peak && !part.is_leaf && std::isfinite(peak);
+      // Unless the reference grants more, a total whose peak stays is rescaled by e^0, unfolded.
+      const bool stays = part.peak == peak && !part.is_leaf && std::isfinite(peak) &&
+                         !node.as<ir::Fold>().contracted;
       const double factor = stays ? machine_.exp_either_way(0) : weight(part.peak, peak);
       return part.is_leaf ? Addend{factor} : machine_.product(part.total, factor);
     };
@@ -267,7 +280,8 @@ double truncated(double value, int last_exponent) {
   return std::ldexp(std::trunc(std::ldexp(value, -last_exponent)), last_exponent);
 }
 
-// One tensor-core instruction. A product's exponent is the sum of its factors', not renormalised.
+// Runs one tensor-core instruction. A product's exponent is the sum of its factors' exponents, and
+// is not renormalised.
 double tensor_core_step(const oracle::TensorCore& core, Format operands, Format accumulator,
                         std::span<const Addend> products, double start) {
   const auto exponent = [](double x, Format format) {
@@ -296,7 +310,7 @@ double tensor_core_step(const oracle::TensorCore& core, Format operands, Format 
   return truncated(total, exponent(total, Format::f32) - core.result_bits + 1);
 }
 
-// Split-K: runs of instructions over consecutive products, whose results are then added.
+// As in split-K, runs of instructions cover consecutive products, and their results are then added.
 double on_tensor_cores(Machine& machine, const Node& node, Line products,
                        std::optional<double> init, Format operands) {
   Random& random = machine.random;

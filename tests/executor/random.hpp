@@ -1,4 +1,4 @@
-// Seeded choices, the same with every standard library (SplitMix64).
+// Makes seeded choices that are the same with every standard library (SplitMix64).
 #pragma once
 
 #include <cstdint>
@@ -23,12 +23,12 @@ class Random {
   bool chance(double probability) { return uniform() < probability; }
   double sign() { return chance(0.5) ? 1 : -1; }
 
-  // Both ends included.
+  // Both ends are included.
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(next() % (high - low + 1));
   }
 
-  // Bell-shaped, with a variance of 1.
+  // The distribution is bell-shaped, with a variance of 1.
   double bell() {
     double total = -1.5;
     for (int i = 0; i < 3; ++i) {

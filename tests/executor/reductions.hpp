@@ -1,4 +1,4 @@
-// Reductions, scans and dot products, each in a randomly chosen legal order and form.
+// Computes reductions, scans and dot products, each in a randomly chosen legal order and form.
 #pragma once
 
 #include <optional>
@@ -15,10 +15,10 @@ using LineOperation = std::vector<double>(Machine& machine, const ir::Node& node
 
 LineOperation line_sum, line_variance, line_maximum, line_minimum, softmax_family, top_indices;
 LineOperation line_mean;
-// The mean of a line whose variance is wanted too, which may be Welford's running one.
+// Where a line's variance is wanted too, its mean may be Welford's running one.
 LineOperation line_mean_beside_variance;
 
-// The scan in which each element is a reduction of the line so far, in an order of its own.
+// In this scan, each element is a reduction of the line so far, in an order of its own.
 template <LineOperation reduce>
 std::vector<double> each_prefix(Machine& machine, const ir::Node& node, const Line& line) {
   std::vector<double> results;
@@ -28,7 +28,7 @@ std::vector<double> each_prefix(Machine& machine, const ir::Node& node, const Li
   return results;
 }
 
-// One element of a matmul. `operands` is the format that tensor cores would take them in.
+// Computes one element of a matmul. Tensor cores would take the factors in the format `operands`.
 double dot(Machine& machine, const ir::Node& node, Line products, std::optional<double> init,
            Format operands);
 
