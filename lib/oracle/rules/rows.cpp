@@ -29,7 +29,8 @@ NUMORACLE_VECTORISED [[gnu::flatten]] RowTotals add_up(const double* lo, const d
   return {{low, high}, positive, negative, magnitudes, nonzero};
 }
 
-NUMORACLE_VECTORISED [[gnu::flatten]] double least_quantum(const double* lo, const double* hi, std::size_t size) {
+NUMORACLE_VECTORISED [[gnu::flatten]] double least_quantum(const double* lo, const double* hi,
+                                                           std::size_t size) {
   double quantum = infinity;
 #pragma omp simd reduction(min : quantum)
   for (std::size_t i = 0; i < size; ++i) {

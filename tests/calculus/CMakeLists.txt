@@ -1,0 +1,1 @@
+numoracle_test(calculus numoracle::compile numoracle::emulator numoracle::oracle)
