@@ -17,13 +17,13 @@ edit::OperatorNames known_operators();
 
 struct TemplateParameter {
   std::string name;
-  std::string type;  // Of a value; empty for a type.
+  std::string type;  // It is empty for a type parameter.
   bool has_default = false;
 };
 
 struct KernelDeclaration {
-  std::string name;  // With its namespaces.
-  std::string text;  // Its definition, on one line.
+  std::string name;  // It includes the namespaces.
+  std::string text;  // This is the kernel's definition, on one line.
   std::vector<TemplateParameter> template_parameters;
 };
 

@@ -1,4 +1,4 @@
-// A first kernel.json and reference for a kernel, guessed from its signature.
+// Guesses a first kernel.json and reference for a kernel from its signature.
 #pragma once
 
 #include <string>
@@ -8,8 +8,8 @@ namespace numoracle::mutators {
 
 struct DraftRequest {
   std::string source;
-  std::string folder;  // Where the files will lie.
-  std::string kernel;  // A name, with or without template arguments; empty for the first kernel.
+  std::string folder;  // The files will be written here.
+  std::string kernel;  // It may have template arguments. If empty, it means the first kernel.
   std::vector<std::string> include_folders;
   std::vector<std::string> defines;
 };

@@ -1,4 +1,4 @@
-// The CUDA headers in prelude/, which are built into the program.
+// Gives the CUDA headers in prelude/, which are built into the program.
 #pragma once
 
 #include <string_view>

@@ -1,4 +1,4 @@
-// All that libclang tells of a request. clang/ provides it, and nothing else touches libclang.
+// Holds all that libclang tells of a request. Only the folder clang/ touches libclang.
 #pragma once
 
 #include <deque>
@@ -15,9 +15,10 @@ struct Reading {
   std::deque<SourceFile> files;  // The main file is the first.
   std::deque<Function> functions;
   compile::Unit unit;
+  compile::Dependencies dependencies;
   std::vector<compile::Signature> signatures;
-  std::vector<std::string> warnings;         // Of lost sites.
-  std::vector<std::string> missing_headers;  // Warnings too.
+  std::vector<std::string> warnings;         // They tell of lost sites.
+  std::vector<std::string> missing_headers;  // These are warnings too.
 };
 
 void read_kernels(const compile::AnalysisRequest& request, Reading& reading);

@@ -16,8 +16,7 @@ compile::Build build_probes(const ProbeSource& source, int architecture) {
   const compile::Unit unit{
       .main_file = source.file,
       .sources = {{source.file, std::string(file->contents) + source.appended}},
-      .flags = source.flags,
-      .architecture = architecture,
+      .target = {architecture, source.suffix},
       .kernels = source.kernels};
   compile::Build build = compile::Compiler().build(unit, std::vector<edit::Edit>(1)).front();
   if (!build.compiled) {

@@ -14,7 +14,7 @@ struct ProbeSource {
   std::string file;  // It is in probes/.
   std::string appended;
   std::vector<std::string> kernels;
-  std::vector<std::string> flags;
+  ptx::Target::Suffix suffix = ptx::Target::Suffix::none;
 };
 
 // These two throw EnvironmentError, since a probe that fails is no fault of the user's.

@@ -147,7 +147,7 @@ std::vector<TensorCoreMeasurement> measure_tensor_cores(device::Device& device,
   std::vector<TensorCoreMeasurement> measurements = instructions_of(architecture);
   ProbeSource source{.file = "tensor_cores.cu"};
   if (architecture == 90) {
-    source.flags = {"-arch=sm_90a"};
+    source.suffix = ptx::Target::Suffix::specific;
   }
   for (const TensorCoreMeasurement& measurement : measurements) {
     source.kernels.push_back(

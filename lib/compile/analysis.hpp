@@ -1,9 +1,10 @@
-// What a campaign asks about a kernel's source, and the answer. `mutators` does the work.
+// Defines what a campaign asks about a kernel's source, and the answer. `mutators` does the work.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "compile/dependencies.hpp"
 #include "compile/signature.hpp"
 #include "compile/unit.hpp"
 #include "edit/raw_edits.hpp"
@@ -12,21 +13,23 @@
 namespace numoracle::compile {
 
 struct AnalysisRequest {
-  std::string subject;  // Such as "rms_norm.bf16". Every id starts with it.
+  std::string subject;  // Every id starts with this name, such as "rms_norm.bf16".
   std::string source;   // The path of the main file.
   std::string root;     // The folder to which the keys of Unit::sources are relative.
   std::vector<std::string> include_folders;
-  std::vector<std::string> pre_included;  // Paths, or names to look up in the include folders.
+  std::vector<std::string> pre_included;  // Each is a path, or a name to look up in the folders.
   std::vector<std::string> defines;
   std::vector<std::string> flags;
-  int architecture = 80;
+  ptx::Target target{80};
+  std::vector<Gencode> gencodes;
   std::vector<std::string> kernels;
   ir::PlanFacts plan;
 };
 
 struct Analysis {
   Unit unit;
-  std::vector<Signature> signatures;  // One for each kernel.
+  Dependencies dependencies;
+  std::vector<Signature> signatures;  // There is one for each kernel.
   edit::RawEdits raw;
   std::vector<std::string> warnings;  // There is one for each header that was not found.
 };

@@ -5,13 +5,14 @@
 #include <algorithm>
 
 #include "compile/flags.hpp"
+#include "ptx/contraction.hpp"
 #include "ptx/outline.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::compile {
 namespace {
 
-// Past these, a larger batch is no faster for each copy and only takes more memory.
+// Past these limits, a larger batch is no faster for each copy and only takes more memory.
 constexpr std::size_t max_copies = 48;
 constexpr std::size_t max_batch_bytes = std::size_t{16} << 20;
 
@@ -26,9 +27,10 @@ std::string in_quotes(const std::string& name) {
 
 }  // namespace
 
-Batcher::Batcher(const Unit& unit, Backend& backend)
+Batcher::Batcher(const Unit& unit, Backend& backend, Dependencies* dependencies)
     : unit_(unit),
       backend_(backend),
+      dependencies_(dependencies),
       source_(unit),
       header_(source_.header(!backend.has_standard_library())) {}
 
@@ -41,14 +43,13 @@ std::size_t Batcher::capacity() const {
 }
 
 Build Batcher::build_alone(const edit::Edit& edit, bool with_lines) const {
-  Translation translation{.header = header_,
-                          .body = source_.copy(edit, 0, Scope::global),
-                          .options = device_options(unit_, edit.flags),
-                          .header_recurs = !with_lines && edit.flags.empty()};
+  Translation translation = start(edit.flags, Scope::global);
+  translation.body = source_.copy(edit, 0, Scope::global);
+  translation.header_recurs = !with_lines && edit.flags.empty();
   if (with_lines) {
     translation.options.emplace_back("-lineinfo");
   }
-  BatchResult result = translate(translation, 1);
+  BatchResult result = translate(translation, edit.flags, 1);
   if (result.builds.empty()) {
     return {.log = std::move(result.log)};
   }
@@ -60,24 +61,52 @@ Build Batcher::build_alone(const edit::Edit& edit, bool with_lines) const {
 }
 
 BatchResult Batcher::build_together(std::span<const edit::Edit* const> edits) const {
-  Translation translation{.header = header_,
-                          .options = device_options(unit_, edits.front()->flags),
-                          .header_recurs = true};
+  Translation translation = start(edits.front()->flags, Scope::own_namespace);
+  translation.header_recurs = true;
   for (std::size_t index = 0; index < edits.size(); ++index) {
     translation.body += source_.copy(*edits[index], index, Scope::own_namespace);
   }
-  return translate(translation, edits.size());
+  return translate(translation, edits.front()->flags, edits.size());
 }
 
-BatchResult Batcher::translate(const Translation& translation, std::size_t copies) const {
-  const Translated translated = backend_.translate(translation);
-  BatchResult result;
+BatchResult Batcher::build_file(const std::string& text, const std::vector<std::string>& folders) const {
+  std::vector<std::string> options = device_options(unit_, {});
+  options.emplace_back("-lineinfo");  // The original is built so too.
+  return translate({.header = source_.least_header(),
+                    .body = text + source_.kernel_addresses(0),
+                    .options = std::move(options),
+                    .include_folders = folders,
+                    .torch_stands_in = false,
+                    .dependencies = dependencies_},
+                   {}, 1);
+}
+
+std::string Batcher::digest_of_headers() const {
+  Translation translation = start({}, Scope::global);
+  translation.body = source_.copy({}, 0, Scope::global);
+  return backend_.digest_of_headers(translation);
+}
+
+Translation Batcher::start(const std::vector<std::string>& edit_flags, Scope scope) const {
+  return {.header = source_.stays_whole(scope) ? source_.least_header() : header_,
+          .options = device_options(unit_, edit_flags),
+          .include_folders = unit_.fidelity.include_folders,
+.dependencies = dependencies_};
+}
+
+BatchResult Batcher::translate(const Translation& translation,
+                               const std::vector<std::string>& edit_flags, std::size_t copies) const {
+  Translated translated = backend_.translate(translation);
+  BatchResult result{.missing_header = translated.missing_header};
   if (!translated.compiled) {
     result.log = readable_log(translated.log);
     for (auto tag = find_tag(translated.log); tag; tag = find_tag(translated.log, tag->end)) {
       result.blamed.insert(std::min(tag->copy, copies - 1));
     }
     return result;
+  }
+  if (!assembler_may_contract(unit_, edit_flags)) {
+    translated.ptx = ptx::without_contraction(translated.ptx);
   }
   const ptx::Outline module(translated.ptx);
   for (std::size_t copy = 0; copy < copies; ++copy) {

@@ -1,4 +1,4 @@
-// One call of a compiler on copies of a unit, and what can be read from its output.
+// Makes one call of a compiler on copies of a unit, and takes its output apart.
 #pragma once
 
 #include <set>
@@ -13,14 +13,16 @@
 namespace numoracle::compile {
 
 struct BatchResult {
-  std::vector<Build> builds;     // One for each edit, or none if there was an error.
-  std::string log;               // At the user's files and lines.
+  std::vector<Build> builds;     // There is one for each edit, or none after an error.
+  std::string log;               // It names the user's files and lines.
   std::set<std::size_t> blamed;  // The edits that the log names.
+  std::optional<std::string> missing_header;
 };
 
 class Batcher {
  public:
-  Batcher(const Unit& unit, Backend& backend);
+  // If there are dependencies, nvcc adds to them each file that it reads.
+  Batcher(const Unit& unit, Backend& backend, Dependencies* dependencies = nullptr);
 
   // Compiles at global scope, as the user does.
   Build build_alone(const edit::Edit& edit, bool with_lines) const;
@@ -28,16 +30,23 @@ class Batcher {
   // Compiles each in a namespace. The edits must add the same flags.
   BatchResult build_together(std::span<const edit::Edit* const> edits) const;
 
+  // Compiles the unit's kernels out of `text`, in place of its sources, with no stand-ins.
+  BatchResult build_file(const std::string& text, const std::vector<std::string>& folders) const;
+
+  std::string digest_of_headers() const;
+
   // How many copies one call should take.
   std::size_t capacity() const;
 
  private:
-  BatchResult translate(const Translation& translation, std::size_t copies) const;
+  Translation start(const std::vector<std::string>& edit_flags, Scope scope) const;
+  BatchResult translate(const Translation& translation, const std::vector<std::string>& edit_flags, std::size_t copies) const;
   std::string readable_log(std::string_view log) const;
   std::string with_file_names(const std::string& ptx) const;
 
   const Unit& unit_;
   Backend& backend_;
+  Dependencies* dependencies_;
   Source source_;
   std::string header_;
 };

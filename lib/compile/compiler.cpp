@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compile/batch.hpp"
+#include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
 
@@ -135,11 +136,25 @@ class Builder {
 struct Compiler::State {
   std::unique_ptr<Backend> nvrtc = open_nvrtc(toolkit());
   std::unique_ptr<Backend> nvcc = toolkit().nvcc.empty() ? nullptr : open_nvcc(toolkit());
-  std::map<std::string, Approach> approaches;  // By a digest of the unit.
+  std::map<std::string, Approach> approaches;  // The keys are digests of units.
+
+  Backend& first_choice(const Unit& unit) const {
+    if (unit.fidelity.recipe == Recipe::fastest) {
+      return *nvrtc;
+    }
+    if (!nvcc) {
+      throw EnvironmentError(
+          "{} needs nvcc, as NVRTC does not build the same code from it, and {} has none; set "
+          "CUDA_HOME to a whole CUDA Toolkit",
+          unit.main_file, toolkit().root);
+    }
+    return *nvcc;
+  }
 
   Approach first_approach(const Unit& unit, bool with_lines) const {
-    Approach approach{nvrtc.get(), Batcher(unit, *nvrtc).build_alone({}, with_lines)};
-    if (approach.original.compiled || !nvcc) {
+    Backend& first = first_choice(unit);
+    Approach approach{&first, Batcher(unit, first).build_alone({}, with_lines)};
+    if (approach.original.compiled || !nvcc || &first == nvcc.get()) {
       return approach;
     }
     log::debug(fmt::format("trying nvcc, since NVRTC says:\n{}", approach.original.log));
@@ -165,6 +180,10 @@ Compiler::~Compiler() = default;
 
 std::string Compiler::describe() const {
   return state_->nvrtc->describe();
+}
+
+std::string Compiler::digest_of_headers(const Unit& unit) const {
+  return Batcher(unit, state_->first_choice(unit)).digest_of_headers();
 }
 
 std::vector<Build> Compiler::build(const Unit& unit, std::span<const edit::Edit> edits) {

@@ -1,4 +1,4 @@
-// Source and edits to PTX, many edits in one call of the compiler.
+// Turns a unit and its edits into PTX, with many edits in one call of a compiler.
 #pragma once
 
 #include <memory>
@@ -13,13 +13,13 @@ namespace numoracle::compile {
 struct Build {
   bool compiled = false;
   std::string log;  // The compiler's errors, at the user's own files and lines.
-  // A module of its own, which holds only this build. The original's has line information.
+  // This module holds only this build. The original's has line information.
   std::string ptx;
   std::vector<std::string> entries;  // The PTX name of each of Unit::kernels.
-  std::string fingerprint;           // Equal for builds that differ only in names and lines.
+  std::string fingerprint;           // Builds that differ only in names and lines have the same one.
 };
 
-// One per process, used from one thread: precompiled headers work only where they were made.
+// Keep one in a process, and use it from one thread: precompiled headers work only where they were made.
 class Compiler {
  public:
   Compiler();  // Throws EnvironmentError if there is no toolkit.
@@ -28,7 +28,10 @@ class Compiler {
   // The compiler and its version, for reports and cache keys.
   std::string describe() const;
 
-  // One build for each edit, in order. An edit with no replacements builds the original.
+  // A digest of what a build would read on this machine besides the unit, for cache keys.
+  std::string digest_of_headers(const Unit& unit) const;
+
+  // Returns a build for each edit, in order. An edit with no replacements builds the original.
   std::vector<Build> build(const Unit& unit, std::span<const edit::Edit> edits);
 
  private:

@@ -1,4 +1,4 @@
-// From the flags of a user's nvcc command to the options that bear on PTX.
+// Turns a unit's settings into the options that bear on PTX.
 #pragma once
 
 #include <string>
@@ -8,10 +8,12 @@
 
 namespace numoracle::compile {
 
-// Options that NVRTC and nvcc both take. Where flags disagree the last wins, the edit's over the
-// unit's. Flags for the host compiler, the assembler and the linker are left out; one that nvcc
-// would not know is an InputError, since a misspelt flag would test other code than is shipped.
+// Options that NVRTC and nvcc both take. Where flags disagree the last wins, and an edit's flags
+// come after the unit's.
 std::vector<std::string> device_options(const Unit& unit,
                                         const std::vector<std::string>& edit_flags);
+
+// Whether the assembler may fuse a product and a sum that the PTX keeps apart.
+bool assembler_may_contract(const Unit& unit, const std::vector<std::string>& edit_flags);
 
 }  // namespace numoracle::compile

@@ -1,10 +1,12 @@
-// NVRTC as a backend, loaded at run time, with precompiled headers.
+// Compiles with NVRTC, which is loaded at run time, and keeps precompiled headers for it.
 #include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <list>
+#include <set>
 
 #include "compile/backend.hpp"
 #include "support/descriptor.hpp"
@@ -25,6 +27,8 @@ struct Api {
 
   const char* (*error_string)(Result);
   Result (*get_version)(int* major, int* minor);
+  Result (*count_architectures)(int*);
+  Result (*list_architectures)(int*);
   Result (*create)(Program*, const char* text, const char* name, int, Texts headers, Texts names);
   Result (*destroy)(Program*);
   Result (*compile)(Program, int, Texts options);
@@ -42,6 +46,8 @@ struct Api {
     }
     library->bind(error_string, "nvrtcGetErrorString");
     library->bind(get_version, "nvrtcVersion");
+    library->bind(count_architectures, "nvrtcGetNumSupportedArchs");
+    library->bind(list_architectures, "nvrtcGetSupportedArchs");
     library->bind(create, "nvrtcCreateProgram");
     library->bind(destroy, "nvrtcDestroyProgram");
     library->bind(compile, "nvrtcCompileProgram");
@@ -75,9 +81,18 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   return pointers;
 }
 
+const EmbeddedFile* find_stand_in(std::string_view name) {
+  for (const EmbeddedFiles files : {standard_stand_ins(), torch_stand_ins()}) {
+    if (const auto found = std::ranges::find(files, name, &EmbeddedFile::name); found != files.end()) {
+      return &*found;
+    }
+  }
+  return nullptr;
+}
+
 class Program {
  public:
-  // Its name is fixed, as the names of anonymous namespaces are made from it.
+  // The program's name is fixed, as the names of anonymous namespaces are made from it.
   Program(const Api& api, const Translation& translation) : api_(api) {
     std::vector<std::string> names = {"numoracle.cuh"};
     std::vector<const char*> headers = {translation.header.c_str()};
@@ -123,19 +138,19 @@ class Program {
   Api::Program program_ = nullptr;
 };
 
-// Held open and unlinked, so that a worker that is killed leaves no file behind.
+// The file is held open and unlinked, so that a worker that is killed leaves no file behind.
 struct PrecompiledHeader {
   std::uint64_t key = 0;
   Descriptor file;
   std::size_t bytes = 0;
 };
 
-// One with CUB takes 140 MB, and one with only the 16-bit types 9 MB.
+// A precompiled header with CUB takes 140 MB, and one with only the 16-bit types 9 MB.
 constexpr std::size_t max_precompiled_bytes = std::size_t{256} << 20;
 
 class Nvrtc final : public Backend {
  public:
-  explicit Nvrtc(const Toolkit& toolkit) : api_(toolkit.nvrtc), precompiles_(api_.at_least(12, 8)) {
+  explicit Nvrtc(const Toolkit& toolkit) : toolkit_(toolkit), api_(toolkit.nvrtc), precompiles_(api_.at_least(12, 8)) {
     // With -default-device, functions that were written for both sides need no annotation.
     common_options_ = {"-default-device", "-device-int128", "-w"};
     for (const std::string& folder : toolkit.include_folders) {
@@ -145,7 +160,7 @@ class Nvrtc final : public Backend {
       common_options_.emplace_back("-pch-messages=false");
     }
     if (api_.at_least(12, 9)) {
-      common_options_.emplace_back("-no-cache");  // The driver's cache on disk.
+      common_options_.emplace_back("-no-cache");  // This turns off the driver's cache on disk.
     }
     // Each compilation frees what the next will allocate. Keeping it spares the page faults.
     mallopt(M_TRIM_THRESHOLD, 128 << 20);
@@ -175,7 +190,47 @@ class Nvrtc final : public Backend {
     return result;
   }
 
+  // NVRTC does not tell what it reads, so this follows every #include, whatever its condition.
+  std::string digest_of_headers(const Translation& translation) override {
+    std::error_code unknown;  // The size tells releases apart that have one version number.
+    std::string digests = std::to_string(std::filesystem::file_size(toolkit_.nvrtc, unknown));
+    std::set<std::string> seen;
+    std::vector<std::pair<std::string, std::string>> pending = {{"", translation.header}};
+    while (!pending.empty()) {
+      const auto [includer, text] = std::move(pending.back());
+      pending.pop_back();
+      for (const std::string& header : headers_named(text)) {
+        const std::string name = header.substr(1);
+        if (const EmbeddedFile* stand_in = find_stand_in(name)) {
+          if (seen.insert(name).second) {
+            pending.emplace_back("", stand_in->contents);
+          }
+        } else if (const std::string path = find_in_toolkit(name, includer);
+                   !path.empty() && seen.insert(path).second) {
+          digests += digest(pending.emplace_back(path, read_file(path)).second);
+        }
+      }
+    }
+    return digest(digests);
+  }
+
  private:
+  // The path is empty if there is no such header.
+  std::string find_in_toolkit(const std::string& name, const std::string& includer) const {
+    std::vector<std::string> neighbours = {includer};
+    for (const std::string& folder : toolkit_.include_folders) {
+      neighbours.push_back(folder + "/");
+    }
+    for (const std::string& neighbour : neighbours) {
+      std::error_code missing;
+      if (std::string path = path_beside(neighbour, name);
+          !neighbour.empty() && std::filesystem::is_regular_file(path, missing)) {
+        return path;
+      }
+    }
+    return "";
+  }
+
   Translated compile_with_header(const Translation& translation) {
     const std::uint64_t key = key_of(translation);
     const auto found = std::ranges::find(precompiled_, key, &PrecompiledHeader::key);
@@ -224,6 +279,7 @@ class Nvrtc final : public Backend {
     }
   }
 
+  Toolkit toolkit_;
   Api api_;
   bool precompiles_;
   std::vector<std::string> common_options_;
@@ -232,6 +288,15 @@ class Nvrtc final : public Backend {
 };
 
 }  // namespace
+
+std::vector<int> nvrtc_architectures(const Toolkit& toolkit) {
+  const Api api(toolkit.nvrtc);
+  int count = 0;
+  api.check(api.count_architectures(&count));
+  std::vector<int> architectures(count);
+  api.check(api.list_architectures(architectures.data()));
+  return architectures;
+}
 
 std::unique_ptr<Backend> open_nvrtc(const Toolkit& toolkit) {
   return std::make_unique<Nvrtc>(toolkit);

@@ -1,4 +1,4 @@
-// The parameters of a kernel, as its launch must supply them.
+// Describes the parameters of a kernel, as its launch must supply them.
 #pragma once
 
 #include <cstddef>

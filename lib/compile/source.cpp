@@ -24,6 +24,21 @@ constexpr std::string_view assertion = R"(
 #endif
 )";
 
+// The same for sources that keep their host code and their #include lines. nvcc is given an
+// <assert.h> that defines `assert` as `numoracle_assert`.
+constexpr std::string_view assertion_beside_host_code = R"(
+inline __host__ __device__ void numoracle_trap() {
+#ifdef __CUDA_ARCH__
+  __trap();
+#endif
+}
+#define numoracle_assert(...) ((__VA_ARGS__) ? (void)0 : numoracle_trap())
+#include <cassert>
+#include <cstdint>
+#undef __FILE__
+#define __FILE__ "kernel"
+)";
+
 // libcu++ unrolls its type lists with macros, which takes half of the time of including CUB or
 // cooperative groups. Less unrolling gives the same types.
 constexpr std::string_view less_unrolling = R"(
@@ -37,19 +52,18 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 // A header that is missing was needed by host code alone, or the compiler will say what it lacks.
-std::string system_include(const std::string& header) {
-  if (!starts_with_any(header, {"<", "\""})) {  // A macro gives the name.
-    return fmt::format("#if __has_include({0})\n#include {0}\n#endif\n", header);
+std::string system_include(const Directive& directive, bool real_headers) {
+  const auto if_present = [](std::string_view header, std::string_view otherwise = "") {
+    return fmt::format("#if __has_include({0})\n#include {0}\n#else\n{1}\n#endif\n", header, otherwise);
+  };
+  if (!starts_with_any(directive.word, {"<", "\""})) {
+    return if_present(directive.operand);  // A macro gives the name.
   }
-  const std::string_view name = std::string_view(header).substr(1, header.size() - 2);
+  const std::string name = directive.word.substr(1, directive.word.size() - 2);
   if (is_torch_header(name)) {
-    const bool is_known = std::ranges::count(torch_stand_ins(), name, &EmbeddedFile::name) > 0;
-    return fmt::format("#include <{}>\n", is_known ? name : "torch/all.h");
+    return if_present("<" + name + ">", "#include <torch/all.h>");
   }
-  if (is_host_header(name)) {
-    return "";
-  }
-  return fmt::format("#if __has_include(<{0}>)\n#include <{0}>\n#endif\n", name);
+  return is_host_header(name) && !real_headers ? "" : if_present("<" + name + ">");
 }
 
 void blank(std::string& text, std::size_t begin, std::size_t end) {
@@ -105,8 +119,9 @@ struct Source::Writer {
   const edit::Sources& texts;
   Part part;
   std::size_t copy = 0;
+  bool includes_stay = false;  // Otherwise the system headers move to the shared header.
   std::string out;
-  std::set<std::string> closed;  // Files being written, and guarded ones already written.
+  std::set<std::string> closed;  // These files are being written, or are guarded and written.
 
   void write_unit(bool with_code) {
     for (const std::string& file : source.unit_.pre_included) {
@@ -150,9 +165,11 @@ struct Source::Writer {
       out += '\n';
       write_file(inclusion.included, with_code && inclusion.reached);
       mark_line(file, directive.last_line);
+    } else if (includes_stay) {
+      out += "#include " + directive.operand;
+      out.append(directive.last_line - directive.first_line, '\n');
     } else if (part == Part::header && inclusion.reached) {
-      const bool is_computed = !starts_with_any(directive.word, {"<", "\""});
-      out += system_include(is_computed ? directive.operand : directive.word);
+      out += system_include(directive, !source.unit_.fidelity.include_folders.empty());
     } else if (with_code) {
       out.append(directive.last_line - directive.first_line, '\n');
     }
@@ -191,7 +208,7 @@ void Source::blank_unreached(const std::string& file) {
   }
   const std::string whole = text;
   for (const Unreached& range : unit_.unreached) {
-    if (range.file == file) {
+    if (range.file == file && unit_.fidelity.recipe != Recipe::whole) {
       blank(text, range.begin, range.end);
       if (range.is_body && range.begin < range.end) {
         text[range.begin] = ';';
@@ -204,11 +221,17 @@ void Source::blank_unreached(const std::string& file) {
     } else if (directive.name == "include") {
       Inclusion& inclusion = inclusions_[{file, directive.first_line}];
       inclusion.reached = text[directive.begin] == '#';
+      bool varies = false;
       for (const compile::Inclusion& project : unit_.inclusions) {
         if (project.file == file && project.begin < directive.end &&
             directive.begin < project.end) {
+          varies = varies || (!inclusion.included.empty() && inclusion.included != project.included);
           inclusion.included = project.included;
         }
+      }
+      // A macro may name another file each time. No one file can be pasted for it, so nvcc looks.
+      if (varies) {
+        inclusion.included.clear();
       }
     }
     const std::size_t length = directive.end - directive.begin;
@@ -242,23 +265,37 @@ std::string Source::forget_macros() const {
 std::string Source::header(bool stand_ins) const {
   Writer writer{.source = *this, .texts = reached_, .part = Writer::Part::header};
   writer.out = less_unrolling;
-  writer.out += stand_ins ? "#include <cmath>\n" : "#include <cassert>\n#include <cstdint>\n";
+  writer.out += stand_ins ? "#include <cmath>\n" : assertion_beside_host_code;
   writer.write_unit(false);
   return fmt::format("{}{}{}\n{}", writer.out, forget_macros(), unit_.prelude, assertion);
 }
 
+bool Source::stays_whole(Scope scope) const {
+  return unit_.fidelity.recipe == Recipe::whole && scope == Scope::global;
+}
+
+std::string Source::least_header() const {
+  return fmt::format("{}{}{}\n", less_unrolling, assertion_beside_host_code, unit_.prelude);
+}
+
+std::string Source::kernel_addresses(std::size_t copy) const {
+  std::string text;
+  for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
+    text += line_directive(copy, launch_file, static_cast<int>(kernel) + 1);
+    text += fmt::format("__device__ auto {} = &{};\n", entry_variable(copy, kernel),
+                        unit_.kernels[kernel]);
+  }
+  return text;
+}
+
 std::string Source::copy(const edit::Edit& edit, std::size_t index, Scope scope) const {
   const edit::Sources edited = edit::apply(reached_, edit);
-  Writer writer{.source = *this, .texts = edited, .part = Writer::Part::copy, .copy = index};
+  Writer writer{.source = *this, .texts = edited, .part = Writer::Part::copy, .copy = index, .includes_stay = stays_whole(scope)};
   writer.write_unit(true);
   std::string text = std::move(writer.out);
   // Here the macro would give the tag, which differs between copies.
   replace_all(text, "__FILE__", "\"kernel\"");
-  for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
-    text += line_directive(index, launch_file, static_cast<int>(kernel) + 1);
-    text += fmt::format("__device__ auto {} = &{};\n", entry_variable(index, kernel),
-                        unit_.kernels[kernel]);
-  }
+  text += kernel_addresses(index);
   if (scope == Scope::global) {
     return text;
   }

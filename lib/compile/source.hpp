@@ -1,4 +1,4 @@
-// The text that the compiler is given: a header that all builds share, then a copy of the sources
+// Writes the text for a compiler: a header that all builds share, then a copy of the sources
 // for each edit.
 //
 // A copy is the main file with the project's headers pasted in. System headers cannot stand in a
@@ -17,7 +17,7 @@
 
 namespace numoracle::compile {
 
-// By the name in an #include. PyTorch's headers have stand-ins, and the host's are left out.
+// These take the name in an #include. PyTorch's headers have stand-ins, and the host's are left out.
 bool is_torch_header(std::string_view name);
 bool is_host_header(std::string_view name);
 
@@ -25,7 +25,7 @@ enum class Scope { global, own_namespace };
 
 // The `#line` name of a file in one copy, by which logs and line information are traced back.
 struct Tag {
-  std::size_t begin = 0;  // Where it stands in the text that was searched.
+  std::size_t begin = 0;  // These are offsets in the text that was searched.
   std::size_t end = 0;
   std::size_t copy = 0;
   std::size_t file = 0;  // An index into Source::files().
@@ -40,8 +40,15 @@ class Source {
  public:
   explicit Source(const Unit& unit);
 
-  // With `stand_ins`, it is for a compiler that has no standard library.
+  // Returns the shared header. Set `stand_ins` for a compiler that has no standard library.
   std::string header(bool stand_ins) const;
+
+  // Whether a copy in this scope keeps its system headers in place. It then follows least_header().
+  bool stays_whole(Scope scope) const;
+  std::string least_header() const;
+
+  // The definitions that instantiate the kernels, with which every copy ends.
+  std::string kernel_addresses(std::size_t copy) const;
 
   std::string copy(const edit::Edit& edit, std::size_t index, Scope scope) const;
 
@@ -50,7 +57,7 @@ class Source {
 
  private:
   struct Inclusion {
-    std::string included;  // Empty for a system header.
+    std::string included;  // It is empty for a system header.
     bool reached = true;
   };
   struct Writer;
@@ -62,8 +69,8 @@ class Source {
   const Unit& unit_;
   edit::Sources reached_;
   std::vector<std::string> files_;
-  std::map<std::pair<std::string, int>, Inclusion> inclusions_;  // By file and line.
-  std::set<std::string> macros_;                                 // All that the sources define.
+  std::map<std::pair<std::string, int>, Inclusion> inclusions_;  // The keys are a file and a line.
+  std::set<std::string> macros_;                                 // The sources define these.
 };
 
 }  // namespace numoracle::compile

@@ -1,4 +1,4 @@
-// Where the CUDA Toolkit is, and the headers that stand in for those a kernel cannot have.
+// Finds the CUDA Toolkit, and holds the stand-ins for the headers that a kernel cannot have.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ struct Toolkit {
   std::string root;
   std::vector<std::string> include_folders;
   std::string nvrtc;  // The library's path.
-  std::string nvcc;   // Empty if there is none.
+  std::string nvcc;   // The path is empty if the toolkit has no nvcc.
 };
 
 // Where a toolkit is looked for, in order. CUDA_HOME or CUDA_PATH, if set, comes first.

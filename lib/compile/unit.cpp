@@ -1,5 +1,12 @@
 #include "compile/unit.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "compile/nvcc_flags.hpp"
+
 namespace numoracle::compile {
 namespace {
 
@@ -55,7 +62,70 @@ json::Value range_to_json(const std::string& file, std::size_t begin, std::size_
   return json::Object{{"file", file}, {"begin", begin}, {"end", end}};
 }
 
+// These are in the order of Recipe.
+constexpr std::array<std::string_view, 3> recipe_names = {"fastest", "nvcc", "whole"};
+
+ptx::Target target_from_json(const json::Value& name) {
+  const std::optional<ptx::Target> target = ptx::parse_target(name.string());
+  if (!target) {
+    name.fail("expected a target such as sm_90a");
+  }
+  return *target;
+}
+
+// The first release stored one number. A suffix could come only from a -code flag.
+void read_fixed_target(const json::Value& value, Unit& unit) {
+  unit.target = {static_cast<int>(value.at("architecture").integer())};
+  NvccFlags flags;
+  flags.read(unit.flags, "/", NvccFlags::Author::build_system);
+  for (const Gencode& gencode : flags.gencodes()) {
+    if (gencode.source.architecture == unit.target.architecture) {
+      unit.target.suffix = std::max(unit.target.suffix, gencode.source.suffix);
+    }
+  }
+  unit.gencodes = {{unit.target, unit.target}};
+  unit.fidelity.unchecked = "the bundle comes from a release without this check";
+}
+
 }  // namespace
+
+std::vector<std::string> retarget(Unit& unit, int architecture) {
+  const ptx::Target read_for = std::exchange(unit.target, choose_target(unit.gencodes, architecture));
+  if (unit.target == read_for) {
+    return {};
+  }
+  if (unit.fidelity.unchecked.empty()) {
+    unit.fidelity.unchecked = fmt::format("the bundle was checked for {}", name_of(read_for));
+  }
+  const auto tests_target = [](const auto& source) {
+    return source.second.find("__CUDA_ARCH") != std::string::npos;
+  };
+  if (std::ranges::none_of(unit.sources, tests_target)) {
+    return {};
+  }
+  return {fmt::format(
+      "its source tests __CUDA_ARCH__, and the bundle's mutants are in the branches of {}, not "
+      "those of {}; make the bundle again with --architecture {}",
+      name_of(read_for), name_of(unit.target), architecture)};
+}
+
+json::Value to_json(const Fidelity& fidelity) {
+  return json::Object{{"recipe", recipe_names.at(static_cast<std::size_t>(fidelity.recipe))},
+                      {"include_folders", fidelity.include_folders},
+                      {"fingerprint", fidelity.fingerprint},
+                      {"unchecked", fidelity.unchecked}};
+}
+
+Fidelity fidelity_from_json(const json::Value& value) {
+  const auto* recipe = std::ranges::find(recipe_names, value.at("recipe").string());
+  if (recipe == recipe_names.end()) {
+    value.at("recipe").fail("unknown recipe");
+  }
+  return {.recipe = static_cast<Recipe>(recipe - recipe_names.begin()),
+          .include_folders = value.at("include_folders").strings(),
+          .fingerprint = value.at("fingerprint").string(),
+          .unchecked = value.at("unchecked").string()};
+}
 
 json::Value to_json(const Unit& unit) {
   json::Object sources;
@@ -83,7 +153,15 @@ json::Value to_json(const Unit& unit) {
   value.set("prelude", unit.prelude);
   value.set("defines", unit.defines);
   value.set("flags", unit.flags);
-  value.set("architecture", unit.architecture);
+  json::Array gencodes;
+  for (const Gencode& gencode : unit.gencodes) {
+    gencodes.emplace_back(json::Object{{"source", name_of(gencode.source)},
+                                       {"image", name_of(gencode.image)},
+                                       {"machine_code", gencode.is_machine_code}});
+  }
+  value.set("target", name_of(unit.target));
+  value.set("gencodes", std::move(gencodes));
+  value.set("fidelity", to_json(unit.fidelity));
   value.set("kernels", unit.kernels);
   return value;
 }
@@ -109,8 +187,18 @@ Unit unit_from_json(const json::Value& value) {
   unit.prelude = value.at("prelude").string();
   unit.defines = value.at("defines").strings();
   unit.flags = value.at("flags").strings();
-  unit.architecture = static_cast<int>(value.at("architecture").integer());
   unit.kernels = value.at("kernels").strings();
+  if (value.find("target") == nullptr) {
+    read_fixed_target(value, unit);
+    return unit;
+  }
+  unit.target = target_from_json(value.at("target"));
+  for (const json::Value& gencode : value.at("gencodes").array()) {
+    unit.gencodes.push_back({target_from_json(gencode.at("source")),
+                             target_from_json(gencode.at("image")),
+                             gencode.at("machine_code").boolean()});
+  }
+  unit.fidelity = fidelity_from_json(value.at("fidelity"));
   return unit;
 }
 

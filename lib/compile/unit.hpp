@@ -1,9 +1,10 @@
-// All that is needed to compile one instantiation of a kernel, on any machine with the toolkit.
+// A unit holds all that is needed to compile one instantiation of a kernel, on any machine with the toolkit.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "compile/gencode.hpp"
 #include "edit/edit.hpp"
 
 namespace numoracle::compile {
@@ -18,26 +19,51 @@ struct Unreached {
 
 // An #include directive that names a project header.
 struct Inclusion {
-  std::string file;  // Where the directive stands, and its bytes there.
+  std::string file;  // The directive lies in this file, between these offsets.
   std::size_t begin = 0;
   std::size_t end = 0;
   std::string included;  // A key of Unit::sources.
 };
 
+// The ways to build a unit, from the fastest to the most literal.
+enum class Recipe {
+  fastest,  // NVRTC compiles what blanking leaves, or nvcc does if NVRTC cannot.
+  nvcc,     // nvcc compiles what blanking leaves.
+  whole,    // nvcc compiles the sources with nothing blanked.
+};
+
+// What came of holding the unit against nvcc's build of the untouched file.
+struct Fidelity {
+  Recipe recipe = Recipe::fastest;
+  // The recipe takes headers from these folders, if there are any, before it takes stand-ins.
+  std::vector<std::string> include_folders;
+  std::string fingerprint;  // The recipe gave the original this fingerprint.
+  // This says why the original is not known to be nvcc's. It is empty if it is known.
+  std::string unchecked = "it was read without this check";
+};
+
 struct Unit {
   std::string main_file;
   edit::Sources sources;  // The main file and the project headers that it includes, unchanged.
-  std::vector<std::string> pre_included;  // Those of them that come first, by nvcc's -include.
+  std::vector<std::string> pre_included;  // These sources come first, by nvcc's -include.
   std::vector<Unreached> unreached;
   std::vector<Inclusion> inclusions;
   // Declarations that edits may use. It is compiled at global scope, after the system headers that
   // the sources include and before the sources, and may include the toolkit's headers.
   std::string prelude;
-  std::vector<std::string> defines;  // NAME or NAME=VALUE.
-  std::vector<std::string> flags;    // In nvcc's spelling, such as --use_fast_math.
-  int architecture = 80;
-  std::vector<std::string> kernels;  // As C++ names them: "rms_norm<__nv_bfloat16, 8>".
+  std::vector<std::string> defines;  // Each is NAME or NAME=VALUE.
+  std::vector<std::string> flags;    // They are in nvcc's spelling, such as --use_fast_math.
+  ptx::Target target{80};
+  std::vector<Gencode> gencodes;     // The target was chosen from these, for some device.
+  std::vector<std::string> kernels;  // They are as C++ names them: "rms_norm<__nv_bfloat16, 8>".
+  Fidelity fidelity;
 };
+
+// Chooses the target again, for the device that will run the unit. Returns any warnings.
+std::vector<std::string> retarget(Unit& unit, int architecture);
+
+json::Value to_json(const Fidelity& fidelity);
+Fidelity fidelity_from_json(const json::Value& value);
 
 json::Value to_json(const Unit& unit);
 Unit unit_from_json(const json::Value& value);

@@ -1,4 +1,4 @@
-// From clang's syntax tree of a function to the operators' own.
+// Turns clang's syntax tree of a function into the tree that the operators use.
 #pragma once
 
 #include <deque>

@@ -1,4 +1,4 @@
-// libclang's cursors and types, in the terms that the rest of this folder needs.
+// Describes libclang's cursors and types in the terms that the rest of this folder needs.
 #pragma once
 
 #include <functional>
@@ -15,10 +15,10 @@ using Cursor = CXCursor;
 
 std::string name_of(Cursor cursor);
 
-// With its namespaces and classes, but no template arguments.
+// The name includes namespaces and classes, but no template arguments.
 std::string qualified_name(Cursor declaration);
 
-// The same for every cursor of one declaration, and for no other.
+// Returns a key that every cursor of one declaration has, and no other cursor does.
 inline const void* identity(Cursor declaration) {
   return declaration.data[0];
 }

@@ -44,15 +44,15 @@ struct Options {
 
 // A libclang refuses the targets that are newer than itself. To a parser, a target is only these
 // macros, so clang is always told of one that it knows.
-void add_target(const std::string& target, Arguments& arguments) {
-  const int number = std::stoi(target);
+void add_target(ptx::Target target, Arguments& arguments) {
+  const int number = target.architecture;
   arguments.insert(arguments.end(), {"--cuda-gpu-arch=sm_90", "-U__CUDA_ARCH__",
                                      fmt::format("-D__CUDA_ARCH__={}0", number),
                                      fmt::format("-D__CUDA_ARCH_LIST__={}0", number)});
-  if (target.ends_with('a') || target.ends_with('f')) {
+  if (target.suffix != ptx::Target::Suffix::none) {
     arguments.push_back(fmt::format("-D__CUDA_ARCH_FAMILY_SPECIFIC__={}0", number));
   }
-  if (target.ends_with('a')) {
+  if (target.suffix == ptx::Target::Suffix::specific) {
     arguments.push_back(fmt::format("-D__CUDA_ARCH_SPECIFIC__={}0", number));
     arguments.push_back(fmt::format("-D__CUDA_ARCH_FEAT_SM{}_ALL", number));
   }
@@ -72,7 +72,7 @@ Options options_for(const compile::AnalysisRequest& request) {
       "-resource-dir=" + api().resource_folder,
       "-ferror-limit=0",
       "-w",
-      "-Wno-everything",  // Also those warnings that are errors by default, and nvcc lets pass.
+      "-Wno-everything",  // Some warnings are errors by default, though nvcc lets them pass.
       "-fno-spell-checking",
       "-fbracket-depth=256",  // Clang's default is more than its own stack takes.
       // These guards shut out half of the preamble's work. No launch can pass a texture or a
@@ -96,12 +96,10 @@ Options options_for(const compile::AnalysisRequest& request) {
   for (const std::string& header : request.pre_included) {
     options.own.insert(options.own.end(), {"-include", header});
   }
-  const compile::Unit settings{
-      .defines = request.defines, .flags = request.flags, .architecture = request.architecture};
+  add_target(request.target, options.shared);
+  const compile::Unit settings{.defines = request.defines, .flags = request.flags};
   for (const std::string& option : compile::device_options(settings, {})) {
-    if (option.starts_with("-arch=compute")) {
-      add_target(option.substr(option.find('_') + 1), options.shared);
-    } else if (option.starts_with("--std")) {
+    if (option.starts_with("--std")) {
       options.shared.push_back(option);
     } else if (option.starts_with("-D") || option.starts_with("-U")) {
       (may_affect_libraries(option) ? options.shared : options.own).push_back(option);
@@ -133,7 +131,7 @@ Texts preamble_for(const compile::AnalysisRequest& request, std::string_view tex
           {virtual_folder + "/fallback/curand_mtgp32_kernel.h", ""}};
 }
 
-// Null if clang could not start on the file. Errors in the source are no such failure.
+// Returns null if clang could not start on the file. Errors in the source are no such failure.
 TranslationUnit parse(const std::string& path, const Texts& texts, const Arguments& arguments,
                       unsigned flags) {
   std::vector<CXUnsavedFile> unsaved;
@@ -186,8 +184,12 @@ bool save(const TranslationUnit& unit, const std::string& path) {
 std::string precompiled(Arguments arguments, Texts texts, bool stale) {
   static std::mutex mutex;
   static std::set<std::string> unwritable;
-  const std::string key =
+  std::string key =
       fmt::format("{}\n{}\n{}", libclang().path, join(arguments, "\n"), texts.at(preamble_path));
+  for (const char* variable : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
+    const char* folders = std::getenv(variable);
+    key += fmt::format("\n{}", folders == nullptr ? "" : folders);
+  }
   std::string path = fmt::format("{}/preambles/{}.pch", cache_folder(), digest(key));
   const std::scoped_lock lock(mutex);
   if (!stale && file_exists(path)) {
@@ -214,6 +216,10 @@ std::string precompiled(Arguments arguments, Texts texts, bool stale) {
 }
 
 }  // namespace
+
+bool is_virtual(const std::string& path) {
+  return path.starts_with(virtual_folder + "/");
+}
 
 TranslationUnit run_clang(const compile::AnalysisRequest& request, const std::string& path,
                           const std::string& text) {

@@ -9,8 +9,11 @@
 
 namespace numoracle::mutators::clang {
 
-// Holds its index too. What was precompiled is not among its top-level cursors.
+// A translation unit holds its index too. What was precompiled is not among its top-level cursors.
 using TranslationUnit = std::shared_ptr<CXTranslationUnitImpl>;
+
+// Whether clang was given this file from memory.
+bool is_virtual(const std::string& path);
 
 // Parses `text` in place of the file at `path`.
 TranslationUnit run_clang(const compile::AnalysisRequest& request, const std::string& path,

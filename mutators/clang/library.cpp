@@ -12,7 +12,7 @@ namespace numoracle::mutators {
 namespace {
 
 constexpr int oldest_version = 19;
-constexpr int newest_version = 30;  // Only a limit on the names that are tried.
+constexpr int newest_version = 30;  // It only limits the file names that are tried.
 
 struct Loaded {
   Libclang about;
@@ -25,7 +25,7 @@ std::vector<std::string> candidates() {
   }
   std::vector<std::string> paths;
   if (const char* prefix = std::getenv("CONDA_PREFIX")) {
-    paths.push_back(fmt::format("{}/lib/libclang.so.13", prefix));  // Its name since version 13.
+    paths.push_back(fmt::format("{}/lib/libclang.so.13", prefix));  // Every version since 13 has this name.
   }
   for (int version = newest_version; version >= oldest_version; --version) {
     paths.push_back(fmt::format("/usr/lib/llvm-{0}/lib/libclang-{0}.so.1", version));

@@ -1,4 +1,4 @@
-// The functions of libclang that numoracle calls, bound at run time.
+// Binds the functions of libclang that numoracle calls, at run time.
 #pragma once
 
 #include <clang-c/Index.h>
@@ -93,7 +93,7 @@ struct Api {
   unsigned (*visitCXXBaseClasses)(CXType, CXFieldVisitor, CXClientData) = nullptr;
   long long (*getOffsetOfBase)(CXCursor derived, CXCursor base) = nullptr;
 
-  std::string resource_folder;  // Holds clang's own CUDA headers.
+  std::string resource_folder;  // Clang's own CUDA headers are here.
 };
 
 // Throws EnvironmentError if there is no libclang.

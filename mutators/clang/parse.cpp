@@ -66,8 +66,7 @@ std::string as_utf8(std::string text) {
   return text;
 }
 
-std::string read_main_file(const std::string& path) {
-  const std::string bytes = read_file(path);
+std::string decode_main_file(const std::string& bytes, const std::string& path) {
   const bool utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
   return as_utf8(utf16 ? decode_text(bytes, path) : bytes);
 }
@@ -106,8 +105,9 @@ Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& fi
 }
 
 void Parse::start(const compile::AnalysisRequest& request) {
-  const std::string path = absolute_path(request.source);
-  std::string text = read_main_file(request.source);
+  main_path_ = absolute_path(request.source);
+  main_bytes_ = read_file(request.source);
+  std::string text = decode_main_file(main_bytes_, request.source);
   main_size_ = text.size();
   text += "\n\n";
   for (const std::string& kernel : request.kernels) {
@@ -115,8 +115,35 @@ void Parse::start(const compile::AnalysisRequest& request) {
     text += fmt::format("auto {}{} = &{};\n", address_prefix, kernel_offsets_.size(), kernel);
   }
 
-  unit_ = run_clang(request, path, text);
-  main_file_ = unique(api().getFile(unit_.get(), path.c_str()));
+  unit_ = run_clang(request, main_path_, text);
+  main_file_ = unique(api().getFile(unit_.get(), main_path_.c_str()));
+}
+
+void Parse::add_dependencies(compile::Dependencies& dependencies) const {
+  std::set<CXFile> files;
+  const auto add = [](CXFile file, CXSourceLocation* /*stack*/, unsigned /*depth*/, CXClientData data) {
+    static_cast<std::set<CXFile>*>(data)->insert(file);
+  };
+  api().getInclusions(unit_.get(), add, &files);
+  dependencies.add_file(main_path_, main_bytes_);
+  for (CXFile file : files) {
+    const std::string path = take(api().getFileName(file));
+    if (unique(file) == main_file_ || is_virtual(path)) {
+      continue;
+    }
+    // Clang holds the bytes that it parsed itself, but not those of a precompiled preamble.
+    std::size_t size = 0;
+    if (const char* bytes = project_file(file) == nullptr ? nullptr : api().getFileContents(unit_.get(), file, &size)) {
+      dependencies.add_file(path, {bytes, size});
+    } else {
+      dependencies.add_file(path);
+    }
+  }
+  // These include the names that macros gave. The file of a flag is looked for in the working folder.
+  for (const Include& include : includes) {
+    dependencies.add_search(include.header,
+                            include.from == nullptr ? "./flag" : take(api().getFileName(include.from)));
+  }
 }
 
 // Clang has a handle for each spelling of a path.

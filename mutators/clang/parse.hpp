@@ -1,4 +1,4 @@
-// One run of clang over a kernel's source, and the project files that it read.
+// Runs clang over a kernel's source, and keeps the project files that it read.
 #pragma once
 
 #include <deque>
@@ -14,7 +14,7 @@
 namespace numoracle::mutators::clang {
 
 struct Error {
-  Span where;  // Empty. It has no file if the error is outside the project.
+  Span where;  // The span is empty, and has no file if the error is outside the project.
   std::string place;
   std::string message;
   int kernel = -1;  // The request's kernel whose name it is about, if any.
@@ -24,14 +24,14 @@ struct Error {
 
 struct Include {
   CXFile from = nullptr;
-  CXFile included = nullptr;  // Null if it was not found.
+  CXFile included = nullptr;  // It is null if the header was not found.
   Span span;                  // It has no file if the directive is outside the project.
   std::string header;
 };
 
 struct Macro {
   CXFile file = nullptr;
-  Span span;  // Of a project's definition.
+  Span span;  // It has a file only if the project defines the macro.
 };
 
 class Parse {
@@ -39,7 +39,10 @@ class Parse {
   // Adds the project's files to `files`, the main file first.
   Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files);
 
-  // The project file that this is; null for any other.
+  // Tells of every file that clang read, and of every header that it looked for.
+  void add_dependencies(compile::Dependencies& dependencies) const;
+
+  // Returns null for a file outside the project.
   const SourceFile* project_file(CXFile file) const;
   bool in_project(Cursor cursor) const;
 
@@ -47,17 +50,17 @@ class Parse {
   // is found at the macro's use.
   Span span_of(Cursor cursor) const;
 
-  // The same, but a macro's use is taken whole.
+  // The text of a cursor, with each use of a macro taken whole.
   Span outer_span_of(Cursor cursor) const;
 
   // The place of the cursor's name, as an empty span.
   Span place_of(Cursor cursor) const;
   CXFile file_of(Cursor cursor) const;
 
-  std::vector<Cursor> declarations;      // The project's, at the top level.
+  std::vector<Cursor> declarations;      // The project declares these at the top level.
   std::vector<Cursor> kernel_addresses;  // The variable that names each of the request's kernels.
-  std::vector<Include> includes;         // Every one, in order, the system headers' too.
-  std::vector<Include> pre_includes;     // Those of them that the request's -include made.
+  std::vector<Include> includes;         // They are in order, and include those in system headers.
+  std::vector<Include> pre_includes;     // The request's -include flags made these.
   std::multimap<std::string, Macro, std::less<>> macros;
   std::set<CXFile> entered;  // Files with directives that the sources were the first to include.
   std::vector<Error> errors;
@@ -74,6 +77,8 @@ class Parse {
   std::set<std::string> pre_included_;
   std::deque<SourceFile>& files_;
   std::map<CXFile, SourceFile*> project_;
+  std::string main_path_;
+  std::string main_bytes_;  // They are as saved, before any decoding.
   CXFile main_file_ = nullptr;
   std::size_t main_size_ = 0;  // Lines that name the kernels follow the main file's own text.
   std::vector<std::size_t> kernel_offsets_;

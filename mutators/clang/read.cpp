@@ -192,7 +192,8 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
                      .unreached = std::move(reach.unreached),
                      .defines = request.defines,
                      .flags = request.flags,
-                     .architecture = request.architecture,
+                     .target = request.target,
+.gencodes = request.gencodes,
                      .kernels = request.kernels};
   unit.prelude = reach.type_includes + std::string(header_text("helpers.cuh"));
   add_pre_includes(parse, unit);
@@ -210,7 +211,9 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
 }
 
 void fill_reading(const compile::AnalysisRequest& request, Reading& reading) {
+  reading.dependencies = compile::Dependencies(request.include_folders);
   const Parse parse(request, reading.files);
+  parse.add_dependencies(reading.dependencies);
   const std::vector<Cursor> kernels = find_kernels(parse, request);
   for (const Cursor kernel : kernels) {
     reading.signatures.push_back(clang::signature_of(kernel));

@@ -1,4 +1,4 @@
-// The parameters of a kernel, from its declaration.
+// Reads the parameters of a kernel from its declaration.
 #pragma once
 
 #include "compile/signature.hpp"

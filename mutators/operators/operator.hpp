@@ -1,4 +1,4 @@
-// What an operator is, and the registry of them all. Each family is one file in this folder.
+// Defines an operator, and lists them all. Each family is one file in this folder.
 #pragma once
 
 #include <span>
@@ -21,8 +21,8 @@ struct Proposal {
 // What an operator may know, and where it leaves its edits.
 struct Proposals {
   const ir::PlanFacts& plan;
-  const std::vector<std::string>& flags;  // The compiler's.
-  bool first_function = false;            // Edits of the whole build are made at its root.
+  const std::vector<std::string>& flags;  // The kernel is compiled with these.
+  bool first_function = false;            // Edits of the whole build are made at the first function's root.
   std::vector<Proposal> list;
 
   void add(const Node& site, std::string description, Change change);
@@ -38,7 +38,7 @@ struct Proposals {
 struct Operator {
   std::string_view name;
   std::string_view summary;
-  void (*visit)(const Node& node, Proposals& out);  // Called on every node.
+  void (*visit)(const Node& node, Proposals& out);  // It is called on every node.
 };
 
 struct Family {

@@ -1,4 +1,4 @@
-// Questions about numerical code that more than one operator family asks.
+// Answers the questions about numerical code that more than one operator family asks.
 #pragma once
 
 #include <initializer_list>
@@ -10,7 +10,7 @@
 namespace numoracle::mutators {
 
 // The mathematical name of a library call: "exp" for expf, __expf and std::exp, and "max" for
-// fmaxf. Empty for any other node.
+// fmaxf. It is empty for any other node.
 std::string_view math_name(const Node& node);
 bool is_math(const Node& node, std::initializer_list<std::string_view> names);
 

@@ -44,7 +44,7 @@ std::span<const Token> SourceFile::tokens_in(std::size_t begin, std::size_t end)
 
 edit::Position SourceFile::position(std::size_t offset) const {
   const std::string_view before = std::string_view(text).substr(0, offset);
-  const std::size_t line_start = before.rfind('\n') + 1;  // 0 on the first line.
+  const std::size_t line_start = before.rfind('\n') + 1;  // It is 0 on the first line.
   return {static_cast<int>(std::count(before.begin(), before.end(), '\n')) + 1,
           static_cast<int>(before.size() - line_start) + 1};
 }

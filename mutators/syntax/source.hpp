@@ -1,4 +1,4 @@
-// A project file as tokens, so that an edit can check what is really written at its site.
+// Holds a project file as tokens, so that an edit can check what is really written at its site.
 #pragma once
 
 #include <cstddef>
@@ -12,12 +12,12 @@
 namespace numoracle::mutators {
 
 struct Token {
-  std::size_t begin = 0;  // Byte offsets; the end is exclusive.
+  std::size_t begin = 0;  // These are byte offsets, and the end is exclusive.
   std::size_t end = 0;
   std::string_view text;
-  bool is_word = false;  // An identifier or a keyword.
+  bool is_word = false;  // Identifiers and keywords are words.
   bool in_directive = false;
-  bool skipped = false;  // In a branch of an #if that was not taken.
+  bool skipped = false;  // It is in a branch of an #if that was not taken.
 };
 
 // A use of a macro, with its arguments.
@@ -41,7 +41,7 @@ struct SourceFile {
 };
 
 struct Span {
-  const SourceFile* file = nullptr;  // Null outside the project.
+  const SourceFile* file = nullptr;  // It is null outside the project.
   std::size_t begin = 0;
   std::size_t end = 0;
 
@@ -49,10 +49,10 @@ struct Span {
   bool contains(const Span& inner) const;
   std::span<const Token> tokens() const;
 
-  // Its tokens on one line, without comments.
+  // Returns the span's tokens on one line, without comments.
   std::string text() const;
 
-  // "FILE:LINE:COLUMN".
+  // Returns "FILE:LINE:COLUMN".
   std::string place() const;
 };
 

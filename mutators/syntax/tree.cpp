@@ -68,7 +68,7 @@ std::string quote(const Node& node) {
   if (text.size() > longest) {
     std::size_t cut = longest - 3;
     while ((static_cast<unsigned char>(text[cut]) & 0xC0) == 0x80) {
-      --cut;  // Not inside a UTF-8 character.
+      --cut;  // The cut must not fall inside a UTF-8 character.
     }
     text = text.substr(0, cut) + "...";
   }

@@ -1,4 +1,4 @@
-// Device code as the operators see it: a small tree with concrete types and no trace of libclang.
+// The operators see device code as this small tree, with concrete types and no trace of libclang.
 // Parentheses and casts that change no value have no node.
 #pragma once
 
@@ -18,8 +18,8 @@ struct Type {
   enum class Class { other, boolean, integer, real, pointer };
 
   Class kind = Class::other;
-  Format format = Format::f32;  // Of a real.
-  int lanes = 1;                // 2 for float2 and __half2.
+  Format format = Format::f32;  // Only a real has a format.
+  int lanes = 1;                // There are 2 in float2 and __half2.
 
   bool operator==(const Type&) const = default;
 };
@@ -27,20 +27,20 @@ struct Type {
 enum class Kind {
   other,
   literal,
-  variable,     // A use of a named value.
-  member,       // The object.
-  subscript,    // The array, the index.
-  unary,        // The operand.
-  binary,       // Left, right. Overloaded operators too.
-  assignment,   // Target, value. Compound ones too.
-  conditional,  // Condition, then, otherwise.
-  call,         // The arguments that are written, then the object of a method.
-  conversion,   // The value. Casts, constructors, and functions that only convert.
-  declaration,  // The initial value, if there is one.
+  variable,     // It uses a named value.
+  member,       // Its child is the object.
+  subscript,    // Its children are the array and the index.
+  unary,        // Its child is the operand.
+  binary,       // Its children are left and right. The operator may be overloaded.
+  assignment,   // Its children are the target and the value. It may be compound.
+  conditional,  // Its children are the condition and the two results.
+  call,         // Its children are the written arguments, then a method's object.
+  conversion,   // A cast, a constructor or a function converts its one child.
+  declaration,  // Its child is the initial value, if there is one.
   block,
-  branch,  // An `if`.
+  branch,  // It is an `if`.
   loop,
-  assembly,  // The operands.
+  assembly,  // Its children are the operands.
 };
 
 // What a node is to its parent.
@@ -52,22 +52,22 @@ struct Node {
   Kind kind = Kind::other;
   Part part = Part::operand;
   Type type;
-  std::string name;  // Of the variable, member or function; the operator; or a jump's keyword.
+  std::string name;  // It is an identifier, an operator or a jump's keyword.
   std::optional<double> constant;
 
   Span span;
   bool editable = false;  // Whether the span is this node's own text, and not part of a macro's.
   Span name_span;         // Where `name` is written; it has no file if a macro hides it.
 
-  bool implicit = false;              // A conversion that has no text of its own.
-  bool is_read = false;               // A variable, member or element whose value is loaded.
-  bool is_library = false;            // A call of a function that the project does not define.
-  Storage storage = Storage::global;  // Of a variable or declaration.
+  bool implicit = false;              // It is a conversion with no text of its own.
+  bool is_read = false;               // It is a variable, member or element that is loaded.
+  bool is_library = false;            // It calls a function that the project does not define.
+  Storage storage = Storage::global;  // Only variables and declarations have this.
 
   const Node* parent = nullptr;
   std::vector<const Node*> children;
-  const Node* declaration = nullptr;  // Of a local variable or a parameter.
-  std::vector<const Node*> uses;      // Of a declaration.
+  const Node* declaration = nullptr;  // Only local variables and parameters have this.
+  std::vector<const Node*> uses;      // Only declarations have this.
 
   const Node& operator[](std::size_t index) const { return *children.at(index); }
 
@@ -86,7 +86,7 @@ struct Node {
 struct Function {
   std::string name;  // With its namespaces and classes. A lambda has the name of its function.
   Span span;
-  std::deque<Node> nodes;  // The first is the root.
+  std::deque<Node> nodes;  // The first node is the root.
 };
 
 // The node and everything under it, each before its children.

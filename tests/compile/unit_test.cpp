@@ -3,12 +3,10 @@
 #include <cmath>
 
 #include "compile/directives.hpp"
-#include "compile/flags.hpp"
 #include "compile/signature.hpp"
 #include "compile/toolkit.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
-#include "support/text.hpp"
 #include "testing.hpp"
 
 namespace numoracle::compile {
@@ -53,18 +51,6 @@ TEST_CASE("a # in a comment or a literal is no directive") {
   CHECK(directives[2].word == "F");
   CHECK(directives[2].first_line == 11);
   CHECK(directives[2].last_line == 12);
-}
-
-TEST_CASE("only the flags that bear on PTX reach the compiler") {
-  Unit unit{.defines = {"A=1"}, .architecture = 90};
-  unit.flags = split(
-      "-O3 -Xcompiler -fPIC -use_fast_math --fmad true -gencode arch=compute_90a,code=sm_90a "
-      "-U B -std=gnu++20 --expt-relaxed-constexpr",
-      ' ');
-  CHECK(join(device_options(unit, {"-fmad=false"}), " ") ==
-        "-arch=compute_90a -DA=1 -UB --fmad=false --std=c++20 --use_fast_math");
-  CHECK_CONTAINS(testing::error_of<InputError>([&] { device_options(unit, {"--use-fast-math"}); }),
-                 "did you mean '--use_fast_math'");
 }
 
 TEST_CASE("a toolkit needs both NVRTC and the headers") {

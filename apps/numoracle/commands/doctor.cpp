@@ -27,7 +27,7 @@ __global__ void trial(float* y) { *y = __bfloat162float(__float2bfloat16(*y * 2)
 compile::Build build_trial(int architecture) {
   const compile::Unit unit{.main_file = "trial.cu",
                            .sources = {{"trial.cu", trial_source}},
-                           .architecture = architecture,
+                           .target = compile::choose_target({}, architecture),
                            .kernels = {"trial"}};
   compile::Build build = compile::Compiler().build(unit, std::vector<edit::Edit>(1)).front();
   if (!build.compiled) {
@@ -37,7 +37,7 @@ compile::Build build_trial(int architecture) {
 }
 
 void run_trial(device::Device& device) {
-  const compile::Build build = build_trial(std::min(device.describe().architecture, 80));
+  const compile::Build build = build_trial(device.describe().architecture);
   float value = 21;
   const device::Argument pointer{.bytes = std::vector<std::byte>(8), .pointers = {{}}};
   const device::Job job{
@@ -118,7 +118,7 @@ constexpr std::array<Part, 5> parts = {{
      "nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`"},
     {"libclang", try_libclang, true, "reading CUDA source; running a bundle does without it",
      "`apt-get install libclang-22-dev`, or `conda install -c conda-forge libclang clang`"},
-    {"nvcc", try_nvcc, false, "kernels that NVRTC cannot compile",
+    {"nvcc", try_nvcc, false, "checking that the kernel under test is the one that nvcc builds, and building those that NVRTC cannot",
      "install the whole CUDA Toolkit, and a host compiler that it supports"},
     {"gpu", try_gpus, false, "--backend gpu and `calibrate`; without one, kernels are emulated",
      "install NVIDIA's driver; in a container pass the GPU in; look at CUDA_VISIBLE_DEVICES"},

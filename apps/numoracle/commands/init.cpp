@@ -1,6 +1,8 @@
 // numoracle init: drafts the two files that put a kernel under test.
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "command.hpp"
 #include "mutators/draft.hpp"
 #include "support/error.hpp"
@@ -11,7 +13,7 @@ namespace numoracle::app {
 namespace {
 
 void refuse_to_overwrite(const std::string& path) {
-  if (file_exists(path)) {
+  if (std::error_code error; file_exists(path) || std::filesystem::is_symlink(path, error)) {
     throw InputError("{} exists already, so nothing was written; choose another folder with --out",
                      path);
   }

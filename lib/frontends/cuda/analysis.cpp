@@ -1,115 +1,18 @@
 #include "frontends/cuda/analysis.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "compile/flags.hpp"
-#include "compile/toolkit.hpp"
 #include "frontends/cuda/build_settings.hpp"
 #include "frontends/cuda/launches.hpp"
-#include "mutators/analyse.hpp"
-#include "support/error.hpp"
-#include "support/files.hpp"
-#include "support/git.hpp"
-#include "support/hash.hpp"
-#include "support/text.hpp"
+#include "frontends/cuda/reading.hpp"
 
 namespace numoracle::frontends {
 namespace {
 
 using compile::AnalysisRequest;
-
-worker::SourceFindings from_analysis(compile::Analysis analysis) {
-  json::Array signatures;
-  for (const compile::Signature& signature : analysis.signatures) {
-    signatures.push_back(compile::to_json(signature));
-  }
-  return {
-      .sources = analysis.unit.sources,
-      .raw = std::move(analysis.raw),
-      .warnings = std::move(analysis.warnings),
-      .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}};
-}
-
-// The names after `#include` and `__has_include(`. One in a comment does no harm.
-std::vector<std::string> headers_named(std::string_view text) {
-  constexpr std::string_view word = "include";
-  std::vector<std::string> names;
-  for (auto at = text.find(word); at != text.npos; at = text.find(word, at + 1)) {
-    const std::size_t open = text.find_first_not_of(" \t(", at + word.size());
-    if (open != text.npos && (text[open] == '"' || text[open] == '<')) {
-      names.emplace_back(text.substr(open + 1, text.find_first_of("\">\n", open + 1) - open - 1));
-    }
-  }
-  return names;
-}
-
-// The sources as they are on the disk now, and where each header that they name is to be found: a
-// new file may hide another, or supply one that was missing.
-std::string state_of_sources(const edit::Sources& sources, const AnalysisRequest& request) {
-  std::string state;
-  const auto look_for = [&](const std::string& header, const std::string& includer) {
-    state += file_exists(path_beside(includer, header)) ? '1' : '0';
-    for (const std::string& folder : request.include_folders) {
-      state += file_exists(path_beside(folder + "/", header)) ? '1' : '0';
-    }
-  };
-  for (const std::string& header : request.pre_included) {
-    look_for(header, request.source);
-  }
-  for (const auto& [file, text] : sources) {
-    const std::string path = path_beside(request.root, file);
-    state += file_exists(path) ? digest(read_file(path)) : "missing";
-    for (const std::string& header : headers_named(text)) {
-      look_for(header, path);
-    }
-  }
-  return digest(state);
-}
-
-worker::SourceFindings analyse_or_recall(const AnalysisRequest& request,
-                                         const std::string& config_digest,
-                                         const store::Cache& cache) {
-  const json::Value inputs = json::Array{store::program_digest(),
-                                         compile::toolkit().nvrtc,
-                                         config_digest,
-                                         request.source,
-                                         request.root,
-                                         request.include_folders,
-                                         request.defines,
-                                         request.flags,
-                                         request.kernels,
-                                         request.architecture,
-
-                                         request.pre_included};
-  const std::string key = "analysis-" + digest(inputs.dump());
-  if (const std::optional<std::string> text = cache.get(key)) {
-    const json::Value entry = json::parse(*text, key);
-    worker::SourceFindings findings = worker::findings_from_json(entry);
-    if (entry.at("state_of_sources").string() == state_of_sources(findings.sources, request)) {
-      return findings;
-    }
-  }
-  worker::SourceFindings findings = from_analysis(mutators::analyse(request));
-  json::Value entry = to_json(findings);
-  entry.set("state_of_sources", state_of_sources(findings.sources, request));
-  cache.put(key, entry.dump());
-  return findings;
-}
-
-worker::SourceFindings analyse_revision(AnalysisRequest request,
-                                        const config::Placed<std::string>& revision) {
-  try {
-    const UnpackedRevision earlier(request.source, revision.value);
-    const auto move_inside = [&](std::string& path) { path = earlier.copy_of(path); };
-    move_inside(request.source);
-    move_inside(request.root);
-    std::ranges::for_each(request.include_folders, move_inside);
-    std::ranges::for_each(request.pre_included, move_inside);
-    return from_analysis(mutators::analyse(request));
-  } catch (const InputError& error) {
-    revision.place.fail(fmt::format("at this revision, {}", error.what()));
-  }
-}
 
 std::optional<std::string> fast_math_warning(const AnalysisRequest& request,
                                              const ir::Program& program) {
@@ -169,13 +72,12 @@ worker::SourceFindings analyse_cuda(const worker::AnalysisJob& job) {
   const config::SubjectConfig& subject = job.subject;
   const ir::Program& program = subject.shapes.front().program;
   const CudaSettings settings = read_cuda_settings(subject, job.implementation);
-  AnalysisRequest request = read_build_settings(subject, job.implementation, settings);
+  std::vector<std::string> warnings;
+  AnalysisRequest request = read_build_settings(job, settings, warnings);
   request.root = job.campaign.root;
   request.plan = ir::plan_facts(program);
-  worker::SourceFindings findings =
-      settings.revision
-          ? analyse_revision(request, *settings.revision)
-          : analyse_or_recall(request, subject.digest + job.implementation.name, job.cache);
+  worker::SourceFindings findings = settings.revision ? read_revision(request, job, *settings.revision) : read_source(request, job);
+  std::ranges::move(warnings, std::back_inserter(findings.warnings));
   findings.names = settings.names;
   if (const std::optional<std::string> warning = fast_math_warning(request, program)) {
     findings.warnings.push_back(*warning);

@@ -25,7 +25,7 @@ bool can_address(Format pointee, Format buffer) {
 }
 
 bool fits_integer(double number, const Parameter& parameter) {
-  const int bits = static_cast<int>(8 * std::min(parameter.size, sizeof(std::int64_t)));
+  const int bits = parameter.bits ? parameter.bits->count : static_cast<int>(8 * std::min(parameter.size, sizeof(std::int64_t)));
   const bool is_signed = parameter.kind == Kind::signed_integer;
   const double end =
       parameter.kind == Kind::boolean ? 2 : std::ldexp(1, bits - (is_signed ? 1 : 0));
@@ -162,6 +162,13 @@ void ArgumentBinder::put_scalar(const json::Value& value, const Parameter& param
     bits = value.integer();  // A 64-bit seed has more bits than an f64 keeps.
   } else if (number > 0) {
     bits = static_cast<std::uint64_t>(number);
+  }
+  if (const auto& field = parameter.bits) {
+    for (int i = 0; i < std::min(field->count, 64); ++i) {
+      const int place = field->first + i;
+      argument.bytes.at(at + place / 8) |= static_cast<std::byte>((bits >> i & 1) << place % 8);
+    }
+    return;
   }
   std::memcpy(&argument.bytes.at(at), &bits, std::min(parameter.size, sizeof bits));
 }

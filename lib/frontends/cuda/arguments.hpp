@@ -1,4 +1,4 @@
-// A launch's "args", checked against the kernel's parameters and turned into bytes.
+// Checks a launch's "args" against the kernel's parameters, and turns them into bytes.
 #pragma once
 
 #include <set>

@@ -26,6 +26,12 @@ class CudaFrontEnd final : public worker::FrontEnd {
 
   std::string toolchain() const override { return compile::Compiler().describe(); }
 
+  std::string state(const worker::AnalysisJob& job, const json::Value& code) const override {
+    compile::Unit unit = compile::unit_from_json(code.at("unit"));
+    compile::retarget(unit, job.architecture);
+    return name_of(unit.target) + compile::Compiler().digest_of_headers(unit);
+  }
+
   // A GPU has a process of its own, so that a fault does not cost the compiler its precompiled
   // headers.
   worker::WorkerRoles workers(const json::Value& /*code*/,

@@ -1,4 +1,4 @@
-// The front end for CUDA C++. libclang reads it in this process, and `numoracle worker` builds and
+// This is the front end for CUDA C++. libclang reads it in this process, and `numoracle worker` builds and
 // runs it.
 #pragma once
 

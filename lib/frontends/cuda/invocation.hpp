@@ -1,4 +1,4 @@
-// How a CUDA implementation runs on one shape: its buffers and its launches.
+// Describes how a CUDA implementation runs on one shape: its buffers and its launches.
 #pragma once
 
 #include <string>
@@ -19,8 +19,8 @@ struct BufferLayout {
   std::string name;
   Format format = Format::f32;
   Shape shape;
-  Shape strides;            // In elements.
-  std::int64_t offset = 0;  // Of the first element, in elements.
+  Shape strides;            // They count elements.
+  std::int64_t offset = 0;  // This many elements come before the first.
   bool writable = false;
   std::vector<std::byte> start;  // What each element starts as, unless there is an input.
   std::string symbol;  // The __constant__ or __device__ variable that starts with these bytes.

@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "compile/compiler.hpp"
+#include "compile/fidelity.hpp"
 #include "device/cuda/gpu.hpp"
 #include "device/emulator/emulator.hpp"
 #include "frontends/cuda/invocation.hpp"
@@ -23,7 +24,7 @@ constexpr std::size_t group_bytes = std::size_t{64} << 20;
 
 struct Case {
   std::size_t shape = 0;
-  std::map<std::string, std::size_t> offsets;  // Of each tensor in the shared memory.
+  std::map<std::string, std::size_t> offsets;  // Each tensor lies here in the shared memory.
 };
 
 class Server {
@@ -47,6 +48,7 @@ class Server {
  private:
   json::Value open(const json::Value& request) {
     unit_ = compile::unit_from_json(request.at("code").at("unit"));
+    choose_target();
     memory_.reserve(request.at("memory").integer());
     const json::Array& shapes = request.at("shapes").array();
     invocations_.clear();
@@ -63,6 +65,23 @@ class Server {
       }
     }
     return json::Object();
+  }
+
+  // An emulator can be any device, so a kernel that is only for another one still runs.
+  void choose_target() {
+    warnings_ = compile::retarget(unit_, options_.architecture);
+    int emulated = options_.architecture;
+    if (!runs_on(unit_.target, emulated)) {
+      emulated = unit_.target.architecture;
+      warnings_.push_back(fmt::format("it is built for {}, which sm_{} cannot run, so the emulator imitates sm_{}",
+                                      name_of(unit_.target), options_.architecture, emulated));
+    }
+    if (!options_.gpu) {
+      device_ = device::open_emulator(emulated);
+    } else if (emulated != options_.architecture) {
+      throw EnvironmentError("{} is built for {}, which this GPU (sm_{}) cannot run; change \"architecture\" or the flags",
+                             unit_.main_file, name_of(unit_.target), options_.architecture);
+    }
   }
 
   json::Value build(const json::Value& request) {
@@ -83,14 +102,18 @@ class Server {
                                        {"log", built.log},
                                        {"fingerprint", built.fingerprint},
                                        {"artifact", std::move(artifact)}});
+      if (const edit::Edit& edit = edits[builds.size() - 1]; edit.role == edit::Role::original) {
+        builds.back().set("target", name_of(unit_.target));
+        builds.back().set("unchecked", compile::why_unchecked(unit_, built.fingerprint));
+        builds.back().set("warnings", warnings_);
+      }
     }
     return json::Object{{"builds", std::move(builds)}};
   }
 
   json::Value run(const json::Value& request) {
     if (!device_) {
-      device_ = options_.gpu ? device::open_gpu(*options_.gpu, options_.timeout_seconds)
-                             : device::open_emulator(options_.architecture);
+      device_ = device::open_gpu(options_.gpu.value(), options_.timeout_seconds);
     }
     const std::clock_t start = std::clock();
     device::Outcome total;
@@ -207,9 +230,10 @@ class Server {
   std::unique_ptr<device::Device> device_;
 
   compile::Unit unit_;
+  std::vector<std::string> warnings_;
   std::vector<Invocation> invocations_;
   std::vector<Case> cases_;
-  std::vector<std::vector<std::byte>> buffers_;  // Kept from run to run, to spare page faults.
+  std::vector<std::vector<std::byte>> buffers_;  // They last from run to run, to spare page faults.
   std::size_t used_buffers_ = 0;
 };
 

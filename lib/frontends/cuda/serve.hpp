@@ -1,4 +1,4 @@
-// The worker for CUDA subjects: it compiles edits, and runs builds on one device.
+// The worker for CUDA subjects compiles edits, and runs builds on one device.
 #pragma once
 
 #include "worker/protocol.hpp"

@@ -1,4 +1,4 @@
-// Moving a dense tensor into and out of its buffer, whose gaps hold poison.
+// Moves a dense tensor into and out of its buffer, whose gaps hold poison.
 #pragma once
 
 #include <span>

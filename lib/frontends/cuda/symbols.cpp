@@ -15,7 +15,7 @@ namespace numoracle::frontends {
 namespace {
 
 struct Variable {
-  std::string attributes;  // Linkage, state space and alignment.
+  std::string attributes;  // This holds the linkage, the state space and the alignment.
   std::string name;
   std::size_t bytes = 0;
 };

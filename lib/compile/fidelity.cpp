@@ -1,0 +1,142 @@
+#include "compile/fidelity.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "compile/batch.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+
+namespace numoracle::compile {
+namespace {
+
+std::string include_line(const std::string& path) {
+  const bool has_quote = path.find('"') != std::string::npos;
+  return has_quote ? fmt::format("#include <{}>\n", path) : fmt::format("#include \"{}\"\n", path);
+}
+
+// The place and the cause of the first error. It names no folder, as it becomes part of cache keys.
+std::string first_error(const std::string& log) {
+  const std::vector<std::string> lines = split(log, '\n');
+  const auto error = std::ranges::find_if(lines, [](const std::string& line) {
+    return line.find("error") != line.npos || line.find("fatal") != line.npos;
+  });
+  const std::string& line = error == lines.end() ? log : *error;
+  const std::size_t first = line.find('/');
+  const std::size_t last = line.rfind('/', line.find_first_of("(:", first));
+  return std::string(trim(first == line.npos ? line : line.substr(0, first) + line.substr(last + 1)));
+}
+
+class Comparison {
+ public:
+  Comparison(Unit unit, const AnalysisRequest& request, Dependencies& dependencies)
+      : unit_(std::move(unit)), request_(request), dependencies_(dependencies) {}
+
+  Fidelity run() {
+    const BatchResult untouched = build_untouched();
+    if (untouched.builds.empty()) {
+      return compare_compilers(explain(untouched));
+    }
+    std::optional<Fidelity> nearest;
+    for (const Fidelity& way : {Fidelity{Recipe::fastest}, Fidelity{Recipe::nvcc},
+                                Fidelity{Recipe::nvcc, real_folders()},
+                                Fidelity{Recipe::whole, real_folders()}}) {
+      Fidelity tried = attempt(way);
+      if (tried.fingerprint == untouched.builds.front().fingerprint) {
+        tried.unchecked.clear();
+        return tried;
+      }
+      log::debug(fmt::format("{}: {} is not what nvcc builds from the file", request_.subject,
+                             to_json(tried).dump()));
+      nearest = tried.fingerprint.empty() ? nearest : tried;
+    }
+    Fidelity fidelity = nearest.value_or(Fidelity{});
+    fidelity.unchecked = "its code differs from that build even with nothing blanked";
+    return fidelity;
+  }
+
+ private:
+  // A header that is not pasted into the unit is looked for beside the files that may include it.
+  std::vector<std::string> real_folders() const {
+    std::vector<std::string> folders = request_.include_folders;
+    folders.insert(folders.begin(), std::filesystem::path(request_.source).parent_path());
+    return folders;
+  }
+
+  BatchResult build_untouched() {
+    std::string text;
+    for (const std::string& header : request_.pre_included) {
+      text += include_line(header);
+    }
+    // nvcc cannot read UTF-16, so such a file is given to it as it was decoded.
+    const bool is_wide = read_file(request_.source).find('\0') != std::string::npos;
+    text += is_wide ? unit_.sources.at(unit_.main_file) + "\n" : include_line(request_.source);
+    return Batcher(unit_, *nvcc_, &dependencies_)
+        .build_file(text, is_wide ? real_folders() : request_.include_folders);
+  }
+
+  std::string explain(const BatchResult& untouched) {
+    if (untouched.missing_header) {
+      dependencies_.add_search(*untouched.missing_header, request_.source);
+      return fmt::format("nvcc needs {}, which is in no \"include\" folder", *untouched.missing_header);
+    }
+    if (untouched.log.find(": error") == std::string::npos) {
+      dependencies_.distrust();  // The fault lies with the machine, which may be mended.
+    }
+    return "nvcc cannot build the file: " + first_error(untouched.log);
+  }
+
+  // Blanking cannot be checked without the whole file, but NVRTC still can be.
+  Fidelity compare_compilers(std::string reason) {
+    const Fidelity fast = attempt({Recipe::fastest});
+    const Fidelity literal = attempt({Recipe::nvcc});
+    const bool differ = !literal.fingerprint.empty() && literal.fingerprint != fast.fingerprint;
+    Fidelity fidelity = differ ? literal : fast;
+    fidelity.unchecked = std::move(reason);
+    return fidelity;
+  }
+
+  // The fingerprint stays empty if the original does not compile in this way.
+  Fidelity attempt(Fidelity way) {
+    unit_.fidelity = way;
+    Backend& compiler = way.recipe == Recipe::fastest ? *nvrtc_ : *nvcc_;
+    const Build build = Batcher(unit_, compiler, &dependencies_).build_alone({}, true);
+    if (!build.compiled) {
+      log::debug(fmt::format("{}: {} says:\n{}", request_.subject, compiler.describe(), build.log));
+    }
+    way.fingerprint = build.fingerprint;
+    return way;
+  }
+
+  Unit unit_;
+  const AnalysisRequest& request_;
+  Dependencies& dependencies_;
+  std::unique_ptr<Backend> nvrtc_ = open_nvrtc(toolkit());
+  std::unique_ptr<Backend> nvcc_ = open_nvcc(toolkit());
+};
+
+}  // namespace
+
+Fidelity check_against_nvcc(Unit unit, const AnalysisRequest& request, Dependencies& dependencies) {
+  if (toolkit().nvcc.empty()) {
+    dependencies.distrust();
+    return {.unchecked = "the toolkit has no nvcc"};
+  }
+  try {
+    return Comparison(std::move(unit), request, dependencies).run();
+  } catch (const EnvironmentError& error) {
+    dependencies.distrust();
+    return {.unchecked = first_error(error.what())};
+  }
+}
+
+std::string why_unchecked(const Unit& unit, const std::string& fingerprint) {
+  const Fidelity& fidelity = unit.fidelity;
+  return fidelity.unchecked.empty() && fingerprint != fidelity.fingerprint
+             ? "this machine's toolkit or headers give other code than the bundle was checked with"
+             : fidelity.unchecked;
+}
+
+}  // namespace numoracle::compile
