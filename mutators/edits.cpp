@@ -28,11 +28,11 @@ std::string effect_of(const Change& change) {
 
 // What an id is made of. It holds no offset and no white space, so that it outlives edits
 // elsewhere, reformatting, and other line endings.
-std::string identity_of(const edit::Edit& edit, const Node& site) {
+std::string identity_of(const edit::Edit& edit, const SyntaxNode& site) {
   std::string identity = fmt::format("{}|{}|", edit.function, edit.operator_name);
   if (!edit.replacements.empty()) {
     // A loop's identity is its header, and a declaration's its name.
-    const Node* body = site.is(Kind::loop) ? site.child(Part::statement) : nullptr;
+    const SyntaxNode* body = site.is(Kind::loop) ? site.child(Part::statement) : nullptr;
     identity +=
         Span{site.span.file, site.span.begin, body ? body->span.begin : site.span.end}.text();
   }
@@ -64,9 +64,9 @@ std::optional<std::vector<edit::Replacement>> disjoint(const Change& change) {
 
 // A macro without parentheses can make text mean other than its tree says. That only makes one
 // mutant into another, but it could make a variant wrong.
-bool meets_project_macro(const Node& site) {
+bool meets_project_macro(const SyntaxNode& site) {
   const Span& span = site.span;
-  return site.type.kind != Type::Class::other &&
+  return site.type.kind != ValueType::Class::other &&
          std::ranges::any_of(span.file->expansions, [&](const Expansion& use) {
            return use.of_project && use.begin < span.end && span.begin < use.end;
          });
@@ -76,7 +76,7 @@ struct Candidate {
   edit::Edit edit;
   std::string identity;
   std::size_t rank = 0;               // This is its operator's place in the registry.
-  std::set<const Function*> sources;  // The instantiations in which it was proposed.
+  std::set<const FunctionTree*> sources;  // The instantiations in which it was proposed.
 };
 
 class Collector {
@@ -84,9 +84,9 @@ class Collector {
   Collector(const compile::AnalysisRequest& request, const Reading& reading)
       : request_(request), reading_(reading) {}
 
-  void run(const Family& family, const Operator& entry, const Function& function) {
+  void run(const Family& family, const Operator& entry, const FunctionTree& function) {
     Proposals proposals{request_.plan, request_.flags, &function == &reading_.functions.front()};
-    for (const Node* node : subtree(function.nodes.front())) {
+    for (const SyntaxNode* node : subtree(function.nodes.front())) {
       if (node->span.file != nullptr) {
         entry.visit(*node, proposals);
       }
@@ -138,8 +138,8 @@ class Collector {
   }
 
  private:
-  void add(edit::Edit edit, const Proposal& proposal, const Function& function) {
-    if (const Node* obstacle = proposal.change.obstacle()) {
+  void add(edit::Edit edit, const Proposal& proposal, const FunctionTree& function) {
+    if (const SyntaxNode* obstacle = proposal.change.obstacle()) {
       const Expansion* macro = expansion_at(obstacle->span);
       // A macro that only names a constant is edited where it is used.
       if (macro != nullptr && macro->of_project && !obstacle->constant &&
@@ -164,7 +164,7 @@ class Collector {
   bool suits_every_instantiation(const Candidate& candidate) const {
     const Span& text = (*candidate.sources.begin())->span;
     return candidate.edit.replacements.empty() ||
-           std::ranges::all_of(reading_.functions, [&](const Function& function) {
+           std::ranges::all_of(reading_.functions, [&](const FunctionTree& function) {
              return function.span != text || candidate.sources.contains(&function);
            });
   }
@@ -182,7 +182,7 @@ edit::RawEdits find_edits(const compile::AnalysisRequest& request, const Reading
   Collector collector(request, reading);
   for (const Family& family : families()) {
     for (const Operator& entry : family.operators) {
-      for (const Function& function : reading.functions) {
+      for (const FunctionTree& function : reading.functions) {
         collector.run(family, entry, function);
       }
     }

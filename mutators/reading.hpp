@@ -13,7 +13,7 @@ namespace numoracle::mutators {
 // The functions point into the files, so a reading stays where it was filled.
 struct Reading {
   std::deque<SourceFile> files;  // The main file is the first.
-  std::deque<Function> functions;
+  std::deque<FunctionTree> functions;
   compile::Unit unit;
   compile::Dependencies dependencies;
   std::vector<compile::Signature> signatures;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "support/error.hpp"
 
 namespace numoracle::calibrate {
@@ -84,7 +84,7 @@ void set_tensor_cores(const Calibration& calibration, oracle::Profile& profile) 
 }  // namespace
 
 Calibration measure(device::Device& device) {
-  Calibration calibration{device.describe(), compile::Compiler().describe()};
+  Calibration calibration{device.describe(), compile::UnitBuilder().describe()};
   const int architecture = calibration.device.architecture;
   if (architecture < 80) {
     throw EnvironmentError("{} is sm_{}; calibration needs sm_80 or later", calibration.device.name,

@@ -16,9 +16,10 @@ compile::Build build_probes(const ProbeSource& source, int architecture) {
   const compile::Unit unit{
       .main_file = source.file,
       .sources = {{source.file, std::string(file->contents) + source.appended}},
+      .flags = source.flags,
       .target = {architecture, source.suffix},
       .kernels = source.kernels};
-  compile::Build build = compile::Compiler().build(unit, std::vector<edit::Edit>(1)).front();
+  compile::Build build = compile::UnitBuilder().build(unit, std::vector<edit::Edit>(1)).front();
   if (!build.compiled) {
     throw EnvironmentError("the probes do not compile for sm_{}:\n{}", architecture, build.log);
   }

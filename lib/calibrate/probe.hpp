@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "device/device.hpp"
 
 namespace numoracle::calibrate {
@@ -14,6 +14,7 @@ struct ProbeSource {
   std::string file;  // It is in probes/.
   std::string appended;
   std::vector<std::string> kernels;
+  std::vector<std::string> flags;
   ptx::Target::Suffix suffix = ptx::Target::Suffix::none;
 };
 

@@ -27,12 +27,12 @@ std::string in_quotes(const std::string& name) {
 
 }  // namespace
 
-Batcher::Batcher(const Unit& unit, Backend& backend, Dependencies* dependencies)
+Batcher::Batcher(const Unit& unit, Compiler& compiler, Dependencies* dependencies)
     : unit_(unit),
-      backend_(backend),
+      compiler_(compiler),
       dependencies_(dependencies),
       source_(unit),
-      header_(source_.header(!backend.has_standard_library())) {}
+      header_(source_.header(!compiler.has_standard_library())) {}
 
 std::size_t Batcher::capacity() const {
   std::size_t bytes = 1;
@@ -84,7 +84,7 @@ BatchResult Batcher::build_file(const std::string& text, const std::vector<std::
 std::string Batcher::digest_of_headers() const {
   Translation translation = start({}, Scope::global);
   translation.body = source_.copy({}, 0, Scope::global);
-  return backend_.digest_of_headers(translation);
+  return compiler_.digest_of_headers(translation);
 }
 
 Translation Batcher::start(const std::vector<std::string>& edit_flags, Scope scope) const {
@@ -96,7 +96,7 @@ Translation Batcher::start(const std::vector<std::string>& edit_flags, Scope sco
 
 BatchResult Batcher::translate(const Translation& translation,
                                const std::vector<std::string>& edit_flags, std::size_t copies) const {
-  Translated translated = backend_.translate(translation);
+  Translated translated = compiler_.translate(translation);
   BatchResult result{.missing_header = translated.missing_header};
   if (!translated.compiled) {
     result.log = readable_log(translated.log);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "compile/backend.hpp"
 #include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "compile/source.hpp"
 
 namespace numoracle::compile {
@@ -22,7 +22,7 @@ struct BatchResult {
 class Batcher {
  public:
   // If there are dependencies, nvcc adds to them each file that it reads.
-  Batcher(const Unit& unit, Backend& backend, Dependencies* dependencies = nullptr);
+  Batcher(const Unit& unit, Compiler& compiler, Dependencies* dependencies = nullptr);
 
   // Compiles at global scope, as the user does.
   Build build_alone(const edit::Edit& edit, bool with_lines) const;
@@ -45,7 +45,7 @@ class Batcher {
   std::string with_file_names(const std::string& ptx) const;
 
   const Unit& unit_;
-  Backend& backend_;
+  Compiler& compiler_;
   Dependencies* dependencies_;
   Source source_;
   std::string header_;

@@ -1,42 +1,54 @@
-// Turns a unit and its edits into PTX, with many edits in one call of a compiler.
+// Declares the two compilers that turn text into PTX: NVRTC, and nvcc for what NVRTC cannot take.
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "compile/unit.hpp"
+#include "compile/dependencies.hpp"
+#include "compile/toolkit.hpp"
 
 namespace numoracle::compile {
 
-struct Build {
-  bool compiled = false;
-  std::string log;  // The compiler's errors, at the user's own files and lines.
-  // This module holds only this build. The original's has line information.
-  std::string ptx;
-  std::vector<std::string> entries;  // The PTX name of each of Unit::kernels.
-  std::string fingerprint;           // Builds that differ only in names and lines have the same one.
+struct Translation {
+  std::string header;  // It is compiled before the body.
+  std::string body;
+  std::vector<std::string> options;
+  bool header_recurs = false;  // Whether precompiling the header is likely to pay.
+  // NVRTC reads only the toolkit's headers and the stand-ins, so the rest is for nvcc alone.
+  std::vector<std::string> include_folders;
+  bool torch_stands_in = true;  // The stand-ins serve where those folders lack PyTorch.
+  Dependencies* dependencies = nullptr;  // If there is one, it is told of each file that is read.
 };
 
-// Keep one in a process, and use it from one thread: precompiled headers work only where they were made.
+struct Translated {
+  bool compiled = false;
+  std::string ptx;
+  std::string log;
+  std::optional<std::string> missing_header;  // nvcc stopped for want of this header.
+};
+
 class Compiler {
  public:
-  Compiler();  // Throws EnvironmentError if there is no toolkit.
-  ~Compiler();
+  virtual ~Compiler() = default;
 
-  // The compiler and its version, for reports and cache keys.
-  std::string describe() const;
+  virtual std::string describe() const = 0;
+  virtual bool has_standard_library() const = 0;
 
-  // A digest of what a build would read on this machine besides the unit, for cache keys.
-  std::string digest_of_headers(const Unit& unit) const;
+  // Errors in the text are a result. A failure of the compiler itself is an EnvironmentError.
+  virtual Translated translate(const Translation& translation) = 0;
 
-  // Returns a build for each edit, in order. An edit with no replacements builds the original.
-  std::vector<Build> build(const Unit& unit, std::span<const edit::Edit> edits);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // A digest of the headers that translate() would read now. It does not depend on where they are.
+  virtual std::string digest_of_headers(const Translation& translation) = 0;
 };
+
+// Whether a compiler failed for want of disk or memory, which says nothing about the text.
+bool blames_machine(const Translated& result);
+
+// The architectures that NVRTC can compile for, in rising order.
+std::vector<int> nvrtc_architectures(const Toolkit& toolkit);
+
+std::unique_ptr<Compiler> open_nvrtc(const Toolkit& toolkit);
+std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit);
 
 }  // namespace numoracle::compile

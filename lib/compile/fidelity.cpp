@@ -40,9 +40,9 @@ class Comparison {
       return compare_compilers(explain(untouched));
     }
     std::optional<Fidelity> nearest;
-    for (const Fidelity& way : {Fidelity{Recipe::fastest}, Fidelity{Recipe::nvcc},
-                                Fidelity{Recipe::nvcc, real_folders()},
-                                Fidelity{Recipe::whole, real_folders()}}) {
+    for (const Fidelity& way : {Fidelity{BuildRecipe::fastest}, Fidelity{BuildRecipe::nvcc},
+                                Fidelity{BuildRecipe::nvcc, real_folders()},
+                                Fidelity{BuildRecipe::whole, real_folders()}}) {
       Fidelity tried = attempt(way);
       if (tried.fingerprint == untouched.builds.front().fingerprint) {
         tried.unchecked.clear();
@@ -90,8 +90,8 @@ class Comparison {
 
   // Blanking cannot be checked without the whole file, but NVRTC still can be.
   Fidelity compare_compilers(std::string reason) {
-    const Fidelity fast = attempt({Recipe::fastest});
-    const Fidelity literal = attempt({Recipe::nvcc});
+    const Fidelity fast = attempt({BuildRecipe::fastest});
+    const Fidelity literal = attempt({BuildRecipe::nvcc});
     const bool differ = !literal.fingerprint.empty() && literal.fingerprint != fast.fingerprint;
     Fidelity fidelity = differ ? literal : fast;
     fidelity.unchecked = std::move(reason);
@@ -101,7 +101,7 @@ class Comparison {
   // The fingerprint stays empty if the original does not compile in this way.
   Fidelity attempt(Fidelity way) {
     unit_.fidelity = way;
-    Backend& compiler = way.recipe == Recipe::fastest ? *nvrtc_ : *nvcc_;
+    Compiler& compiler = way.recipe == BuildRecipe::fastest ? *nvrtc_ : *nvcc_;
     const Build build = Batcher(unit_, compiler, &dependencies_).build_alone({}, true);
     if (!build.compiled) {
       log::debug(fmt::format("{}: {} says:\n{}", request_.subject, compiler.describe(), build.log));
@@ -113,8 +113,8 @@ class Comparison {
   Unit unit_;
   const AnalysisRequest& request_;
   Dependencies& dependencies_;
-  std::unique_ptr<Backend> nvrtc_ = open_nvrtc(toolkit());
-  std::unique_ptr<Backend> nvcc_ = open_nvcc(toolkit());
+  std::unique_ptr<Compiler> nvrtc_ = open_nvrtc(toolkit());
+  std::unique_ptr<Compiler> nvcc_ = open_nvcc(toolkit());
 };
 
 }  // namespace

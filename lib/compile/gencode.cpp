@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "compile/backend.hpp"
+#include "compile/compiler.hpp"
 
 namespace numoracle::compile {
 namespace {

@@ -1,5 +1,5 @@
 // Compiles with nvcc, which is slower to start than NVRTC but has the host's standard library.
-#include "compile/backend.hpp"
+#include "compile/compiler.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -57,7 +57,7 @@ std::optional<std::string> missing_header(const std::string& log) {
   return log.substr(begin + before.size(), end - begin - before.size());
 }
 
-class Nvcc final : public Backend {
+class Nvcc final : public Compiler {
  public:
   explicit Nvcc(std::string program) : program_(std::move(program)) {}
 
@@ -129,7 +129,7 @@ class Nvcc final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> open_nvcc(const Toolkit& toolkit) {
+std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit) {
   return std::make_unique<Nvcc>(toolkit.nvcc);
 }
 

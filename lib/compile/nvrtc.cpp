@@ -8,7 +8,7 @@
 #include <list>
 #include <set>
 
-#include "compile/backend.hpp"
+#include "compile/compiler.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -148,7 +148,7 @@ struct PrecompiledHeader {
 // A precompiled header with CUB takes 140 MB, and one with only the 16-bit types 9 MB.
 constexpr std::size_t max_precompiled_bytes = std::size_t{256} << 20;
 
-class Nvrtc final : public Backend {
+class Nvrtc final : public Compiler {
  public:
   explicit Nvrtc(const Toolkit& toolkit) : toolkit_(toolkit), api_(toolkit.nvrtc), precompiles_(api_.at_least(12, 8)) {
     // With -default-device, functions that were written for both sides need no annotation.
@@ -298,7 +298,7 @@ std::vector<int> nvrtc_architectures(const Toolkit& toolkit) {
   return architectures;
 }
 
-std::unique_ptr<Backend> open_nvrtc(const Toolkit& toolkit) {
+std::unique_ptr<Compiler> open_nvrtc(const Toolkit& toolkit) {
   return std::make_unique<Nvrtc>(toolkit);
 }
 

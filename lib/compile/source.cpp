@@ -208,7 +208,7 @@ void Source::blank_unreached(const std::string& file) {
   }
   const std::string whole = text;
   for (const Unreached& range : unit_.unreached) {
-    if (range.file == file && unit_.fidelity.recipe != Recipe::whole) {
+    if (range.file == file && unit_.fidelity.recipe != BuildRecipe::whole) {
       blank(text, range.begin, range.end);
       if (range.is_body && range.begin < range.end) {
         text[range.begin] = ';';
@@ -271,7 +271,7 @@ std::string Source::header(bool stand_ins) const {
 }
 
 bool Source::stays_whole(Scope scope) const {
-  return unit_.fidelity.recipe == Recipe::whole && scope == Scope::global;
+  return unit_.fidelity.recipe == BuildRecipe::whole && scope == Scope::global;
 }
 
 std::string Source::least_header() const {

@@ -62,7 +62,7 @@ json::Value range_to_json(const std::string& file, std::size_t begin, std::size_
   return json::Object{{"file", file}, {"begin", begin}, {"end", end}};
 }
 
-// These are in the order of Recipe.
+// These are in the order of BuildRecipe.
 constexpr std::array<std::string_view, 3> recipe_names = {"fastest", "nvcc", "whole"};
 
 ptx::Target target_from_json(const json::Value& name) {
@@ -121,7 +121,7 @@ Fidelity fidelity_from_json(const json::Value& value) {
   if (recipe == recipe_names.end()) {
     value.at("recipe").fail("unknown recipe");
   }
-  return {.recipe = static_cast<Recipe>(recipe - recipe_names.begin()),
+  return {.recipe = static_cast<BuildRecipe>(recipe - recipe_names.begin()),
           .include_folders = value.at("include_folders").strings(),
           .fingerprint = value.at("fingerprint").string(),
           .unchecked = value.at("unchecked").string()};

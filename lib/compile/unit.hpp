@@ -26,7 +26,7 @@ struct Inclusion {
 };
 
 // The ways to build a unit, from the fastest to the most literal.
-enum class Recipe {
+enum class BuildRecipe {
   fastest,  // NVRTC compiles what blanking leaves, or nvcc does if NVRTC cannot.
   nvcc,     // nvcc compiles what blanking leaves.
   whole,    // nvcc compiles the sources with nothing blanked.
@@ -34,7 +34,7 @@ enum class Recipe {
 
 // What came of holding the unit against nvcc's build of the untouched file.
 struct Fidelity {
-  Recipe recipe = Recipe::fastest;
+  BuildRecipe recipe = BuildRecipe::fastest;
   // The recipe takes headers from these folders, if there are any, before it takes stand-ins.
   std::vector<std::string> include_folders;
   std::string fingerprint;  // The recipe gave the original this fingerprint.

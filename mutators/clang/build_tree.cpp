@@ -24,11 +24,11 @@ bool is_cast(Cursor cursor) {
 }
 
 // Clang models `threadIdx.x` and its like as properties, which have no type of their own.
-Type type_of(Cursor cursor) {
+ValueType type_of(Cursor cursor) {
   const CXType type = api().getCursorType(cursor);
   if (cursor.kind == CXCursor_MemberRefExpr && type.kind == CXType_Unexposed &&
       take(api().getTypeSpelling(type)) == "<pseudo-object type>") {
-    return {Type::Class::integer};
+    return {ValueType::Class::integer};
   }
   return classify(type);
 }
@@ -41,25 +41,25 @@ bool is_code(Cursor cursor) {
 
 // An `assert` computes no output, so a change to it is no fault.
 bool is_assertion(const Span& span) {
-  const std::span<const Token> tokens = span.tokens();
+  const std::span<const SourceToken> tokens = span.tokens();
   return tokens.size() > 2 && tokens[0].text == "assert" && tokens[1].text == "(";
 }
 
-bool is_number(const Type& type) {
-  return type.kind == Type::Class::integer || type.kind == Type::Class::real;
+bool is_number(const ValueType& type) {
+  return type.kind == ValueType::Class::integer || type.kind == ValueType::Class::real;
 }
 
 // Whether a project's function of one argument does no arithmetic on reals.
 bool only_converts(Cursor function) {
   bool computes = false;
   walk(api().getCursorDefinition(function), [&](Cursor cursor) {
-    const Type type = type_of(cursor);
+    const ValueType type = type_of(cursor);
     const bool maps = cursor.kind == CXCursor_CallExpr &&
                       api().Cursor_getNumArguments(cursor) > 0 && type.format == Format::f32 &&
                       type == type_of(api().Cursor_getArgument(cursor, 0));
     const bool operates = maps || cursor.kind == CXCursor_BinaryOperator ||
                           cursor.kind == CXCursor_CompoundAssignOperator;
-    computes = computes || (operates && type.kind == Type::Class::real);
+    computes = computes || (operates && type.kind == ValueType::Class::real);
     return !computes;
   });
   return !computes;
@@ -71,7 +71,7 @@ Span lone_token(const SourceFile* file, std::size_t begin, std::size_t end, std:
     return {};
   }
   Span found;
-  for (const Token& token : file->tokens_in(begin, end)) {
+  for (const SourceToken& token : file->tokens_in(begin, end)) {
     if (token.text == "(" || token.text == ")") {
       continue;
     }
@@ -83,13 +83,13 @@ Span lone_token(const SourceFile* file, std::size_t begin, std::size_t end, std:
   return found;
 }
 
-void mark_read(Node& node) {
+void mark_read(SyntaxNode& node) {
   node.is_read = is_number(node.type) && (node.is(Kind::variable) || node.is(Kind::member) ||
                                           node.is(Kind::subscript) || node.is(Kind::unary, {"*"}));
 }
 
 // Constants that clang does not fold, such as CUDART_INF_F and sqrtf(2.0f / M_PI).
-void fold(Node& node) {
+void fold(SyntaxNode& node) {
   if (node.constant || node.children.size() != 1 || !node[0].constant) {
     return;
   }
@@ -108,7 +108,7 @@ void fold(Node& node) {
   }
 }
 
-Span operator_span(const Node& node) {
+Span operator_span(const SyntaxNode& node) {
   const Span& first = node[0].span;
   if (node.children.size() == 2) {
     const Span& second = node[1].span;
@@ -120,7 +120,7 @@ Span operator_span(const Node& node) {
 
 // Clang places all that a macro's body holds at the macro's use. Only the outermost such node may
 // be edited, as a whole.
-bool is_editable(const Node& node) {
+bool is_editable(const SyntaxNode& node) {
   if (!is_self_contained(node.span)) {
     return false;
   }
@@ -129,22 +129,22 @@ bool is_editable(const Node& node) {
     return true;
   }
   if (node.span.begin == macro->begin && node.span.end == macro->end) {
-    const Node& parent = *node.parent;
+    const SyntaxNode& parent = *node.parent;
     return parent.implicit ? parent.editable
                            : parent.span != node.span && parent.span.contains(node.span);
   }
-  const auto same_span = [&](const Node* child) { return child->span == node.span; };
+  const auto same_span = [&](const SyntaxNode* child) { return child->span == node.span; };
   return node.implicit || std::none_of(node.children.begin(), node.children.end(), same_span);
 }
 
 // What needs a node's parent and children both.
-void finish(Node& node) {
+void finish(SyntaxNode& node) {
   node.editable = node.parent != nullptr && is_editable(node);
   if (node.is(Kind::binary) || node.is(Kind::assignment) || node.is(Kind::unary)) {
     node.name_span = operator_span(node);
   }
-  for (const Node* child : node.children) {
-    finish(const_cast<Node&>(*child));  // The builder owns every node.
+  for (const SyntaxNode* child : node.children) {
+    finish(const_cast<SyntaxNode&>(*child));  // The builder owns every node.
   }
 }
 
@@ -152,34 +152,34 @@ class Builder {
  public:
   explicit Builder(const Parse& parse) : parse_(parse) {}
 
-  void build(Cursor definition, Function& function);
+  void build(Cursor definition, FunctionTree& function);
 
  private:
-  Node& add_node(Cursor cursor, Node* parent);
-  Node& add(Cursor cursor, Node& parent, Part part = Part::operand);
-  Node& add_wrapper(Cursor cursor, Cursor inner, Node& parent);
-  Node& add_call(Cursor cursor, Node& parent);
-  Node& convert_last_child(Node& parent, Type type, Span span);
-  void fill_operator_call(Node& node);
-  void fill(Cursor cursor, Node& node);
-  void fill_declaration(Cursor cursor, Node& node);
-  void fill_variable(Cursor cursor, Node& node);
-  void fill_control(Cursor cursor, Node& node);
+  SyntaxNode& add_node(Cursor cursor, SyntaxNode* parent);
+  SyntaxNode& add(Cursor cursor, SyntaxNode& parent, Part part = Part::operand);
+  SyntaxNode& add_wrapper(Cursor cursor, Cursor inner, SyntaxNode& parent);
+  SyntaxNode& add_call(Cursor cursor, SyntaxNode& parent);
+  SyntaxNode& convert_last_child(SyntaxNode& parent, ValueType type, Span span);
+  void fill_operator_call(SyntaxNode& node);
+  void fill(Cursor cursor, SyntaxNode& node);
+  void fill_declaration(Cursor cursor, SyntaxNode& node);
+  void fill_variable(Cursor cursor, SyntaxNode& node);
+  void fill_control(Cursor cursor, SyntaxNode& node);
   Span written_name(Cursor cursor) const;
 
   const Parse& parse_;
-  Function* function_ = nullptr;
+  FunctionTree* function_ = nullptr;
   bool in_kernel_ = false;
-  std::map<const void*, Node*> declarations_;
+  std::map<const void*, SyntaxNode*> declarations_;
 };
 
-Node& Builder::add_node(Cursor cursor, Node* parent) {
-  Node& node = function_->nodes.emplace_back();
+SyntaxNode& Builder::add_node(Cursor cursor, SyntaxNode* parent) {
+  SyntaxNode& node = function_->nodes.emplace_back();
   node.parent = parent;
   node.span = parse_.span_of(cursor);
   node.type = type_of(cursor);
-  if (is_expression(cursor) && node.type.kind != Type::Class::other &&
-      node.type.kind != Type::Class::pointer) {
+  if (is_expression(cursor) && node.type.kind != ValueType::Class::other &&
+      node.type.kind != ValueType::Class::pointer) {
     node.constant = evaluate(cursor);
   }
   if (parent != nullptr) {
@@ -188,8 +188,8 @@ Node& Builder::add_node(Cursor cursor, Node* parent) {
   return node;
 }
 
-Node& Builder::add(Cursor cursor, Node& parent, Part part) {
-  Node* node = nullptr;
+SyntaxNode& Builder::add(Cursor cursor, SyntaxNode& parent, Part part) {
+  SyntaxNode* node = nullptr;
   const bool wraps =
       cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr || is_cast(cursor);
   const std::vector<Cursor> inner = wraps ? expressions_under(cursor) : std::vector<Cursor>();
@@ -207,9 +207,9 @@ Node& Builder::add(Cursor cursor, Node& parent, Part part) {
 }
 
 // Puts a conversion between a node and the child that it gained last.
-Node& Builder::convert_last_child(Node& parent, Type type, Span span) {
-  auto& value = const_cast<Node&>(*parent.children.back());
-  Node& node = function_->nodes.emplace_back();
+SyntaxNode& Builder::convert_last_child(SyntaxNode& parent, ValueType type, Span span) {
+  auto& value = const_cast<SyntaxNode&>(*parent.children.back());
+  SyntaxNode& node = function_->nodes.emplace_back();
   node.kind = Kind::conversion;
   node.type = type;
   node.span = span;
@@ -222,9 +222,9 @@ Node& Builder::convert_last_child(Node& parent, Type type, Span span) {
 }
 
 // Parentheses and casts. Clang has several nodes for one cast, and only one of them converts.
-Node& Builder::add_wrapper(Cursor cursor, Cursor inner, Node& parent) {
-  const Type type = type_of(cursor);
-  Node& value = add(inner, parent);
+SyntaxNode& Builder::add_wrapper(Cursor cursor, Cursor inner, SyntaxNode& parent) {
+  const ValueType type = type_of(cursor);
+  SyntaxNode& value = add(inner, parent);
   const bool converts = type != value.type && is_number(type) && is_number(value.type);
   if (!converts && !is_cast(cursor)) {
     if (cursor.kind == CXCursor_UnexposedExpr) {
@@ -238,13 +238,13 @@ Node& Builder::add_wrapper(Cursor cursor, Cursor inner, Node& parent) {
     value.implicit = false;
     return value;
   }
-  Node& node = convert_last_child(parent, type, span);
+  SyntaxNode& node = convert_last_child(parent, type, span);
   node.implicit = !is_cast(cursor);
   node.constant = is_number(type) ? evaluate(cursor) : std::nullopt;
   return node;
 }
 
-Node& Builder::add_call(Cursor cursor, Node& parent) {
+SyntaxNode& Builder::add_call(Cursor cursor, SyntaxNode& parent) {
   const Cursor callee = api().getCursorReferenced(cursor);
   std::vector<Cursor> arguments;
   for (int i = 0; i < api().Cursor_getNumArguments(cursor); ++i) {
@@ -263,15 +263,15 @@ Node& Builder::add_call(Cursor cursor, Node& parent) {
     arguments.insert(arguments.end(), object.begin(), object.end());
   }
 
-  const Type type = type_of(cursor);
-  const Type from = arguments.empty() ? Type{} : type_of(arguments[0]);
+  const ValueType type = type_of(cursor);
+  const ValueType from = arguments.empty() ? ValueType{} : type_of(arguments[0]);
   if (callee.kind == CXCursor_Constructor && arguments.size() == 1 && type == from) {
-    Node& copied = add(arguments[0], parent);
+    SyntaxNode& copied = add(arguments[0], parent);
     mark_read(copied);
     return copied;
   }
 
-  Node& node = add_node(cursor, &parent);
+  SyntaxNode& node = add_node(cursor, &parent);
   node.kind = Kind::call;
   node.name = name_of(cursor);
   node.name_span = written_name(parts.empty() ? cursor : parts[0]);
@@ -282,7 +282,7 @@ Node& Builder::add_call(Cursor cursor, Node& parent) {
   }
   const bool special =
       callee.kind == CXCursor_Constructor || callee.kind == CXCursor_ConversionFunction;
-  const bool between_reals = node.is_real() && from.kind == Type::Class::real &&
+  const bool between_reals = node.is_real() && from.kind == ValueType::Class::real &&
                              type.format != from.format && node.name.find("_as_") == node.name.npos;
   if (special && arguments.size() == 1 && is_number(type) && is_number(from)) {
     node.kind = Kind::conversion;
@@ -296,7 +296,7 @@ Node& Builder::add_call(Cursor cursor, Node& parent) {
   return node;
 }
 
-void Builder::fill_operator_call(Node& node) {
+void Builder::fill_operator_call(SyntaxNode& node) {
   const std::string symbol = node.name.substr(std::string_view("operator").size());
   if (symbol.empty() || symbol == "()" || symbol == "->" || node.children.empty() ||
       symbol.find_first_not_of("+-*/%<>=!&|^~[]") != symbol.npos) {
@@ -320,17 +320,17 @@ Span Builder::written_name(Cursor cursor) const {
   if (place.file == nullptr) {
     return {};
   }
-  const std::span<const Token> tokens = place.file->tokens_in(place.begin, place.begin + 1);
+  const std::span<const SourceToken> tokens = place.file->tokens_in(place.begin, place.begin + 1);
   if (tokens.empty() || tokens[0].text != name_of(cursor)) {
     return {};
   }
   // Take `std::` along, since another function need not be in that namespace.
-  const std::span<const Token> before = place.file->tokens_in(0, place.begin).last(2);
+  const std::span<const SourceToken> before = place.file->tokens_in(0, place.begin).last(2);
   const bool qualified = before[0].text == "std" && before[1].text == "::";
   return {place.file, qualified ? before[0].begin : tokens[0].begin, tokens[0].end};
 }
 
-void Builder::fill_declaration(Cursor cursor, Node& node) {
+void Builder::fill_declaration(Cursor cursor, SyntaxNode& node) {
   node.kind = Kind::declaration;
   node.name = name_of(cursor);
   if (cursor.kind == CXCursor_ParmDecl) {
@@ -346,7 +346,7 @@ void Builder::fill_declaration(Cursor cursor, Node& node) {
   }
 }
 
-void Builder::fill_variable(Cursor cursor, Node& node) {
+void Builder::fill_variable(Cursor cursor, SyntaxNode& node) {
   const Cursor target = api().getCursorReferenced(cursor);
   node.kind = Kind::variable;
   node.name = name_of(cursor);
@@ -360,12 +360,12 @@ void Builder::fill_variable(Cursor cursor, Node& node) {
 }
 
 // Clang leaves out the parts that a header lacks, so each is told by its place in the header.
-void Builder::fill_control(Cursor cursor, Node& node) {
+void Builder::fill_control(Cursor cursor, SyntaxNode& node) {
   node.kind = cursor.kind == CXCursor_IfStmt ? Kind::branch : Kind::loop;
   std::vector<std::size_t> semicolons;
   std::size_t header_end = node.span.begin;
   int depth = 0;
-  for (const Token& token : node.span.tokens()) {
+  for (const SourceToken& token : node.span.tokens()) {
     depth += token.text == "(" ? 1 : token.text == ")" ? -1 : 0;
     if (token.text == ";" && depth == 1) {
       semicolons.push_back(token.begin);
@@ -387,7 +387,7 @@ void Builder::fill_control(Cursor cursor, Node& node) {
   }
 }
 
-void Builder::fill(Cursor cursor, Node& node) {
+void Builder::fill(Cursor cursor, SyntaxNode& node) {
   Part part = Part::operand;
   switch (cursor.kind) {
     case CXCursor_VarDecl:
@@ -476,11 +476,11 @@ void require_shallow(const Parse& parse, Cursor definition) {
   }
 }
 
-void Builder::build(Cursor definition, Function& function) {
+void Builder::build(Cursor definition, FunctionTree& function) {
   require_shallow(parse_, definition);
   function_ = &function;
   in_kernel_ = has_child(definition, CXCursor_CUDAGlobalAttr);
-  Node& root = add_node(definition, nullptr);
+  SyntaxNode& root = add_node(definition, nullptr);
   fill(definition, root);
   finish(root);
   function.name = qualified_name(definition);
@@ -490,7 +490,7 @@ void Builder::build(Cursor definition, Function& function) {
 }  // namespace
 
 void build_trees(const Parse& parse, std::span<const Cursor> definitions,
-                 std::deque<Function>& functions) {
+                 std::deque<FunctionTree>& functions) {
   Builder builder(parse);
   for (const Cursor definition : definitions) {
     builder.build(definition, functions.emplace_back());

@@ -10,6 +10,6 @@ namespace numoracle::mutators::clang {
 
 // Adds one tree for each definition. A function must come before the lambdas in it.
 void build_trees(const Parse& parse, std::span<const Cursor> definitions,
-                 std::deque<Function>& functions);
+                 std::deque<FunctionTree>& functions);
 
 }  // namespace numoracle::mutators::clang

@@ -35,11 +35,11 @@ constexpr NamedReal named_reals[] = {
     {"c10::Float8_e5m2", Format::e5m2, 1},
 };
 
-Type classify_record(CXType type) {
+ValueType classify_record(CXType type) {
   const std::string name = qualified_name(api().getTypeDeclaration(type));
   for (const NamedReal& real : named_reals) {
     if (real.name == name) {
-      return {Type::Class::real, real.format, real.lanes};
+      return {ValueType::Class::real, real.format, real.lanes};
     }
   }
   return {};
@@ -134,22 +134,22 @@ std::optional<double> evaluate(Cursor expression) {
   return value;
 }
 
-Type classify(CXType type) {
+ValueType classify(CXType type) {
   type = api().getCanonicalType(type);
   if (type.kind > CXType_Bool && type.kind <= CXType_Int128) {
-    return {Type::Class::integer};
+    return {ValueType::Class::integer};
   }
   switch (type.kind) {
     case CXType_Bool:
-      return {Type::Class::boolean};
+      return {ValueType::Class::boolean};
     case CXType_Enum:
-      return {Type::Class::integer};
+      return {ValueType::Class::integer};
     case CXType_Float:
-      return {Type::Class::real, Format::f32};
+      return {ValueType::Class::real, Format::f32};
     case CXType_Double:
-      return {Type::Class::real, Format::f64};
+      return {ValueType::Class::real, Format::f64};
     case CXType_Pointer:
-      return {Type::Class::pointer};
+      return {ValueType::Class::pointer};
     case CXType_LValueReference:
     case CXType_RValueReference:
       return classify(api().getPointeeType(type));

@@ -36,6 +36,6 @@ bool is_expression(Cursor cursor);
 std::optional<double> evaluate(Cursor expression);
 
 // Knows the toolkit's and PyTorch's narrow floats and vectors. A reference is what it refers to.
-Type classify(CXType type);
+ValueType classify(CXType type);
 
 }  // namespace numoracle::mutators::clang

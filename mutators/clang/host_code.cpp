@@ -6,20 +6,20 @@ namespace numoracle::mutators::clang {
 namespace {
 
 bool has_word(const Span& span, std::string_view word, std::size_t before) {
-  const std::span<const Token> tokens = span.tokens();
-  return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
+  const std::span<const SourceToken> tokens = span.tokens();
+  return std::any_of(tokens.begin(), tokens.end(), [&](const SourceToken& token) {
     return token.text == word && token.begin < before;
   });
 }
 
-bool takes_unevaluated_operand(const Token& token) {
+bool takes_unevaluated_operand(const SourceToken& token) {
   constexpr std::string_view keywords[] = {"decltype", "sizeof", "noexcept",
                                            "requires", "typeof", "__typeof__"};
   return std::ranges::count(keywords, token.text) > 0;
 }
 
 // Whether the token passes the test, or names a macro of the project that holds one that does.
-bool is_or_expands_to(const Parse& parse, const Token& token, bool (*test)(const Token&)) {
+bool is_or_expands_to(const Parse& parse, const SourceToken& token, bool (*test)(const SourceToken&)) {
   for (auto [macro, last] = parse.macros.equal_range(token.text); macro != last; ++macro) {
     if (std::ranges::any_of(macro->second.span.tokens(), test)) {
       return true;
@@ -69,7 +69,7 @@ Span removable_body(const Parse& parse, Cursor function) {
   }
   bool trailing_type = false;
   int depth = 0;
-  for (const Token& token : body.file->tokens_in(name, body.begin)) {
+  for (const SourceToken& token : body.file->tokens_in(name, body.begin)) {
     depth += token.text == "(" ? 1 : token.text == ")" ? -1 : 0;
     trailing_type = trailing_type || (depth == 0 && token.text == "->");
     if (depth == 0 && token.text == ":") {
@@ -85,11 +85,11 @@ Span removable_body(const Parse& parse, Cursor function) {
 // Clang's extent of a declaration may lack its leading macros, so this reads back from the name.
 Span host_annotation(const Parse& parse, Cursor declaration) {
   const Span name = parse.place_of(declaration);
-  const auto is_annotation = [](const Token& token) {
+  const auto is_annotation = [](const SourceToken& token) {
     return token.text == "__host__" || token.text == "C10_HOST";
   };
   const auto before =
-      name.file == nullptr ? std::span<const Token>() : name.file->tokens_in(0, name.begin);
+      name.file == nullptr ? std::span<const SourceToken>() : name.file->tokens_in(0, name.begin);
   for (auto token = before.rbegin(); token != before.rend(); ++token) {
     if (token->in_directive || token->skipped) {
       continue;
@@ -109,7 +109,7 @@ std::vector<bool> unevaluated_tokens(const Parse& parse, const Span& span) {
   int depth = 0;
   bool opening = false;
   bool in_requirement = false;  // The operand of `requires (T a) { ... }` has two brackets.
-  for (const Token& token : span.tokens()) {
+  for (const SourceToken& token : span.tokens()) {
     unevaluated.push_back(depth > 0);
     if (token.text == "(" || token.text == "{") {
       depth += depth > 0 || opening ? 1 : 0;

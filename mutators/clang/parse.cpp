@@ -223,7 +223,7 @@ void Parse::read_tokens(CXFile file, SourceFile& source) const {
   bool in_directive = false;
   for (unsigned i = 0; i < count; ++i) {
     const CXSourceRange extent = api().getTokenExtent(unit_.get(), tokens[i]);
-    Token token{file_place(api().getRangeStart(extent)).offset,
+    SourceToken token{file_place(api().getRangeStart(extent)).offset,
                 file_place(api().getRangeEnd(extent)).offset};
     if (token.begin < done || token.end > text.size()) {
       continue;
@@ -249,8 +249,8 @@ void Parse::read_tokens(CXFile file, SourceFile& source) const {
   for (unsigned i = 0; i < skipped->count; ++i) {
     const std::size_t begin = file_place(api().getRangeStart(skipped->ranges[i])).offset;
     const std::size_t end = file_place(api().getRangeEnd(skipped->ranges[i])).offset;
-    for (std::vector<Token>* list : {&source.tokens, &source.comments}) {
-      for (Token& token : *list) {
+    for (std::vector<SourceToken>* list : {&source.tokens, &source.comments}) {
+      for (SourceToken& token : *list) {
         token.skipped = token.skipped || (begin <= token.begin && token.begin < end);
       }
     }

@@ -106,14 +106,14 @@ void Search::add_scope(Cursor cursor) {
   for (const Cursor child : children) {
     add_declaration(child);
   }
-  const std::span<const Token> tokens = span.tokens();
+  const std::span<const SourceToken> tokens = span.tokens();
   const bool braceless = cursor.kind == CXCursor_LinkageSpec && !children.empty() &&
                          parse_.outer_span_of(children.back()).end == span.end;
   if (tokens.empty() || braceless) {
     return;
   }
   const auto brace = std::find_if(tokens.begin(), tokens.end(),
-                                  [](const Token& token) { return token.text == "{"; });
+                                  [](const SourceToken& token) { return token.text == "{"; });
   Scope scope{span,
               {span.file, span.begin, brace == tokens.end() ? span.begin : brace->end},
               {span.file, tokens.back().begin, span.end}};
@@ -287,10 +287,10 @@ void Search::follow_declaration(Cursor target) {
 }
 
 void Search::follow_text(const Span& span, const std::set<std::string>& own_names) {
-  const std::span<const Token> tokens = span.tokens();
+  const std::span<const SourceToken> tokens = span.tokens();
   const std::vector<bool> unevaluated = unevaluated_tokens(parse_, span);
   for (std::size_t i = 0; i < tokens.size(); ++i) {
-    const Token& token = tokens[i];
+    const SourceToken& token = tokens[i];
     const auto hides_token = [&](const Item& method) {
       const Span text{span.file, token.begin, token.end};
       return method.span.contains(text) && !method.span.contains(span);
@@ -365,7 +365,7 @@ void Search::follow_conditions() {
   for (const SourceFile& file : files_) {
     bool in_condition = false;
     for (std::size_t i = 1; i < file.tokens.size(); ++i) {
-      const Token& token = file.tokens[i];
+      const SourceToken& token = file.tokens[i];
       if (file.tokens[i - 1].text == "#") {
         in_condition = token.text.starts_with("if") || token.text.starts_with("elif");
       } else if (in_condition && token.in_directive && token.is_word) {
@@ -419,9 +419,9 @@ bool Search::specialises_library(const Item& item) const {
            child.kind == CXCursor_TypedefDecl || child.kind == CXCursor_TypeAliasDecl ||
            child.kind == CXCursor_EnumDecl || (is_function(child) && !is_host(parse_, child));
   };
-  const std::span<const Token> tokens = item.span.tokens();
+  const std::span<const SourceToken> tokens = item.span.tokens();
   const auto end = std::ranges::find_if(
-      tokens, [](const Token& token) { return token.text == "{" || token.text == ":"; });
+      tokens, [](const SourceToken& token) { return token.text == "{" || token.text == ":"; });
   if (end == tokens.end() || std::ranges::none_of(children_of(item.cursor), has_effect)) {
     return false;
   }
@@ -458,7 +458,7 @@ std::vector<Span> Search::lost_aliases() const {
     if (error.where.file == nullptr) {
       continue;
     }
-    const std::vector<Token>& tokens = error.where.file->tokens;
+    const std::vector<SourceToken>& tokens = error.where.file->tokens;
     const auto at = tokens.begin() + std::ssize(error.where.file->tokens_in(0, error.where.begin));
     const auto end = std::find_if(at, tokens.end(), [](auto& token) { return token.text == ";"; });
     auto begin = at;
@@ -480,7 +480,7 @@ std::vector<Span> Search::lost_aliases() const {
 // Clang's extent lacks leading attributes and empty macros, and the final semicolon.
 Span Search::whole(const Item& item) const {
   Span span = item.span;
-  const auto is_taken = [&](const Token& token) {
+  const auto is_taken = [&](const SourceToken& token) {
     const Span text{span.file, token.begin, token.end};
     const auto in_item = [&](const Item& other) { return other.span.contains(text); };
     const auto in_scope = [&](const Scope& scope) {
@@ -489,9 +489,9 @@ Span Search::whole(const Item& item) const {
     return std::any_of(items_.begin(), items_.end(), in_item) ||
            std::any_of(scopes_.begin(), scopes_.end(), in_scope);
   };
-  const std::span<const Token> before = span.file->tokens_in(0, span.begin);
+  const std::span<const SourceToken> before = span.file->tokens_in(0, span.begin);
   for (std::size_t i = before.size(); i > 0; --i) {
-    const Token* token = &before[i - 1];
+    const SourceToken* token = &before[i - 1];
     if (token->in_directive || token->skipped) {
       continue;
     }
@@ -500,7 +500,7 @@ Span Search::whole(const Item& item) const {
     }
     span.begin = token->begin;
   }
-  for (const Token& token : span.file->tokens_in(span.end, span.file->text.size())) {
+  for (const SourceToken& token : span.file->tokens_in(span.end, span.file->text.size())) {
     if (token.text == ";" && !token.in_directive && !token.skipped) {
       span.end = token.end;
       break;
@@ -518,18 +518,18 @@ void add_unreached(const SourceFile& file, std::span<const std::pair<Span, bool>
                    std::vector<compile::Unreached>& unreached) {
   std::vector<bool> stays;
   stays.reserve(file.tokens.size());
-  for (const Token& token : file.tokens) {
+  for (const SourceToken& token : file.tokens) {
     stays.push_back(token.skipped);
   }
   for (const auto& [span, kept] : decisions) {
     if (span.file == &file) {
-      const std::span<const Token> tokens = span.tokens();
+      const std::span<const SourceToken> tokens = span.tokens();
       std::fill_n(stays.begin() + (tokens.data() - file.tokens.data()), tokens.size(), kept);
     }
   }
   bool in_run = false;
   for (std::size_t i = 0; i < file.tokens.size(); ++i) {
-    const Token& token = file.tokens[i];
+    const SourceToken& token = file.tokens[i];
     const bool goes = !stays[i] && !token.in_directive;
     if (goes && in_run) {
       unreached.back().end = token.end;

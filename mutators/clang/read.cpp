@@ -129,7 +129,7 @@ std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequ
 }
 
 // Clang drops what it cannot parse, and each site in it.
-std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Function>& functions,
+std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<FunctionTree>& functions,
                                         const clang::Reach& reach) {
   const std::vector<Span>& kept = reach.kept;
   std::vector<std::string> warnings;
@@ -145,7 +145,7 @@ std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Fun
       continue;
     }
     const auto function = std::find_if(functions.begin(), functions.end(),
-                                       [&](const Function& other) { return holds(other.span); });
+                                       [&](const FunctionTree& other) { return holds(other.span); });
     const Span& owner = function == functions.end() ? *declaration : function->span;
     if (std::find(named.begin(), named.end(), owner) == named.end()) {
       named.push_back(owner);
@@ -257,12 +257,12 @@ std::vector<KernelDeclaration> declared_kernels(const compile::AnalysisRequest& 
     for (const Cursor child : clang::children_of(kernel)) {
       const bool is_value = child.kind == CXCursor_NonTypeTemplateParameter;
       if (is_value || child.kind == CXCursor_TemplateTypeParameter) {
-        const std::span<const Token> tokens = parse.span_of(child).tokens();
+        const std::span<const SourceToken> tokens = parse.span_of(child).tokens();
         declaration.template_parameters.push_back(
             {clang::name_of(child),
              is_value ? clang::take(api().getTypeSpelling(api().getCursorType(child))) : "",
              std::any_of(tokens.begin(), tokens.end(),
-                         [](const Token& token) { return token.text == "="; })});
+                         [](const SourceToken& token) { return token.text == "="; })});
       }
     }
   }

@@ -22,8 +22,8 @@ bool is_unsigned(CXType type) {
 
 // Plain `char` and vectors such as float4 often stand for other elements, so they tell nothing.
 std::optional<Format> element_format(CXType type) {
-  const Type element = classify(type);
-  if (element.kind == Type::Class::real) {
+  const ValueType element = classify(type);
+  if (element.kind == ValueType::Class::real) {
     const bool is_narrow = info(element.format).bytes <= 2 && element.format != Format::e2m1;
     return element.lanes == 1 || is_narrow ? std::optional(element.format) : std::nullopt;
   }
@@ -153,17 +153,17 @@ Parameter describe(std::string name, CXType written) {
   if (type.kind == CXType_Enum) {
     type = api().getCanonicalType(api().getEnumDeclIntegerType(api().getTypeDeclaration(type)));
   }
-  const Type kind = classify(type);
-  if (kind.kind == Type::Class::pointer) {
+  const ValueType kind = classify(type);
+  if (kind.kind == ValueType::Class::pointer) {
     const CXType element = api().getPointeeType(type);
     parameter.format = element_format(element);
     parameter.points_to_const = api().isConstQualifiedType(element) != 0;
-  } else if (kind.kind == Type::Class::boolean) {
+  } else if (kind.kind == ValueType::Class::boolean) {
     parameter.kind = Parameter::Kind::boolean;
-  } else if (kind.kind == Type::Class::integer) {
+  } else if (kind.kind == ValueType::Class::integer) {
     parameter.kind =
         is_unsigned(type) ? Parameter::Kind::unsigned_integer : Parameter::Kind::signed_integer;
-  } else if (kind.kind == Type::Class::real && kind.lanes == 1) {
+  } else if (kind.kind == ValueType::Class::real && kind.lanes == 1) {
     parameter.kind = Parameter::Kind::real;
     parameter.format = kind.format;
   } else {

@@ -6,17 +6,17 @@
 namespace numoracle::mutators {
 namespace {
 
-bool is_bound(const Node& node) {
+bool is_bound(const SyntaxNode& node) {
   return node.is(Kind::binary, {"<", "<=", ">", ">="}) && node[0].is_integer() && !node.constant;
 }
 
 // A loop whose counter halves or doubles.
-bool is_tree_loop(const Node& node) {
-  const Node* step = node.is(Kind::loop) ? node.child(Part::step) : nullptr;
+bool is_tree_loop(const SyntaxNode& node) {
+  const SyntaxNode* step = node.is(Kind::loop) ? node.child(Part::step) : nullptr;
   return step != nullptr && step->is(Kind::assignment, {">>=", "/=", "<<=", "*="});
 }
 
-void off_by_one(const Node& node, Proposals& out) {
+void off_by_one(const SyntaxNode& node, Proposals& out) {
   // With `>= 0`, a halving loop never ends.
   if (!is_bound(node) || (is_tree_loop(*node.parent) && node.name == ">")) {
     return;
@@ -26,11 +26,11 @@ void off_by_one(const Node& node, Proposals& out) {
 }
 
 // The n of (n + d - 1) / d or (n + 31) / 32; null if the node has another form.
-const Node* ceiling_dividend(const Node& node) {
+const SyntaxNode* ceiling_dividend(const SyntaxNode& node) {
   if (!node.is(Kind::binary, {"/"}) || !node.is_integer() || node.constant) {
     return nullptr;
   }
-  const Node& sum = node[0];
+  const SyntaxNode& sum = node[0];
   if (sum.is(Kind::binary, {"+"}) && node[1].constant && sum[1].constant == *node[1].constant - 1) {
     return &sum[0];
   }
@@ -39,14 +39,14 @@ const Node* ceiling_dividend(const Node& node) {
   return spelled_out ? &sum[0][0] : nullptr;
 }
 
-void lose_tail(const Node& node, Proposals& out) {
-  if (const Node* dividend = ceiling_dividend(node)) {
+void lose_tail(const SyntaxNode& node, Proposals& out) {
+  if (const SyntaxNode* dividend = ceiling_dividend(node)) {
     out.add(node, "round " + quote(node) + " down", Change().replace(node[0], "$0", {dividend}));
   }
   if (!is_bound(node) || node.name != "<" || is_tree_loop(*node.parent)) {
     return;
   }
-  const Node& limit = node[1];
+  const SyntaxNode& limit = node[1];
   out.add(node, "stop one short of " + quote(limit), Change().wrap(limit, "@ - 1"));
   if (!limit.constant) {
     out.add(node, "stop at the last multiple of 32 within " + quote(limit),
@@ -55,25 +55,25 @@ void lose_tail(const Node& node, Proposals& out) {
 }
 
 // Whether a branch that is taken leaves its function or its loop's turn at once.
-bool leaves_early(const Node& branch) {
-  const Node* taken = branch.is(Kind::branch) ? branch.child(Part::statement) : nullptr;
+bool leaves_early(const SyntaxNode& branch) {
+  const SyntaxNode* taken = branch.is(Kind::branch) ? branch.child(Part::statement) : nullptr;
   if (taken != nullptr && taken->is(Kind::block) && !taken->children.empty()) {
     taken = taken->children.back();
   }
   return taken != nullptr && taken->is(Kind::other, {"return", "continue", "break"});
 }
 
-void drop_mask(const Node& node, Proposals& out) {
+void drop_mask(const SyntaxNode& node, Proposals& out) {
   const bool compares = is_bound(node) || (node.is(Kind::binary, {"==", "!="}) &&
                                            node[0].is_integer() && !node.constant);
   if (!compares) {
     return;
   }
-  const Node* test = &node;
+  const SyntaxNode* test = &node;
   while (test->parent->is(Kind::binary, {"&&", "||"})) {
     test = test->parent;
   }
-  const Node& owner = *test->parent;
+  const SyntaxNode& owner = *test->parent;
   if (owner.is(Kind::loop)) {
     return;
   }
@@ -85,11 +85,11 @@ void drop_mask(const Node& node, Proposals& out) {
           Change().replace(node, outcome));
 }
 
-void change_fill(const Node& node, Proposals& out) {
+void change_fill(const SyntaxNode& node, Proposals& out) {
   if (!node.is(Kind::conditional) || !node.is_wide() || node.constant) {
     return;
   }
-  for (const Node* fill : {&node[1], &node[2]}) {
+  for (const SyntaxNode* fill : {&node[1], &node[2]}) {
     const std::optional<double> value = known_value(*fill);
     if (!value) {
       continue;
@@ -106,36 +106,36 @@ void change_fill(const Node& node, Proposals& out) {
 }
 
 // The counter's first value in `for (int i = first; ...)` or `for (i = first; ...)`.
-const Node* first_value(const Node& loop) {
-  const Node* start = loop.child(Part::start);
+const SyntaxNode* first_value(const SyntaxNode& loop) {
+  const SyntaxNode* start = loop.child(Part::start);
   if (start == nullptr || start->children.empty()) {
     return nullptr;
   }
   if (start->is(Kind::assignment)) {
     return &(*start)[1];
   }
-  const Node& declaration = (*start)[0];
+  const SyntaxNode& declaration = (*start)[0];
   return declaration.is(Kind::declaration) && !declaration.children.empty() ? &declaration[0]
                                                                             : nullptr;
 }
 
-void skip_reduction_step(const Node& node, Proposals& out) {
+void skip_reduction_step(const SyntaxNode& node, Proposals& out) {
   if (!is_tree_loop(node)) {
     return;
   }
   const bool halves = node.child(Part::step)->is(Kind::assignment, {">>=", "/="});
-  if (const Node* first = first_value(node)) {
+  if (const SyntaxNode* first = first_value(node)) {
     out.add(*first, "skip the first step of the reduction",
             Change().wrap(*first, halves ? "@ / 2" : "@ * 2"));
   }
-  const Node* test = node.child(Part::condition);
+  const SyntaxNode* test = node.child(Part::condition);
   if (test != nullptr && is_bound(*test)) {
     out.add(*test, "skip the last step of the reduction",
             Change().wrap((*test)[1], halves ? "@ + 1" : "@ / 2"));
   }
 }
 
-void swap_index(const Node& node, Proposals& out) {
+void swap_index(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::subscript) && node.is_real() && !is_assigned(node) &&
       !node.parent->is(Kind::assembly) && node[1].is_integer()) {
     out.add(node, "read the neighbour of " + quote(node), Change().wrap(node[1], "@ ^ 1"));

@@ -8,7 +8,7 @@ namespace {
 
 using Swaps = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-void swap_name(const Node& node, Swaps swaps, Proposals& out) {
+void swap_name(const SyntaxNode& node, Swaps swaps, Proposals& out) {
   for (const auto& [from, to] : swaps) {
     if (node.name == from) {
       out.add(node, fmt::format("use `{}` in {}", to, quote(node)), Change().rename(node, to));
@@ -17,7 +17,7 @@ void swap_name(const Node& node, Swaps swaps, Proposals& out) {
 }
 
 // Arithmetic that is written as a call.
-void swap_intrinsic(const Node& node, Proposals& out) {
+void swap_intrinsic(const SyntaxNode& node, Proposals& out) {
   swap_name(node, {{"__hadd", "__hsub"}, {"__hsub", "__hadd"}, {"__hmul", "__hdiv"}}, out);
   swap_name(node, {{"__hadd2", "__hsub2"}, {"__hsub2", "__hadd2"}, {"__hmul2", "__h2div"}}, out);
   swap_name(node, {{"__fadd_rn", "__fsub_rn"}, {"__fsub_rn", "__fadd_rn"}}, out);
@@ -30,7 +30,7 @@ void swap_intrinsic(const Node& node, Proposals& out) {
 }
 
 // A change to a loop's step only makes it run away.
-void swap_arithmetic(const Node& node, Proposals& out) {
+void swap_arithmetic(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::call) && node.is_library && node.is_real()) {
     swap_intrinsic(node, out);
   }
@@ -46,7 +46,7 @@ void swap_arithmetic(const Node& node, Proposals& out) {
   }
 }
 
-void swap_relational(const Node& node, Proposals& out) {
+void swap_relational(const SyntaxNode& node, Proposals& out) {
   if (!node.is(Kind::binary) || node.constant) {
     return;
   }
@@ -57,13 +57,13 @@ void swap_relational(const Node& node, Proposals& out) {
   }
 }
 
-void swap_logical(const Node& node, Proposals& out) {
+void swap_logical(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::binary) && !node.constant) {
     swap_name(node, {{"&&", "||"}, {"||", "&&"}}, out);
   }
 }
 
-void drop_negation(const Node& node, Proposals& out) {
+void drop_negation(const SyntaxNode& node, Proposals& out) {
   if ((node.is(Kind::unary, {"-"}) && node.is_real()) ||
       (node.is(Kind::unary, {"-", "!"}) && !node.constant)) {
     out.add(node, fmt::format("leave out the `{}` of {}", node.name, quote(node)),
@@ -71,13 +71,13 @@ void drop_negation(const Node& node, Proposals& out) {
   }
 }
 
-void drop_abs(const Node& node, Proposals& out) {
+void drop_abs(const SyntaxNode& node, Proposals& out) {
   if (is_math(node, {"abs"}) && !node.constant) {
     out.add(node, "keep the sign of " + quote(node[0]), Change().replace(node, "$0", {&node[0]}));
   }
 }
 
-void swap_min_max(const Node& node, Proposals& out) {
+void swap_min_max(const SyntaxNode& node, Proposals& out) {
   if (!is_math(node, {"min", "max"}) || node.constant) {
     return;
   }
@@ -87,7 +87,7 @@ void swap_min_max(const Node& node, Proposals& out) {
   swap_name(node, {{node.name, other}}, out);
 }
 
-void delete_statement(const Node& node, Proposals& out) {
+void delete_statement(const SyntaxNode& node, Proposals& out) {
   const bool acts =
       node.is(Kind::assignment) || node.is(Kind::call) || node.is(Kind::unary, {"++", "--"});
   if (node.part == Part::statement && acts) {

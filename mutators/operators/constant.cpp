@@ -11,17 +11,17 @@ namespace numoracle::mutators {
 namespace {
 
 // Zero has no digits to get wrong, and a huge value only stands for infinity.
-bool has_digits(const Node& node) {
+bool has_digits(const SyntaxNode& node) {
   return is_written_constant(node) && *node.constant != 0 && std::abs(*node.constant) < 1e9;
 }
 
-void use_value(const Node& node, double value, Proposals& out) {
+void use_value(const SyntaxNode& node, double value, Proposals& out) {
   const std::string text = literal_like(node, value);
   out.add(node, fmt::format("use {} for {}", text, quote(node)),
           Change().replace(node, value < 0 ? '(' + text + ')' : text));
 }
 
-void shorten_constant(const Node& node, Proposals& out) {
+void shorten_constant(const SyntaxNode& node, Proposals& out) {
   if (!has_digits(node)) {
     return;
   }
@@ -33,7 +33,7 @@ void shorten_constant(const Node& node, Proposals& out) {
   }
 }
 
-void nudge_constant(const Node& node, Proposals& out) {
+void nudge_constant(const SyntaxNode& node, Proposals& out) {
   if (!has_digits(node)) {
     return;
   }
@@ -45,21 +45,21 @@ void nudge_constant(const Node& node, Proposals& out) {
 }
 
 // A count is an integer that becomes a real in order to divide by it.
-void miscount(const Node& node, Proposals& out) {
+void miscount(const SyntaxNode& node, Proposals& out) {
   if (!node.is(Kind::conversion) || !node.is_wide() || !node[0].is_integer() ||
       node[0].is(Kind::literal)) {
     return;
   }
-  const auto divides = [](const Node* use) {
-    const Node& parent = *use->parent;
+  const auto divides = [](const SyntaxNode* use) {
+    const SyntaxNode& parent = *use->parent;
     return (parent.is(Kind::binary, {"/"}) || parent.is(Kind::assignment, {"/="})) &&
            &parent[1] == use;
   };
-  const std::vector<const Node*>& uses = node.parent->uses;
+  const std::vector<const SyntaxNode*>& uses = node.parent->uses;
   if (!divides(&node) && std::none_of(uses.begin(), uses.end(), divides)) {
     return;
   }
-  const Node& count = node[0];
+  const SyntaxNode& count = node[0];
   out.add(count, "divide by one less than " + quote(count), Change().wrap(count, "(@ - 1)"));
   out.add(count, "divide by one more than " + quote(count), Change().wrap(count, "(@ + 1)"));
   out.add(count, "divide by " + quote(count) + " padded to a multiple of 32",

@@ -7,7 +7,7 @@ namespace numoracle::mutators {
 namespace {
 
 // The format that the node converts its real arguments to, if it narrows them.
-std::optional<Format> target_of(const Node& node) {
+std::optional<Format> target_of(const SyntaxNode& node) {
   if (node.constant) {
     return std::nullopt;
   }
@@ -19,9 +19,9 @@ std::optional<Format> target_of(const Node& node) {
 
 // Rounding the arguments first leaves the conversion itself nothing to do, so one edit serves
 // casts, constructors, intrinsics and the project's own helpers.
-Change with_arguments(const Node& node, const std::string& pattern) {
+Change with_arguments(const SyntaxNode& node, const std::string& pattern) {
   Change change;
-  for (const Node* argument : node.children) {
+  for (const SyntaxNode* argument : node.children) {
     if (argument->is_real()) {
       // A braced list has no type of its own.
       const bool is_list = argument->span.file != nullptr && argument->span.text().starts_with('{');
@@ -33,11 +33,11 @@ Change with_arguments(const Node& node, const std::string& pattern) {
 }
 
 // Replaces part of the text of an `asm` statement.
-void edit_assembly(const Node& node, std::string_view from, std::string_view to, Proposals& out) {
+void edit_assembly(const SyntaxNode& node, std::string_view from, std::string_view to, Proposals& out) {
   if (!node.is(Kind::assembly) || !node.editable) {
     return;
   }
-  for (const Token& token : node.span.tokens()) {
+  for (const SourceToken& token : node.span.tokens()) {
     const std::size_t at = token.text.find(from);
     if (token.text.ends_with('"') && at != std::string_view::npos) {
       const Span span{node.span.file, token.begin + at, token.begin + at + from.size()};
@@ -47,7 +47,7 @@ void edit_assembly(const Node& node, std::string_view from, std::string_view to,
   }
 }
 
-void convert(const Node& node, std::string_view direction, std::string_view words, Proposals& out) {
+void convert(const SyntaxNode& node, std::string_view direction, std::string_view words, Proposals& out) {
   const std::optional<Format> format = target_of(node);
   if (!format) {
     return;
@@ -56,22 +56,22 @@ void convert(const Node& node, std::string_view direction, std::string_view word
           with_arguments(node, rounding(*format, direction)));
 }
 
-void round_toward_zero(const Node& node, Proposals& out) {
+void round_toward_zero(const SyntaxNode& node, Proposals& out) {
   convert(node, "toward_zero", "toward zero", out);
   edit_assembly(node, "cvt.rn.f16", "cvt.rz.f16", out);
   edit_assembly(node, "cvt.rn.bf16", "cvt.rz.bf16", out);
   edit_assembly(node, "cvt.rna.tf32", "cvt.rz.tf32", out);
 }
 
-void round_up(const Node& node, Proposals& out) {
+void round_up(const SyntaxNode& node, Proposals& out) {
   convert(node, "up", "up", out);
 }
 
-void round_down(const Node& node, Proposals& out) {
+void round_down(const SyntaxNode& node, Proposals& out) {
   convert(node, "down", "down", out);
 }
 
-void round_twice(const Node& node, Proposals& out) {
+void round_twice(const SyntaxNode& node, Proposals& out) {
   const std::optional<Format> format = target_of(node);
   for (const Format first : {Format::bf16, Format::f16}) {
     if (format && first != *format && !out.permits(edit::AddedRounding{first})) {
@@ -83,7 +83,7 @@ void round_twice(const Node& node, Proposals& out) {
   }
 }
 
-void drop_saturation(const Node& node, Proposals& out) {
+void drop_saturation(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::variable, {"__NV_SATFINITE"})) {
     out.add(node, "convert without saturation", Change().replace(node, "__NV_NOSAT"));
   }
@@ -94,14 +94,14 @@ void drop_saturation(const Node& node, Proposals& out) {
   }
 }
 
-bool is_nearest_integer_intrinsic(const Node& node) {
+bool is_nearest_integer_intrinsic(const SyntaxNode& node) {
   return node.is_library &&
          node.is(Kind::call, {"__float2int_rn", "__float2uint_rn", "__float2ll_rn", "__half2int_rn",
                               "__bfloat162int_rn", "lrintf", "lroundf"});
 }
 
 // Rounding an argument to a whole number first overrides the function's own rule.
-void round_integer_by(const Node& node, std::string_view function, Proposals& out) {
+void round_integer_by(const SyntaxNode& node, std::string_view function, Proposals& out) {
   const bool rounds = is_math(node, {"rint", "round"}) || is_nearest_integer_intrinsic(node);
   if (rounds && !node.constant && node[0].is_wide()) {
     out.add(node, fmt::format("round {} by {}", quote(node[0]), function),
@@ -109,13 +109,13 @@ void round_integer_by(const Node& node, std::string_view function, Proposals& ou
   }
 }
 
-void truncate_integer(const Node& node, Proposals& out) {
+void truncate_integer(const SyntaxNode& node, Proposals& out) {
   round_integer_by(node, "truncf", out);
   round_integer_by(node, "floorf", out);
   edit_assembly(node, "cvt.rni", "cvt.rzi", out);
 }
 
-void swap_ties(const Node& node, Proposals& out) {
+void swap_ties(const SyntaxNode& node, Proposals& out) {
   const bool ties_away = node.name.find("round") != std::string::npos;
   round_integer_by(node, ties_away ? "rintf" : "roundf", out);
 }

@@ -6,7 +6,7 @@
 
 namespace numoracle::mutators {
 
-void Proposals::add(const Node& site, std::string description, Change change) {
+void Proposals::add(const SyntaxNode& site, std::string description, Change change) {
   list.push_back({&site, std::move(description), std::move(change)});
 }
 

@@ -13,7 +13,7 @@
 namespace numoracle::mutators {
 
 struct Proposal {
-  const Node* site = nullptr;
+  const SyntaxNode* site = nullptr;
   std::string description;
   Change change;
 };
@@ -25,7 +25,7 @@ struct Proposals {
   bool first_function = false;            // Edits of the whole build are made at the first function's root.
   std::vector<Proposal> list;
 
-  void add(const Node& site, std::string description, Change change);
+  void add(const SyntaxNode& site, std::string description, Change change);
 
   // An operator asks this before it proposes an edit, in place of leaving it to edit::select(). Two
   // operators may make one edit, and which of them keeps it, and so its id, follows from the
@@ -38,7 +38,7 @@ struct Proposals {
 struct Operator {
   std::string_view name;
   std::string_view summary;
-  void (*visit)(const Node& node, Proposals& out);  // It is called on every node.
+  void (*visit)(const SyntaxNode& node, Proposals& out);  // It is called on every node.
 };
 
 struct Family {

@@ -7,13 +7,13 @@
 namespace numoracle::mutators {
 namespace {
 
-void drop_barrier(const Node& node, Proposals& out) {
+void drop_barrier(const SyntaxNode& node, Proposals& out) {
   if (is_barrier(node) && node.part == Part::statement) {
     out.add(node, "leave out " + quote(node), Change().replace(node, "(void)0"));
   }
 }
 
-void plain_atomic(const Node& node, Proposals& out) {
+void plain_atomic(const SyntaxNode& node, Proposals& out) {
   if (node.is_library && node.is(Kind::call, {"atomicAdd", "atomicMax", "atomicMin"})) {
     const std::string operation = lower_case(node.name.substr(std::string_view("atomic").size()));
     out.add(node, fmt::format("use a plain {} for `{}`", operation, node.name),
@@ -22,7 +22,7 @@ void plain_atomic(const Node& node, Proposals& out) {
 }
 
 // The arguments are the mask, the value, the lane or distance, and perhaps the width.
-void shuffle_width(const Node& node, Proposals& out) {
+void shuffle_width(const SyntaxNode& node, Proposals& out) {
   if (!is_shuffle(node) || !node.name.ends_with("_sync")) {
     return;
   }
@@ -35,7 +35,7 @@ void shuffle_width(const Node& node, Proposals& out) {
 }
 
 // A butterfly leaves the result in every lane, and a shift down only in the first.
-void shuffle_direction(const Node& node, Proposals& out) {
+void shuffle_direction(const SyntaxNode& node, Proposals& out) {
   if (!is_shuffle(node)) {
     return;
   }

@@ -11,16 +11,16 @@ namespace {
 
 constexpr Format half_formats[] = {Format::bf16, Format::f16};
 
-bool is_arithmetic(const Node& node) {
+bool is_arithmetic(const SyntaxNode& node) {
   return node.is(Kind::binary, {"+", "-", "*", "/"});
 }
 
-bool is_compound(const Node& node) {
+bool is_compound(const SyntaxNode& node) {
   return node.is(Kind::assignment, {"+=", "-=", "*=", "/="}) && is_pure(node[0]);
 }
 
 // Rounds an expression, or the value that an assignment stores.
-Change rounded(const Node& node, Format format) {
+Change rounded(const SyntaxNode& node, Format format) {
   if (node.implicit && node[0].is_integer()) {
     return Change().wrap(node, fmt::format("numoracle::{}::nearest(float(@))", name_of(format)));
   }
@@ -35,7 +35,7 @@ Change rounded(const Node& node, Format format) {
   return Change().rename(node, "=").wrap(node[1], pattern, {&node[0]});
 }
 
-void narrow(const Node& node, const std::string& what, Proposals& out) {
+void narrow(const SyntaxNode& node, const std::string& what, Proposals& out) {
   for (const Format format : half_formats) {
     if (!out.permits(edit::AddedRounding{format})) {
       out.add(node, fmt::format("{} in {}", what, name_of(format)), rounded(node, format));
@@ -44,8 +44,8 @@ void narrow(const Node& node, const std::string& what, Proposals& out) {
 }
 
 // The variable whose element or member this is.
-const Node& base_of(const Node& node) {
-  const Node* base = &node;
+const SyntaxNode& base_of(const SyntaxNode& node) {
+  const SyntaxNode* base = &node;
   while (!base->children.empty() &&
          (base->is(Kind::subscript) || base->is(Kind::member) || base->is(Kind::unary, {"*"}))) {
     base = base->children.front();
@@ -54,7 +54,7 @@ const Node& base_of(const Node& node) {
 }
 
 // Whether the node yields an f32 value that no other site has already yielded.
-bool is_intermediate(const Node& node) {
+bool is_intermediate(const SyntaxNode& node) {
   if (!node.is_wide() || node.constant) {
     return false;
   }
@@ -72,15 +72,15 @@ bool is_intermediate(const Node& node) {
   if (node.is(Kind::conversion)) {
     return node[0].is_integer();
   }
-  const Node& base = base_of(node);
+  const SyntaxNode& base = base_of(node);
   const bool from_memory =
-      &base != &node && base.type.kind == Type::Class::pointer && base.storage != Storage::shared;
+      &base != &node && base.type.kind == ValueType::Class::pointer && base.storage != Storage::shared;
   return is_arithmetic(node) ||
          (node.is_read && (from_memory || base.storage == Storage::kernel_parameter));
 }
 
 template <Format format>
-void round_through(const Node& node, Proposals& out) {
+void round_through(const SyntaxNode& node, Proposals& out) {
   if (is_intermediate(node) && !out.permits(edit::AddedRounding{format})) {
     out.add(node, fmt::format("round {} through {}", quote(node), name_of(format)),
             rounded(node, format));
@@ -88,7 +88,7 @@ void round_through(const Node& node, Proposals& out) {
 }
 
 // The accumulators of a tensor-core step: a wmma fragment, or the "+f" and "=f" operands of `mma`.
-void narrow_fragment(const Node& node, Format format, Proposals& out) {
+void narrow_fragment(const SyntaxNode& node, Format format, Proposals& out) {
   const std::string description =
       fmt::format("keep the tensor-core accumulator in {}", name_of(format));
   if (node.is(Kind::call, {"mma_sync"}) && node.is_library && is_pure(node[0])) {
@@ -97,7 +97,7 @@ void narrow_fragment(const Node& node, Format format, Proposals& out) {
   }
   if (node.is(Kind::assembly) && node.span.text().find("mma.sync") != std::string::npos) {
     std::string steps;
-    for (const Node* operand : node.children) {
+    for (const SyntaxNode* operand : node.children) {
       if (operand->is_f32() && !operand->is_read && !operand->constant && operand->editable) {
         steps += fmt::format(" {0} = numoracle::{1}::nearest({0});", operand->span.text(),
                              name_of(format));
@@ -109,7 +109,7 @@ void narrow_fragment(const Node& node, Format format, Proposals& out) {
   }
 }
 
-void narrow_accumulator(const Node& node, Proposals& out) {
+void narrow_accumulator(const SyntaxNode& node, Proposals& out) {
   if (is_accumulation(node) && node.is_wide() && is_pure(node[0])) {
     narrow(node, "accumulate " + quote(node[0]), out);
   }
@@ -120,27 +120,27 @@ void narrow_accumulator(const Node& node, Proposals& out) {
   }
 }
 
-void narrow_shuffle(const Node& node, Proposals& out) {
+void narrow_shuffle(const SyntaxNode& node, Proposals& out) {
   if (is_shuffle(node) && node.is_wide()) {
     narrow(node, "exchange " + quote(node), out);
   }
 }
 
-void narrow_shared(const Node& node, Proposals& out) {
+void narrow_shared(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::assignment, {"="}) && node.is_wide() && !node[1].constant &&
       base_of(node[0]).storage == Storage::shared) {
     narrow(node, "keep " + quote(node[0]), out);
   }
 }
 
-void narrow_atomic(const Node& node, Proposals& out) {
+void narrow_atomic(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::call, {"atomicAdd"}) && node.is_library && node[1].is_wide()) {
     narrow(node[1], "hand on " + quote(node[1]), out);
   }
 }
 
 // The 16-bit format that the node's value was widened from, if it was.
-std::optional<Format> widened_from(const Node& node) {
+std::optional<Format> widened_from(const SyntaxNode& node) {
   if (is_widening(node)) {
     return node[0].type.format;
   }
@@ -149,7 +149,7 @@ std::optional<Format> widened_from(const Node& node) {
 }
 
 // Without its casts, an operation on two 16-bit values would round to their format.
-void drop_widening(const Node& node, Proposals& out) {
+void drop_widening(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::conversion) && !node.implicit && !node.constant && node[0].is_f32() &&
       node.type.format == Format::f64 && node.is_wide() &&
       !out.permits(edit::AddedRounding{Format::f32})) {
@@ -167,9 +167,9 @@ void drop_widening(const Node& node, Proposals& out) {
 }
 
 // `T n = T(value); ... float(n)` becomes `... value`.
-void drop_stored_cast(const Node& cast, const std::string& description, Proposals& out) {
-  const Node& declaration = *cast.parent;
-  const Node& statement = *declaration.parent;
+void drop_stored_cast(const SyntaxNode& cast, const std::string& description, Proposals& out) {
+  const SyntaxNode& declaration = *cast.parent;
+  const SyntaxNode& statement = *declaration.parent;
   if (statement.part != Part::statement || !statement.parent->is(Kind::block) ||
       statement.children.size() != 1) {
     return;
@@ -179,7 +179,7 @@ void drop_stored_cast(const Node& cast, const std::string& description, Proposal
   change.insert_before(statement, "const float " + unrounded + " = $0; ", {&cast[0]});
   change.replace(cast[0], unrounded);
   bool widened = false;
-  for (const Node* use : declaration.uses) {
+  for (const SyntaxNode* use : declaration.uses) {
     if (is_assigned(*use)) {
       return;
     }
@@ -193,22 +193,22 @@ void drop_stored_cast(const Node& cast, const std::string& description, Proposal
   }
 }
 
-void drop_cast(const Node& node, Proposals& out) {
+void drop_cast(const SyntaxNode& node, Proposals& out) {
   if (!is_narrowing(node) || node.type.lanes != 1 || node.constant ||
       out.permits(edit::OmittedCast{node.type.format})) {
     return;
   }
   const std::string description =
       fmt::format("do not round {} to {}", quote(node[0]), name_of(node.type.format));
-  const Node& parent = *node.parent;
+  const SyntaxNode& parent = *node.parent;
   if (is_widening(parent)) {
     out.add(node, description, Change().replace(parent, "$0", {&node[0]}));
   } else if (parent.is(Kind::declaration)) {
     drop_stored_cast(node, description, out);
   } else if (is_arithmetic(parent) && parent.type == node.type && !node.implicit) {
     const std::string pattern = fmt::format("decltype($0)(float($1) {} float($2))", parent.name);
-    const Node& left = &parent[0] == &node ? node[0] : parent[0];
-    const Node& right = &parent[1] == &node ? node[0] : parent[1];
+    const SyntaxNode& left = &parent[0] == &node ? node[0] : parent[0];
+    const SyntaxNode& right = &parent[1] == &node ? node[0] : parent[1];
     out.add(node, description, Change().replace(parent, pattern, {&node, &left, &right}));
   }
 }

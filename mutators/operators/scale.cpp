@@ -31,17 +31,17 @@ const Maximum* maximum_of(std::optional<double> value) {
 }
 
 // amax / 448, 127 / amax or amax * (1 / 448).
-bool is_scale(const Node& node) {
+bool is_scale(const SyntaxNode& node) {
   if (!node.is_wide() || node.constant || !node.is(Kind::binary, {"/", "*"})) {
     return false;
   }
-  return std::any_of(node.children.begin(), node.children.end(), [&](const Node* operand) {
+  return std::any_of(node.children.begin(), node.children.end(), [&](const SyntaxNode* operand) {
     const std::optional<double> value = known_value(*operand);
     return value && maximum_of(node.name == "/" ? *value : 1 / *value) != nullptr;
   });
 }
 
-void narrow_scale(const Node& node, Proposals& out) {
+void narrow_scale(const SyntaxNode& node, Proposals& out) {
   if (!out.plan.quantizes || !is_scale(node)) {
     return;
   }
@@ -57,12 +57,12 @@ void narrow_scale(const Node& node, Proposals& out) {
 
 // The carry that rounds an exponent up is added to a float's bits, or follows from a test of
 // their fraction.
-bool is_fraction_mask(const Node& node) {
+bool is_fraction_mask(const SyntaxNode& node) {
   return node.is_integer() && node.constant == double{0x7fffff} && !node.parent->constant &&
          node.parent->is(Kind::binary, {"+", "&"});
 }
 
-void block_exponent(const Node& node, Proposals& out) {
+void block_exponent(const SyntaxNode& node, Proposals& out) {
   if (!out.plan.quantizes) {
     return;
   }
@@ -80,7 +80,7 @@ void block_exponent(const Node& node, Proposals& out) {
   }
 }
 
-void format_maximum(const Node& node, Proposals& out) {
+void format_maximum(const SyntaxNode& node, Proposals& out) {
   const Maximum* maximum = is_written_constant(node) ? maximum_of(node.constant) : nullptr;
   if (!out.plan.quantizes || maximum == nullptr) {
     return;

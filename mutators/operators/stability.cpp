@@ -11,27 +11,27 @@ namespace numoracle::mutators {
 namespace {
 
 // The `a - b` of exp(a - b) or exp2((a - b) * c); null if the node has another form.
-const Node* shifted_exponent(const Node& node) {
+const SyntaxNode* shifted_exponent(const SyntaxNode& node) {
   if (!is_math(node, {"exp", "exp2"}) || !node.is_wide()) {
     return nullptr;
   }
-  const Node* exponent = &origin(node[0]);
+  const SyntaxNode* exponent = &origin(node[0]);
   if (exponent->is(Kind::binary, {"*"})) {
-    const Node& left = origin((*exponent)[0]);
+    const SyntaxNode& left = origin((*exponent)[0]);
     exponent = left.is(Kind::binary, {"-"}) ? &left : &origin((*exponent)[1]);
   }
   return exponent->is(Kind::binary, {"-"}) && !(*exponent)[1].constant ? exponent : nullptr;
 }
 
 // Takes the maximum as 0 throughout its function, which leaves the formula right on paper.
-void drop_maximum(const Node& node, Proposals& out) {
-  const Node* difference = shifted_exponent(node);
+void drop_maximum(const SyntaxNode& node, Proposals& out) {
+  const SyntaxNode* difference = shifted_exponent(node);
   if (difference == nullptr || !(*difference)[1].is_read) {
     return;
   }
-  const Node& maximum = (*difference)[1];
+  const SyntaxNode& maximum = (*difference)[1];
   Change change;
-  for (const Node* other : subtree(root_of(node))) {
+  for (const SyntaxNode* other : subtree(root_of(node))) {
     if (other->is_read && other->declaration == maximum.declaration && same_text(*other, maximum)) {
       change.replace(*other, literal_like(*other, 0));
     }
@@ -41,30 +41,30 @@ void drop_maximum(const Node& node, Proposals& out) {
   }
 }
 
-void drop_max_subtraction(const Node& node, Proposals& out) {
-  if (const Node* difference = shifted_exponent(node)) {
+void drop_max_subtraction(const SyntaxNode& node, Proposals& out) {
+  if (const SyntaxNode* difference = shifted_exponent(node)) {
     out.add(*difference, fmt::format("do not subtract {} here", quote((*difference)[1])),
             Change().replace(*difference, "$0", {&(*difference)[0]}));
   }
 }
 
-bool is_factor(const Node& node) {
+bool is_factor(const SyntaxNode& node) {
   return node.parent->is(Kind::binary, {"*"}) || node.parent->is(Kind::assignment, {"*="}) ||
          (is_math(*node.parent, {"fma"}) && &node != node.parent->children.back());
 }
 
 // A rescale is exp(old - new) as a factor, where `old` is a stored maximum and not an element.
-void drop_rescale(const Node& node, Proposals& out) {
-  const Node* difference = shifted_exponent(node);
+void drop_rescale(const SyntaxNode& node, Proposals& out) {
+  const SyntaxNode* difference = shifted_exponent(node);
   if (difference == nullptr || !(*difference)[0].is_read) {
     return;
   }
   const std::string description = "do not rescale by " + quote(node);
-  const Node* holder = node.parent->is(Kind::conditional) ? node.parent->parent : node.parent;
+  const SyntaxNode* holder = node.parent->is(Kind::conditional) ? node.parent->parent : node.parent;
   if (is_factor(node)) {
     out.add(node, description, Change().replace(node, literal_like(node, 1)));
   } else if (holder->is(Kind::declaration)) {
-    for (const Node* use : holder->uses) {
+    for (const SyntaxNode* use : holder->uses) {
       if (use->is_read && is_factor(*use)) {
         out.add(*use, description, Change().replace(*use, literal_like(*use, 1)));
       }
@@ -73,19 +73,19 @@ void drop_rescale(const Node& node, Proposals& out) {
 }
 
 // A function that is singular, or loses its domain, at an argument of 0.
-bool is_guarded_argument(const Node& node) {
-  const Node& parent = *node.parent;
+bool is_guarded_argument(const SyntaxNode& node) {
+  const SyntaxNode& parent = *node.parent;
   return is_math(parent, {"sqrt", "rsqrt", "log", "log2"}) ||
          (parent.is(Kind::binary, {"/"}) && &parent[1] == &node);
 }
 
 // A term or a floor that is a small constant or is named as an epsilon; or a kernel's parameter
 // that is added just before a singular function.
-bool is_epsilon(const Node& node) {
+bool is_epsilon(const SyntaxNode& node) {
   if (!node.is_wide() || node.part != Part::operand || node.parent == nullptr) {
     return false;
   }
-  const Node& parent = *node.parent;
+  const SyntaxNode& parent = *node.parent;
   const bool added = parent.is(Kind::binary, {"+"}) ||
                      (is_math(parent, {"fma"}) && &node == parent.children.back());
   if (parent.constant || (!added && !is_math(parent, {"max"}))) {
@@ -94,7 +94,7 @@ bool is_epsilon(const Node& node) {
   if (const std::optional<double> value = known_value(node)) {
     return *value > 0 && *value <= 1e-3;
   }
-  const Node& value = without_conversions(node);
+  const SyntaxNode& value = without_conversions(node);
   if (!value.is(Kind::variable) && !value.is(Kind::member)) {
     return false;
   }
@@ -104,13 +104,13 @@ bool is_epsilon(const Node& node) {
   return named || (value.storage == Storage::kernel_parameter && is_guarded_argument(parent));
 }
 
-void drop_epsilon(const Node& node, Proposals& out) {
+void drop_epsilon(const SyntaxNode& node, Proposals& out) {
   if (is_epsilon(node) && !is_math(*node.parent, {"max"})) {
     out.add(node, "leave out " + quote(node), Change().replace(node, literal_like(node, 0)));
   }
 }
 
-void scale_epsilon(const Node& node, Proposals& out) {
+void scale_epsilon(const SyntaxNode& node, Proposals& out) {
   if (!is_epsilon(node)) {
     return;
   }
@@ -120,12 +120,12 @@ void scale_epsilon(const Node& node, Proposals& out) {
   }
 }
 
-void move_epsilon(const Node& node, Proposals& out) {
+void move_epsilon(const SyntaxNode& node, Proposals& out) {
   if (!is_epsilon(node) || !node.parent->is(Kind::binary)) {
     return;
   }
-  const Node& sum = *node.parent;
-  const Node& rest = sibling(node);
+  const SyntaxNode& sum = *node.parent;
+  const SyntaxNode& rest = sibling(node);
   if (is_math(*sum.parent, {"sqrt", "rsqrt"})) {
     const bool inverse = math_name(*sum.parent) == "rsqrt";
     const char* pattern = inverse ? "(1.0f / (sqrtf($0) + $1))" : "(sqrtf($0) + $1)";
@@ -140,16 +140,16 @@ void move_epsilon(const Node& node, Proposals& out) {
 }
 
 // A value that is the same for every element: a constant, a kernel's parameter or an epsilon.
-bool is_limit(const Node& node) {
-  const Node& value = node.is(Kind::unary, {"-"}) ? origin(node[0]) : origin(node);
+bool is_limit(const SyntaxNode& node) {
+  const SyntaxNode& value = node.is(Kind::unary, {"-"}) ? origin(node[0]) : origin(node);
   return known_value(node) || value.storage == Storage::kernel_parameter || is_epsilon(node);
 }
 
-void drop_clamp(const Node& node, Proposals& out) {
+void drop_clamp(const SyntaxNode& node, Proposals& out) {
   if (!is_math(node, {"min", "max"}) || node.children.size() != 2 || node.constant) {
     return;
   }
-  for (const Node* limit : node.children) {
+  for (const SyntaxNode* limit : node.children) {
     if (is_limit(*limit)) {
       out.add(node, fmt::format("do not limit {} to {}", quote(sibling(*limit)), quote(*limit)),
               Change().replace(node, "$0", {&sibling(*limit)}));
@@ -158,7 +158,7 @@ void drop_clamp(const Node& node, Proposals& out) {
 }
 
 // A test for a special value, such as `x == -inf`, `total > 0` or `isnan(x)`.
-bool is_guard(const Node& node) {
+bool is_guard(const SyntaxNode& node) {
   if (node.is(Kind::call, {"isnan", "isinf", "isfinite", "__isnanf", "__isinff"})) {
     return true;
   }
@@ -166,7 +166,7 @@ bool is_guard(const Node& node) {
          (is_limit(node[0]) || is_limit(node[1]));
 }
 
-void drop_guard(const Node& node, Proposals& out) {
+void drop_guard(const SyntaxNode& node, Proposals& out) {
   if (!is_guard(node) || node.constant || node.parent->is(Kind::loop)) {
     return;
   }
@@ -176,12 +176,12 @@ void drop_guard(const Node& node, Proposals& out) {
   }
 }
 
-void reduction_start(const Node& node, Proposals& out) {
+void reduction_start(const SyntaxNode& node, Proposals& out) {
   if (!node.is(Kind::declaration) || !node.is_wide() || node.children.empty()) {
     return;
   }
   const std::optional<double> start = known_value(node[0]);
-  const auto in_loop = [](const Node* use) {
+  const auto in_loop = [](const SyntaxNode* use) {
     return is_assigned(*use) && enclosing(*use, Kind::loop) != nullptr;
   };
   if (!start || std::none_of(node.uses.begin(), node.uses.end(), in_loop)) {

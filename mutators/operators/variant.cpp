@@ -10,17 +10,17 @@
 namespace numoracle::mutators {
 namespace {
 
-bool is_operation(const Node& node, std::initializer_list<std::string_view> variant_table) {
+bool is_operation(const SyntaxNode& node, std::initializer_list<std::string_view> variant_table) {
   return node.is(Kind::binary, variant_table) && node.is_f32() && !node.constant;
 }
 
 // Whether any of the values may reach such a step, through real arithmetic and local variables.
-bool may_reach(const std::vector<const Node*>& values, bool (*is_sought)(const Node&)) {
-  std::vector<const Node*> pending(values.size());
-  std::ranges::transform(values, pending.begin(), &Node::parent);
-  std::set<const Node*> seen;
+bool may_reach(const std::vector<const SyntaxNode*>& values, bool (*is_sought)(const SyntaxNode&)) {
+  std::vector<const SyntaxNode*> pending(values.size());
+  std::ranges::transform(values, pending.begin(), &SyntaxNode::parent);
+  std::set<const SyntaxNode*> seen;
   while (!pending.empty()) {
-    const Node& step = *pending.back();
+    const SyntaxNode& step = *pending.back();
     pending.pop_back();
     if (!seen.insert(&step).second) {
       continue;
@@ -29,7 +29,7 @@ bool may_reach(const std::vector<const Node*>& values, bool (*is_sought)(const N
       return true;
     }
     if (step.is(Kind::declaration)) {
-      for (const Node* use : step.uses) {
+      for (const SyntaxNode* use : step.uses) {
         pending.push_back(use->parent);
       }
     } else if (step.part == Part::operand && step.is_real() && step.parent != nullptr) {
@@ -41,23 +41,23 @@ bool may_reach(const std::vector<const Node*>& values, bool (*is_sought)(const N
 
 // Such a step turns a last bit into a whole unit, as when an index is computed in floating point,
 // or two values are tested for equality. A plan does not describe that arithmetic.
-bool makes_integer(const Node& step) {
+bool makes_integer(const SyntaxNode& step) {
   return step.is_integer() || step.is(Kind::binary, {"==", "!="}) ||
          is_math(step, {"floor", "ceil", "trunc", "rint", "round"});
 }
 
-bool ranks(const Node& step) {
+bool ranks(const SyntaxNode& step) {
   return is_math(step, {"max", "min"}) || step.is(Kind::binary, {"<", ">", "<=", ">=", "==", "!="});
 }
 
 // A softmax may compute `x / t` once for its maximum and again for its terms. The plan has one
 // value there, so the two must round alike.
-bool has_ranked_twin(const Node& node) {
+bool has_ranked_twin(const SyntaxNode& node) {
   if (!node.is(Kind::binary, {"*", "/"})) {
     return false;
   }
-  std::vector<const Node*> alike = subtree(root_of(node));
-  std::erase_if(alike, [&](const Node* other) {
+  std::vector<const SyntaxNode*> alike = subtree(root_of(node));
+  std::erase_if(alike, [&](const SyntaxNode* other) {
     return !other->is(Kind::binary, {node.name}) || !other->is_real() ||
            !same_text((*other)[1], node[1]);
   });
@@ -65,11 +65,11 @@ bool has_ranked_twin(const Node& node) {
 }
 
 // A quantizer's plan fixes how its scale and codes are computed, to the last bit.
-bool may_round_otherwise(const Node& node, const Proposals& out) {
+bool may_round_otherwise(const SyntaxNode& node, const Proposals& out) {
   return !out.plan.quantizes && !may_reach({&node}, makes_integer) && !has_ranked_twin(node);
 }
 
-void commute(const Node& node, Proposals& out) {
+void commute(const SyntaxNode& node, Proposals& out) {
   if (is_operation(node, {"+", "*"}) && is_pure(node) && !same_text(node[0], node[1])) {
     out.add(node, "swap the operands of " + quote(node),
             Change().replace(node, "($1 " + node.name + " $0)", {&node[0], &node[1]}));
@@ -78,8 +78,8 @@ void commute(const Node& node, Proposals& out) {
 
 // A quotient, an exponential or a helper's result may be half of what the plan calls `softmax` or
 // `sigmoid`. The plan has no product there to associate, and the halves can underflow apart.
-bool is_plain_factor(const Node& node) {
-  const Node& value = origin(node);
+bool is_plain_factor(const SyntaxNode& node) {
+  const SyntaxNode& value = origin(node);
   if (value.is(Kind::binary, {"*"})) {
     return is_plain_factor(value[0]) && is_plain_factor(value[1]);
   }
@@ -87,7 +87,7 @@ bool is_plain_factor(const Node& node) {
          (!value.is(Kind::call) || is_math(value, {"rsqrt", "sqrt"}));
 }
 
-void reassociate(const Node& node, Proposals& out) {
+void reassociate(const SyntaxNode& node, Proposals& out) {
   // With an implicit conversion on both, the new inner product would not be one of floats.
   if (out.plan.product_chain && is_operation(node, {"*"}) && is_operation(node[0], {"*"}) &&
       !node[0][1].implicit && !node[1].implicit && is_pure(node) && is_plain_factor(node) &&
@@ -97,7 +97,7 @@ void reassociate(const Node& node, Proposals& out) {
   }
 }
 
-void explicit_fma(const Node& node, Proposals& out) {
+void explicit_fma(const SyntaxNode& node, Proposals& out) {
   if (out.has_flag("fmad=false") || !node.is_f32()) {
     return;
   }
@@ -109,7 +109,7 @@ void explicit_fma(const Node& node, Proposals& out) {
   if (!is_operation(node, {"+", "-"}) || !is_pure(node) || !may_round_otherwise(node, out)) {
     return;
   }
-  for (const Node* product : node.children) {
+  for (const SyntaxNode* product : node.children) {
     if (!is_operation(*product, {"*"})) {
       continue;
     }
@@ -121,20 +121,20 @@ void explicit_fma(const Node& node, Proposals& out) {
   }
 }
 
-void no_contraction(const Node& node, Proposals& out) {
+void no_contraction(const SyntaxNode& node, Proposals& out) {
   if (node.parent == nullptr && out.first_function && !out.has_flag("fmad")) {
     out.add(node, "compile without contraction", Change().add_flag("-fmad=false"));
   }
 }
 
-void reciprocal(const Node& node, Proposals& out) {
+void reciprocal(const SyntaxNode& node, Proposals& out) {
   if (is_operation(node, {"/"}) && node[0].constant != 1.0 && may_round_otherwise(node, out)) {
     out.add(node, "multiply by the reciprocal of " + quote(node[1]),
             Change().rename(node, "*").wrap(node[1], "(1.0f / float(@))"));
   }
 }
 
-void divide_by_sqrt(const Node& node, Proposals& out) {
+void divide_by_sqrt(const SyntaxNode& node, Proposals& out) {
   if (is_math(node, {"rsqrt"}) && node.is_f32() && may_round_otherwise(node, out)) {
     out.add(node, "use 1 / sqrt for " + quote(node),
             Change().replace(node, "(1.0f / sqrtf($0))", {&node[0]}));
@@ -143,31 +143,31 @@ void divide_by_sqrt(const Node& node, Proposals& out) {
 
 // Every read must follow the last addition. Lanes that exchanged rounded copies of wide sums
 // would end with different totals, which `shared` forbids.
-void wider_accumulator(const Node& node, Proposals& out) {
+void wider_accumulator(const SyntaxNode& node, Proposals& out) {
   if (!node.is(Kind::declaration) || !node.is_f32() || node.storage != Storage::local ||
       node.parent->children.size() != 1 || node.span.tokens().size() < 2 ||
       node.span.tokens()[0].text != "float" || node.span.tokens()[1].text != node.name) {
     return;
   }
   std::size_t additions_end = 0;
-  for (const Node* use : node.uses) {
+  for (const SyntaxNode* use : node.uses) {
     if (use->is_read) {
       continue;
     }
-    const Node& addition = *use->parent;
+    const SyntaxNode& addition = *use->parent;
     if (!is_accumulation(addition) || addition.name != "+=" || addition.part != Part::statement) {
       return;
     }
-    for (const Node* loop = enclosing(*use, Kind::loop);
+    for (const SyntaxNode* loop = enclosing(*use, Kind::loop);
          loop != nullptr && !loop->span.contains(node.span); loop = enclosing(*loop, Kind::loop)) {
       additions_end = std::max(additions_end, loop->span.end);
     }
     additions_end = std::max(additions_end, addition.span.end);
   }
-  const Token& type = node.span.tokens()[0];
+  const SourceToken& type = node.span.tokens()[0];
   Change change;
   change.replace(Span{node.span.file, type.begin, type.end}, "double");
-  for (const Node* use : node.uses) {
+  for (const SyntaxNode* use : node.uses) {
     if (use->is_read && use->span.begin < additions_end) {
       return;
     }
@@ -180,19 +180,19 @@ void wider_accumulator(const Node& node, Proposals& out) {
   }
 }
 
-void unroll(const Node& node, Proposals& out) {
+void unroll(const SyntaxNode& node, Proposals& out) {
   if (!node.is(Kind::loop) || node.child(Part::step) == nullptr || !node.editable ||
       expansion_at(node.span) != nullptr) {
     return;
   }
   // A loop that has a pragma already keeps it.
-  const Token& before = node.span.file->tokens_in(0, node.span.begin).back();
+  const SourceToken& before = node.span.file->tokens_in(0, node.span.begin).back();
   if (!before.in_directive && (before.text == ";" || before.text == "{" || before.text == "}")) {
     out.add(node, "unroll the loop twice", Change().insert_before(node, "_Pragma(\"unroll 2\") "));
   }
 }
 
-void fast_function(const Node& node, Proposals& out) {
+void fast_function(const SyntaxNode& node, Proposals& out) {
   if (!out.plan.fast_math || !node.is_f32() || node.constant || out.has_flag("use_fast_math") ||
       !may_round_otherwise(node, out)) {
     return;
@@ -207,7 +207,7 @@ void fast_function(const Node& node, Proposals& out) {
   }
 }
 
-void fast_build(const Node& node, Proposals& out) {
+void fast_build(const SyntaxNode& node, Proposals& out) {
   if (node.parent == nullptr && out.first_function && out.plan.fast_math && !out.plan.quantizes &&
       !out.has_flag("use_fast_math")) {
     out.add(node, "compile with fast math", Change().add_flag("--use_fast_math"));

@@ -8,7 +8,7 @@ namespace numoracle::mutators {
 namespace {
 
 // Whether the node's text stays one operand next to any operator.
-bool binds_tightly(const Node& node) {
+bool binds_tightly(const SyntaxNode& node) {
   switch (node.kind) {
     case Kind::conversion:
       return node.implicit ? binds_tightly(node[0]) : !node.span.text().starts_with('(');
@@ -25,7 +25,7 @@ bool binds_tightly(const Node& node) {
 }
 
 // `before` and `after` are the pattern on each side of the node.
-bool needs_parentheses(const Node& node, std::string_view before, std::string_view after) {
+bool needs_parentheses(const SyntaxNode& node, std::string_view before, std::string_view after) {
   const bool opens = before.ends_with('(') || before.ends_with('[') || before.ends_with(", ") ||
                      before.ends_with(" = ");
   const bool closes = !after.empty() && std::string_view(")],;").find(after[0]) != after.npos;
@@ -33,14 +33,14 @@ bool needs_parentheses(const Node& node, std::string_view before, std::string_vi
 }
 
 bool has_directive(const Span& span) {
-  const std::span<const Token> tokens = span.tokens();
+  const std::span<const SourceToken> tokens = span.tokens();
   return std::any_of(tokens.begin(), tokens.end(),
-                     [](const Token& token) { return token.in_directive; });
+                     [](const SourceToken& token) { return token.in_directive; });
 }
 
 }  // namespace
 
-Change& Change::wrap(const Node& node, std::string_view pattern, Nodes nodes) {
+Change& Change::wrap(const SyntaxNode& node, std::string_view pattern, Nodes nodes) {
   if (!require(node, node.editable)) {
     return *this;
   }
@@ -52,21 +52,21 @@ Change& Change::wrap(const Node& node, std::string_view pattern, Nodes nodes) {
   return replace({file, end, end}, (guard ? ")" : "") + expand(after, nodes));
 }
 
-Change& Change::replace(const Node& node, std::string_view pattern, Nodes nodes) {
+Change& Change::replace(const SyntaxNode& node, std::string_view pattern, Nodes nodes) {
   if (!require(node, node.editable && !has_directive(node.span))) {
     return *this;
   }
   return replace(node.span, expand(pattern, nodes));
 }
 
-Change& Change::insert_before(const Node& node, std::string_view pattern, Nodes nodes) {
+Change& Change::insert_before(const SyntaxNode& node, std::string_view pattern, Nodes nodes) {
   if (!require(node, node.editable)) {
     return *this;
   }
   return replace({node.span.file, node.span.begin, node.span.begin}, expand(pattern, nodes));
 }
 
-Change& Change::rename(const Node& node, std::string_view name) {
+Change& Change::rename(const SyntaxNode& node, std::string_view name) {
   if (!require(node, node.name_span.file != nullptr)) {
     return *this;
   }
@@ -97,7 +97,7 @@ Change& Change::add_flag(std::string flag) {
   return *this;
 }
 
-bool Change::require(const Node& node, bool condition) {
+bool Change::require(const SyntaxNode& node, bool condition) {
   if (!condition && obstacle_ == nullptr) {
     obstacle_ = &node;
   }
@@ -111,7 +111,7 @@ std::string Change::expand(std::string_view pattern, Nodes nodes) {
       result += pattern[at];
       continue;
     }
-    const Node& node = *nodes.begin()[pattern[at + 1] - '0'];
+    const SyntaxNode& node = *nodes.begin()[pattern[at + 1] - '0'];
     require(node, node.editable);
     const bool guard = needs_parentheses(node, pattern.substr(0, at), pattern.substr(at + 2));
     result += guard ? '(' + node.span.text() + ')' : node.span.text();
@@ -120,7 +120,7 @@ std::string Change::expand(std::string_view pattern, Nodes nodes) {
   return result;
 }
 
-std::string literal_like(const Node& node, double value) {
+std::string literal_like(const SyntaxNode& node, double value) {
   const bool single = node.type.format != Format::f64;
   std::string text =
       single ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);

@@ -13,15 +13,15 @@ namespace numoracle::mutators {
 // In a pattern, $0 to $9 stand for copies of `nodes`. A copy gets parentheses where it needs them.
 class Change {
  public:
-  using Nodes = std::initializer_list<const Node*>;
+  using Nodes = std::initializer_list<const SyntaxNode*>;
 
   // Leaves the node's text in place, at the pattern's @.
-  Change& wrap(const Node& node, std::string_view pattern, Nodes nodes = {});
-  Change& replace(const Node& node, std::string_view pattern, Nodes nodes = {});
-  Change& insert_before(const Node& node, std::string_view pattern, Nodes nodes = {});
+  Change& wrap(const SyntaxNode& node, std::string_view pattern, Nodes nodes = {});
+  Change& replace(const SyntaxNode& node, std::string_view pattern, Nodes nodes = {});
+  Change& insert_before(const SyntaxNode& node, std::string_view pattern, Nodes nodes = {});
 
   // Replaces the node's operator, or the name of its function or member.
-  Change& rename(const Node& node, std::string_view name);
+  Change& rename(const SyntaxNode& node, std::string_view name);
 
   // Replaces tokens that the caller has read.
   Change& replace(const Span& span, std::string text);
@@ -32,18 +32,18 @@ class Change {
   const std::vector<std::string>& flags() const { return flags_; }
 
   // A node whose text could not be edited or copied; null if the change is whole.
-  const Node* obstacle() const { return obstacle_; }
+  const SyntaxNode* obstacle() const { return obstacle_; }
 
  private:
-  bool require(const Node& node, bool condition);
+  bool require(const SyntaxNode& node, bool condition);
   std::string expand(std::string_view pattern, Nodes nodes);
 
   std::vector<edit::Replacement> replacements_;
   std::vector<std::string> flags_;
-  const Node* obstacle_ = nullptr;
+  const SyntaxNode* obstacle_ = nullptr;
 };
 
 // A literal of the node's type, f32 or f64, that reads back as `value`.
-std::string literal_like(const Node& node, double value);
+std::string literal_like(const SyntaxNode& node, double value);
 
 }  // namespace numoracle::mutators

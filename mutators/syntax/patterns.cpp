@@ -33,17 +33,17 @@ std::string_view find_math_name(std::string_view name) {
   return {};
 }
 
-bool is_narrow(const Node& node) {
+bool is_narrow(const SyntaxNode& node) {
   return node.is_real() && info(node.type.format).bytes <= 2;
 }
 
-bool is_wide_or_vector(const Node& node) {
+bool is_wide_or_vector(const SyntaxNode& node) {
   return node.is_real() && !is_narrow(node);
 }
 
 // Whether `value` is a sum in which `target`, perhaps scaled, is a term.
-bool adds_to(const Node& value, const Node& target) {
-  const auto holds_target = [&](const Node* term) {
+bool adds_to(const SyntaxNode& value, const SyntaxNode& target) {
+  const auto holds_target = [&](const SyntaxNode* term) {
     const bool scaled = term->is(Kind::binary, {"*"}) &&
                         (same_text((*term)[0], target) || same_text((*term)[1], target));
     return scaled || same_text(*term, target) || adds_to(*term, target);
@@ -55,7 +55,7 @@ bool adds_to(const Node& value, const Node& target) {
 
 }  // namespace
 
-std::string_view math_name(const Node& node) {
+std::string_view math_name(const SyntaxNode& node) {
   if (!node.is(Kind::call) || !node.is_library || node.children.empty()) {
     return {};
   }
@@ -70,29 +70,29 @@ std::string_view math_name(const Node& node) {
   return found;
 }
 
-bool is_math(const Node& node, std::initializer_list<std::string_view> names) {
+bool is_math(const SyntaxNode& node, std::initializer_list<std::string_view> names) {
   return std::find(names.begin(), names.end(), math_name(node)) != names.end();
 }
 
-bool is_shuffle(const Node& node) {
+bool is_shuffle(const SyntaxNode& node) {
   return node.is(Kind::call) && node.is_library && !node.children.empty() &&
          (node.name.starts_with("__shfl") || node.name.starts_with("shfl"));
 }
 
-bool is_barrier(const Node& node) {
+bool is_barrier(const SyntaxNode& node) {
   return node.is_library &&
          node.is(Kind::call, {"__syncthreads", "__syncwarp", "__threadfence", "sync"});
 }
 
-bool is_narrowing(const Node& node) {
+bool is_narrowing(const SyntaxNode& node) {
   return node.is(Kind::conversion) && is_narrow(node) && is_wide_or_vector(node[0]);
 }
 
-bool is_widening(const Node& node) {
+bool is_widening(const SyntaxNode& node) {
   return node.is(Kind::conversion) && is_wide_or_vector(node) && is_narrow(node[0]);
 }
 
-std::optional<Format> packed_conversion_format(const Node& node) {
+std::optional<Format> packed_conversion_format(const SyntaxNode& node) {
   if (!node.is(Kind::call) || !node.name.starts_with("__nv_cvt_float") ||
       node.children.size() != 3) {
     return std::nullopt;
@@ -106,43 +106,43 @@ std::optional<Format> packed_conversion_format(const Node& node) {
   return *node[2].constant == 0 ? Format::e4m3 : Format::e5m2;  // __NV_E4M3 is 0.
 }
 
-bool is_pure(const Node& node) {
+bool is_pure(const SyntaxNode& node) {
   const bool has_effect = node.is(Kind::assignment) || node.is(Kind::unary, {"++", "--"}) ||
                           (node.is(Kind::call) && math_name(node).empty()) || node.is(Kind::other);
-  const auto pure = [](const Node* child) { return is_pure(*child); };
+  const auto pure = [](const SyntaxNode* child) { return is_pure(*child); };
   return node.constant ||
          (!has_effect && std::all_of(node.children.begin(), node.children.end(), pure));
 }
 
-bool is_assigned(const Node& node) {
-  const Node& parent = *node.parent;
+bool is_assigned(const SyntaxNode& node) {
+  const SyntaxNode& parent = *node.parent;
   return (parent.is(Kind::assignment) && &parent[0] == &node) ||
          parent.is(Kind::unary, {"++", "--", "&"});
 }
 
-const Node& without_conversions(const Node& node) {
-  const Node* value = &node;
+const SyntaxNode& without_conversions(const SyntaxNode& node) {
+  const SyntaxNode* value = &node;
   while (value->is(Kind::conversion)) {
     value = value->children.front();
   }
   return *value;
 }
 
-const Node& origin(const Node& node) {
-  const Node& value = without_conversions(node);
-  const Node* declaration = value.declaration;
+const SyntaxNode& origin(const SyntaxNode& node) {
+  const SyntaxNode& value = without_conversions(node);
+  const SyntaxNode* declaration = value.declaration;
   if (declaration == nullptr || declaration->children.empty() ||
       value.span.begin < declaration->span.end) {  // The last is `float x = x`.
     return value;
   }
-  const auto changes = [](const Node* use) {
+  const auto changes = [](const SyntaxNode* use) {
     return is_assigned(*use) || (use->parent->is(Kind::call) && !use->is_read);
   };
   const bool changed = std::any_of(declaration->uses.begin(), declaration->uses.end(), changes);
   return changed ? value : origin((*declaration)[0]);
 }
 
-std::optional<double> known_value(const Node& node) {
+std::optional<double> known_value(const SyntaxNode& node) {
   if (node.constant) {
     return node.constant;
   }
@@ -153,14 +153,14 @@ std::optional<double> known_value(const Node& node) {
   return origin(node).constant;
 }
 
-bool is_accumulation(const Node& node) {
+bool is_accumulation(const SyntaxNode& node) {
   if (!node.is(Kind::assignment) || enclosing(node, Kind::loop) == nullptr) {
     return false;
   }
   return node.is(Kind::assignment, {"+=", "-="}) || (node.name == "=" && adds_to(node[1], node[0]));
 }
 
-bool is_written_constant(const Node& node) {
+bool is_written_constant(const SyntaxNode& node) {
   if (!node.constant || !node.is_wide()) {
     return false;
   }

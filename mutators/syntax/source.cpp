@@ -12,10 +12,10 @@ struct Brackets {
   bool has_outer_comma = false;
 };
 
-Brackets brackets_of(std::span<const Token> tokens) {
+Brackets brackets_of(std::span<const SourceToken> tokens) {
   Brackets result;
   int depth = 0;
-  for (const Token& token : tokens) {
+  for (const SourceToken& token : tokens) {
     if (token.in_directive || token.skipped) {
       continue;
     }
@@ -34,8 +34,8 @@ Brackets brackets_of(std::span<const Token> tokens) {
 
 }  // namespace
 
-std::span<const Token> SourceFile::tokens_in(std::size_t begin, std::size_t end) const {
-  const auto starts_before = [](const Token& token, std::size_t offset) {
+std::span<const SourceToken> SourceFile::tokens_in(std::size_t begin, std::size_t end) const {
+  const auto starts_before = [](const SourceToken& token, std::size_t offset) {
     return token.begin < offset;
   };
   const auto first = std::lower_bound(tokens.begin(), tokens.end(), begin, starts_before);
@@ -53,14 +53,14 @@ bool Span::contains(const Span& inner) const {
   return file == inner.file && begin <= inner.begin && inner.end <= end;
 }
 
-std::span<const Token> Span::tokens() const {
-  return file == nullptr ? std::span<const Token>() : file->tokens_in(begin, end);
+std::span<const SourceToken> Span::tokens() const {
+  return file == nullptr ? std::span<const SourceToken>() : file->tokens_in(begin, end);
 }
 
 std::string Span::text() const {
   std::string result;
-  const Token* previous = nullptr;
-  for (const Token& token : tokens()) {
+  const SourceToken* previous = nullptr;
+  for (const SourceToken& token : tokens()) {
     if (token.in_directive || token.skipped) {
       continue;
     }
@@ -81,7 +81,7 @@ std::string Span::place() const {
 }
 
 bool is_self_contained(const Span& span) {
-  const std::span<const Token> tokens = span.tokens();
+  const std::span<const SourceToken> tokens = span.tokens();
   if (tokens.empty() || tokens.front().begin != span.begin || tokens.back().end != span.end) {
     return false;
   }

@@ -11,7 +11,7 @@
 
 namespace numoracle::mutators {
 
-struct Token {
+struct SourceToken {
   std::size_t begin = 0;  // These are byte offsets, and the end is exclusive.
   std::size_t end = 0;
   std::string_view text;
@@ -31,12 +31,12 @@ struct Expansion {
 struct SourceFile {
   std::string name;  // A key of Unit::sources.
   std::string text;
-  std::vector<Token> tokens;
-  std::vector<Token> comments;
+  std::vector<SourceToken> tokens;
+  std::vector<SourceToken> comments;
   std::vector<Expansion> expansions;
 
   // The tokens that start in [begin, end).
-  std::span<const Token> tokens_in(std::size_t begin, std::size_t end) const;
+  std::span<const SourceToken> tokens_in(std::size_t begin, std::size_t end) const;
   edit::Position position(std::size_t offset) const;
 };
 
@@ -47,7 +47,7 @@ struct Span {
 
   bool operator==(const Span&) const = default;
   bool contains(const Span& inner) const;
-  std::span<const Token> tokens() const;
+  std::span<const SourceToken> tokens() const;
 
   // Returns the span's tokens on one line, without comments.
   std::string text() const;

@@ -5,21 +5,21 @@
 namespace numoracle::mutators {
 namespace {
 
-void collect(const Node& node, std::vector<const Node*>& nodes) {
+void collect(const SyntaxNode& node, std::vector<const SyntaxNode*>& nodes) {
   nodes.push_back(&node);
-  for (const Node* child : node.children) {
+  for (const SyntaxNode* child : node.children) {
     collect(*child, nodes);
   }
 }
 
 }  // namespace
 
-bool Node::is(Kind wanted, std::initializer_list<std::string_view> names) const {
+bool SyntaxNode::is(Kind wanted, std::initializer_list<std::string_view> names) const {
   return kind == wanted && std::find(names.begin(), names.end(), name) != names.end();
 }
 
-const Node* Node::child(Part wanted) const {
-  for (const Node* candidate : children) {
+const SyntaxNode* SyntaxNode::child(Part wanted) const {
+  for (const SyntaxNode* candidate : children) {
     if (candidate->part == wanted) {
       return candidate;
     }
@@ -27,42 +27,42 @@ const Node* Node::child(Part wanted) const {
   return nullptr;
 }
 
-std::vector<const Node*> subtree(const Node& node) {
-  std::vector<const Node*> nodes;
+std::vector<const SyntaxNode*> subtree(const SyntaxNode& node) {
+  std::vector<const SyntaxNode*> nodes;
   collect(node, nodes);
   return nodes;
 }
 
-const Node* enclosing(const Node& node, Kind kind) {
-  const Node* above = node.parent;
+const SyntaxNode* enclosing(const SyntaxNode& node, Kind kind) {
+  const SyntaxNode* above = node.parent;
   while (above != nullptr && !above->is(kind)) {
     above = above->parent;
   }
   return above;
 }
 
-const Node& root_of(const Node& node) {
-  const Node* root = &node;
+const SyntaxNode& root_of(const SyntaxNode& node) {
+  const SyntaxNode* root = &node;
   while (root->parent != nullptr) {
     root = root->parent;
   }
   return *root;
 }
 
-const Node& sibling(const Node& node) {
-  const Node& parent = *node.parent;
+const SyntaxNode& sibling(const SyntaxNode& node) {
+  const SyntaxNode& parent = *node.parent;
   return &parent[0] == &node ? parent[1] : parent[0];
 }
 
-bool same_text(const Node& a, const Node& b) {
-  const std::span<const Token> first = a.span.tokens();
-  const std::span<const Token> second = b.span.tokens();
-  const auto alike = [](const Token& x, const Token& y) { return x.text == y.text; };
+bool same_text(const SyntaxNode& a, const SyntaxNode& b) {
+  const std::span<const SourceToken> first = a.span.tokens();
+  const std::span<const SourceToken> second = b.span.tokens();
+  const auto alike = [](const SourceToken& x, const SourceToken& y) { return x.text == y.text; };
   return a.editable && b.editable &&
          std::equal(first.begin(), first.end(), second.begin(), second.end(), alike);
 }
 
-std::string quote(const Node& node) {
+std::string quote(const SyntaxNode& node) {
   constexpr std::size_t longest = 48;
   std::string text = node.is(Kind::declaration) ? node.name : node.span.text();
   if (text.size() > longest) {

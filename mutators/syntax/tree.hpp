@@ -14,14 +14,14 @@
 
 namespace numoracle::mutators {
 
-struct Type {
+struct ValueType {
   enum class Class { other, boolean, integer, real, pointer };
 
   Class kind = Class::other;
   Format format = Format::f32;  // Only a real has a format.
   int lanes = 1;                // There are 2 in float2 and __half2.
 
-  bool operator==(const Type&) const = default;
+  bool operator==(const ValueType&) const = default;
 };
 
 enum class Kind {
@@ -48,10 +48,10 @@ enum class Part { operand, statement, start, condition, step };
 
 enum class Storage { local, parameter, kernel_parameter, shared, global };
 
-struct Node {
+struct SyntaxNode {
   Kind kind = Kind::other;
   Part part = Part::operand;
-  Type type;
+  ValueType type;
   std::string name;  // It is an identifier, an operator or a jump's keyword.
   std::optional<double> constant;
 
@@ -64,45 +64,45 @@ struct Node {
   bool is_library = false;            // It calls a function that the project does not define.
   Storage storage = Storage::global;  // Only variables and declarations have this.
 
-  const Node* parent = nullptr;
-  std::vector<const Node*> children;
-  const Node* declaration = nullptr;  // Only local variables and parameters have this.
-  std::vector<const Node*> uses;      // Only declarations have this.
+  const SyntaxNode* parent = nullptr;
+  std::vector<const SyntaxNode*> children;
+  const SyntaxNode* declaration = nullptr;  // Only local variables and parameters have this.
+  std::vector<const SyntaxNode*> uses;      // Only declarations have this.
 
-  const Node& operator[](std::size_t index) const { return *children.at(index); }
+  const SyntaxNode& operator[](std::size_t index) const { return *children.at(index); }
 
   bool is(Kind wanted) const { return kind == wanted; }
   bool is(Kind wanted, std::initializer_list<std::string_view> names) const;
-  bool is_integer() const { return type.kind == Type::Class::integer; }
-  bool is_real() const { return type.kind == Type::Class::real; }
-  bool is_f32() const { return type == Type{Type::Class::real, Format::f32}; }
-  bool is_wide() const { return is_f32() || type == Type{Type::Class::real, Format::f64}; }
+  bool is_integer() const { return type.kind == ValueType::Class::integer; }
+  bool is_real() const { return type.kind == ValueType::Class::real; }
+  bool is_f32() const { return type == ValueType{ValueType::Class::real, Format::f32}; }
+  bool is_wide() const { return is_f32() || type == ValueType{ValueType::Class::real, Format::f64}; }
 
   // The first child that plays this part; null if there is none.
-  const Node* child(Part wanted) const;
+  const SyntaxNode* child(Part wanted) const;
 };
 
 // One instantiation of a function that the kernels reach.
-struct Function {
+struct FunctionTree {
   std::string name;  // With its namespaces and classes. A lambda has the name of its function.
   Span span;
-  std::deque<Node> nodes;  // The first node is the root.
+  std::deque<SyntaxNode> nodes;  // The first node is the root.
 };
 
 // The node and everything under it, each before its children.
-std::vector<const Node*> subtree(const Node& node);
+std::vector<const SyntaxNode*> subtree(const SyntaxNode& node);
 
 // The nearest node of this kind above; null if there is none.
-const Node* enclosing(const Node& node, Kind kind);
-const Node& root_of(const Node& node);
+const SyntaxNode* enclosing(const SyntaxNode& node, Kind kind);
+const SyntaxNode& root_of(const SyntaxNode& node);
 
 // The other operand of the node's parent, which has two.
-const Node& sibling(const Node& node);
+const SyntaxNode& sibling(const SyntaxNode& node);
 
 // Whether two expressions are written alike.
-bool same_text(const Node& a, const Node& b);
+bool same_text(const SyntaxNode& a, const SyntaxNode& b);
 
 // The node's text in backquotes, shortened for a description.
-std::string quote(const Node& node);
+std::string quote(const SyntaxNode& node);
 
 }  // namespace numoracle::mutators

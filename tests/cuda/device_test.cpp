@@ -9,7 +9,7 @@
 #include <cstring>
 #include <functional>
 
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "device/cuda/arena.hpp"
 #include "device/cuda/gpu.hpp"
 #include "device/emulator/emulator.hpp"
@@ -39,7 +39,7 @@ const std::string& ptx() {
     const compile::Unit unit{.main_file = "é.cu",
                              .sources = {{"é.cu", source}},
                              .kernels = {"add", "through_shared", "linger"}};
-    return compile::Compiler().build(unit, std::vector<edit::Edit>(1)).front().ptx;
+    return compile::UnitBuilder().build(unit, std::vector<edit::Edit>(1)).front().ptx;
   }();
   return text;
 }

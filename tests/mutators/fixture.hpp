@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "compile/toolkit.hpp"
 #include "edit/selection.hpp"
 #include "mutators/analyse.hpp"
@@ -46,10 +46,10 @@ inline Chosen analysed(const compile::AnalysisRequest& request,
 }
 
 inline void check_all_compile(const Chosen& analysis) {
-  static compile::Compiler compiler;
+  static compile::UnitBuilder builder;
   std::vector<edit::Edit> edits = analysis.edits;
   edits.emplace_back();
-  const std::vector<compile::Build> builds = compiler.build(analysis.unit, edits);
+  const std::vector<compile::Build> builds = builder.build(analysis.unit, edits);
   for (std::size_t i = 0; i < edits.size(); ++i) {
     INFO(edit::diff(analysis.unit.sources, edits[i]) + builds[i].log);
     CHECK(builds[i].compiled);

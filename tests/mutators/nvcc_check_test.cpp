@@ -6,7 +6,7 @@
 namespace numoracle::mutators {
 namespace {
 
-using compile::Recipe;
+using compile::BuildRecipe;
 
 bool has_nvcc() {
   const bool has = can_read_cuda() && !compile::toolkit().nvcc.empty();
@@ -42,7 +42,7 @@ __global__ void kernel(float* y, int n) {
   *y = pow(*y, 2) + fmax(y[1], 0) + sqrt(n) + max(PAIR);
 }
 int main(int count, char**) { assert(count == 1); kernel<<<1, 1>>>(nullptr, 1); })");
-  CHECK(unit.fidelity.recipe == Recipe::fastest);
+  CHECK(unit.fidelity.recipe == BuildRecipe::fastest);
   CHECK(compile::why_unchecked(unit, unit.fidelity.fingerprint).empty());
   CHECK_CONTAINS(compile::why_unchecked(unit, "another"), "other code");
 }
@@ -56,7 +56,7 @@ TEST_CASE("nvcc takes over where NVRTC builds another program, even if the file 
 __device__ int width(long) { return 1001; }
 __device__ int width(long long) { return 2002; }
 __global__ void kernel(int* y) { *y = width(int64_t{}); })");
-  CHECK(unit.fidelity.recipe == Recipe::nvcc);
+  CHECK(unit.fidelity.recipe == BuildRecipe::nvcc);
   CHECK_CONTAINS(unit.fidelity.unchecked, "nvcc needs torch/absent.h");
 }
 
@@ -69,11 +69,11 @@ TEST_CASE("nothing is blanked where blanking builds another program") {
 #include <type_traits>
 struct Opener { FILE* operator()(int) const { return stdout; } };
 __global__ void kernel(int* y) { *y = (std::is_invocable_v<Opener, int> ? 1000 : 2000) + 1; })");
-  CHECK(unit.fidelity.recipe == Recipe::whole);
+  CHECK(unit.fidelity.recipe == BuildRecipe::whole);
   CHECK(unit.fidelity.unchecked.empty());
   const std::size_t one = unit.sources.at("k.cu").find("1; }");
   const std::vector<edit::Edit> edits = {{.replacements = {{"k.cu", one, one + 1, "7"}}}};
-  CHECK_CONTAINS(compile::Compiler().build(unit, edits).at(0).ptx, "1007");
+  CHECK_CONTAINS(compile::UnitBuilder().build(unit, edits).at(0).ptx, "1007");
 }
 
 }  // namespace

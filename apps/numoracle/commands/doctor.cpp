@@ -8,8 +8,8 @@
 #include <cstdio>
 
 #include "command.hpp"
-#include "compile/backend.hpp"
 #include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "device/cuda/gpu.hpp"
 #include "device/emulator/emulator.hpp"
 #include "mutators/analyse.hpp"
@@ -29,7 +29,7 @@ compile::Build build_trial(int architecture) {
                            .sources = {{"trial.cu", trial_source}},
                            .target = compile::choose_target({}, architecture),
                            .kernels = {"trial"}};
-  compile::Build build = compile::Compiler().build(unit, std::vector<edit::Edit>(1)).front();
+  compile::Build build = compile::UnitBuilder().build(unit, std::vector<edit::Edit>(1)).front();
   if (!build.compiled) {
     throw EnvironmentError("a small kernel does not compile:\n{}", build.log);
   }
@@ -55,7 +55,7 @@ std::string try_toolkit() {
     throw EnvironmentError("no NVRTC with its headers in {}", join(compile::toolkit_roots(), ", "));
   }
   run_trial(*device::open_emulator(80));
-  return fmt::format("{} in {}", compile::Compiler().describe(), compile::toolkit().root);
+  return fmt::format("{} in {}", compile::UnitBuilder().describe(), compile::toolkit().root);
 }
 
 std::string try_libclang() {

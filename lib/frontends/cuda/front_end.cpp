@@ -1,6 +1,6 @@
 #include "frontends/cuda/front_end.hpp"
 
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "frontends/cuda/analysis.hpp"
 #include "frontends/cuda/launches.hpp"
 #include "frontends/cuda/settings.hpp"
@@ -24,12 +24,12 @@ class CudaFrontEnd final : public worker::FrontEnd {
     return analyse_cuda(job);
   }
 
-  std::string toolchain() const override { return compile::Compiler().describe(); }
+  std::string toolchain() const override { return compile::UnitBuilder().describe(); }
 
   std::string state(const worker::AnalysisJob& job, const json::Value& code) const override {
     compile::Unit unit = compile::unit_from_json(code.at("unit"));
     compile::retarget(unit, job.architecture);
-    return name_of(unit.target) + compile::Compiler().digest_of_headers(unit);
+    return name_of(unit.target) + compile::UnitBuilder().digest_of_headers(unit);
   }
 
   // A GPU has a process of its own, so that a fault does not cost the compiler its precompiled

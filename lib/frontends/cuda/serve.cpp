@@ -6,7 +6,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 #include "compile/fidelity.hpp"
 #include "device/cuda/gpu.hpp"
 #include "device/emulator/emulator.hpp"
@@ -89,11 +89,11 @@ class Server {
     for (const json::Value& entry : request.at("edits").array()) {
       edits.push_back(edit::edit_from_json(entry));
     }
-    if (!compiler_) {
-      compiler_.emplace();
+    if (!builder_) {
+      builder_.emplace();
     }
     json::Array builds;
-    for (compile::Build& built : compiler_->build(unit_, edits)) {
+    for (compile::Build& built : builder_->build(unit_, edits)) {
       const bool compiled = built.compiled;
       const bool is_mutant = edits.at(builds.size()).role == edit::Role::mutant;
       json::Object artifact{
@@ -226,7 +226,7 @@ class Server {
 
   worker::WorkerOptions options_;
   worker::SharedMemory memory_{Descriptor(worker::memory_descriptor)};
-  std::optional<compile::Compiler> compiler_;
+  std::optional<compile::UnitBuilder> builder_;
   std::unique_ptr<device::Device> device_;
 
   compile::Unit unit_;

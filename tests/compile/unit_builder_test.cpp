@@ -1,4 +1,4 @@
-#include "compile/compiler.hpp"
+#include "compile/unit_builder.hpp"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -14,8 +14,8 @@
 namespace numoracle::compile {
 namespace {
 
-Compiler& compiler() {
-  static Compiler shared;
+UnitBuilder& builder() {
+  static UnitBuilder shared;
   return shared;
 }
 
@@ -42,7 +42,7 @@ edit::Edit replacing(const Unit& unit, const std::string& from, const std::strin
 }
 
 Build original_of(const Unit& unit) {
-  return compiler().build(unit, std::vector<edit::Edit>(1)).front();
+  return builder().build(unit, std::vector<edit::Edit>(1)).front();
 }
 
 // As a namespace's name is part of a mangled one.
@@ -82,7 +82,7 @@ TEST_CASE("a fingerprint follows code, called functions and data, and nothing el
                                          replacing(unit, "32", "64", "hélper.cuh"),
                                          {.flags = {"-fmad=false"}},
                                          replacing(unit, "row[0]", "row[3 - 2]")};
-  const std::vector<Build> builds = compiler().build(unit, edits);
+  const std::vector<Build> builds = builder().build(unit, edits);
   std::set<std::string> distinct;
   for (const Build& build : builds) {
     INFO(build.log);
@@ -95,7 +95,7 @@ TEST_CASE("a fingerprint follows code, called functions and data, and nothing el
   CHECK(distinct.size() == 6);
 
   for (std::size_t i = 1; i < edits.size(); ++i) {
-    const Build alone = compiler().build(unit, std::span(edits).subspan(i, 1)).front();
+    const Build alone = builder().build(unit, std::span(edits).subspan(i, 1)).front();
     CHECK(alone.fingerprint == builds[i].fingerprint);
   }
 }
@@ -104,7 +104,7 @@ TEST_CASE("each build is a module of its own, and the original's names the user'
   const Unit unit = scaling_unit();
   const std::vector<edit::Edit> edits = {
       {}, replacing(unit, "1.0f", "2.0f"), replacing(unit, "1.0f", "3.0f")};
-  const std::vector<Build> builds = compiler().build(unit, edits);
+  const std::vector<Build> builds = builder().build(unit, edits);
   CHECK_CONTAINS(builds[0].ptx, "\"k.cu\"");
   CHECK_CONTAINS(builds[0].ptx, "\"hélper.cuh\"");
   CHECK_CONTAINS(builds[0].ptx, ".loc\t1 8 ");
@@ -122,7 +122,7 @@ TEST_CASE("an edit that does not compile fails alone, at the user's file and lin
       replacing(unit, "1.0f", "missing"),          replacing(unit, "1.0f", "4.0f"),
       replacing(unit, "__syncthreads();", "{"),    replacing(unit, "1.0f", "5.0f"),
       replacing(unit, "0.5f", "&x", "hélper.cuh"), replacing(unit, "1.0f", "6.0f")};
-  const std::vector<Build> builds = compiler().build(unit, edits);
+  const std::vector<Build> builds = builder().build(unit, edits);
   for (std::size_t i = 0; i < edits.size(); ++i) {
     CHECK(builds[i].compiled == (i % 2 == 1));
   }
@@ -143,7 +143,7 @@ __device__ int floor(int x) { return x; }
 __global__ void k(float* y) { y[0] = floor(y[0]) + 1; })"}});
   const std::vector<edit::Edit> edits = {replacing(unit, "+ 1", "+ 2"),
                                          replacing(unit, "+ 1", "+ 3")};
-  for (const Build& build : compiler().build(unit, edits)) {
+  for (const Build& build : builder().build(unit, edits)) {
     CHECK_CONTAINS(build.ptx, "cvt.rmi.f32.f32");
   }
 }
@@ -188,7 +188,7 @@ TEST_CASE("files as people write them compile in batches") {
   INFO(example.obstacle);
   const Unit unit = unit_of({{"k.cu", example.text}}, {example.kernel});
   const std::vector<edit::Edit> edits = {replacing(unit, "7", "8"), replacing(unit, "7", "9")};
-  const std::vector<Build> builds = compiler().build(unit, edits);
+  const std::vector<Build> builds = builder().build(unit, edits);
   INFO(builds[0].log);
   CHECK(was_batched(builds[0]));
   CHECK(builds[0].fingerprint != builds[1].fingerprint);
@@ -242,7 +242,7 @@ __global__ void k(float x, int n, double* y) {
 TEST_CASE("--fmad=false keeps the assembler from fusing what inline PTX multiplies and adds") {
   const Unit unit = unit_of({{"k.cu", R"(__global__ void k(float* y) {
   asm("mul.f32 %0, %0, %0; add.f32 %0, %0, %0;" : "+f"(*y)); })"}});
-  const auto builds = compiler().build(unit, std::vector<edit::Edit>{{}, {.flags = {"-fmad=false"}}});
+  const auto builds = builder().build(unit, std::vector<edit::Edit>{{}, {.flags = {"-fmad=false"}}});
   CHECK_CONTAINS(builds[0].ptx, "mul.f32");
   CHECK_CONTAINS(builds[1].ptx, "mul.rn.f32");
 }
@@ -269,7 +269,7 @@ TEST_CASE("a full disk never makes an edit count as not compiling") {
     const rlimit limit{64 << 10, 64 << 10};
     std::signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &limit);
-    _exit(was_batched(Compiler().build(unit, edits).back()) ? 0 : 1);
+    _exit(was_batched(UnitBuilder().build(unit, edits).back()) ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);
@@ -284,7 +284,7 @@ TEST_CASE("nvcc takes over where NVRTC cannot compile") {
 __global__ void k(int* y) { *y = std::kilo::num + 1; })"}});
   const std::vector<edit::Edit> edits = {
       {}, replacing(unit, "+ 1", "+ 2"), replacing(unit, "+ 1", "+ 2 - 1")};
-  const std::vector<Build> builds = compiler().build(unit, edits);
+  const std::vector<Build> builds = builder().build(unit, edits);
   CHECK_CONTAINS(builds[0].ptx, "\"k.cu\"");
   CHECK_CONTAINS(builds[1].ptx, "1002");
   CHECK(was_batched(builds[1]));
