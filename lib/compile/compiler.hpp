@@ -49,6 +49,10 @@ bool blames_machine(const Translated& result);
 std::vector<int> nvrtc_architectures(const Toolkit& toolkit);
 
 std::unique_ptr<Compiler> open_nvrtc(const Toolkit& toolkit);
-std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit);
+// nvcc keeps addresses of shared memory in 32 bits and NVRTC in 64, which changes no result. Only
+// when nvcc is told to do as NVRTC does can their code be compared.
+enum class SharedAddresses { usual, as_nvrtc };
+
+std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit, SharedAddresses addresses = SharedAddresses::usual);
 
 }  // namespace numoracle::compile

@@ -35,29 +35,43 @@ class Comparison {
       : unit_(std::move(unit)), request_(request), dependencies_(dependencies) {}
 
   Fidelity run() {
-    const BatchResult untouched = build_untouched();
-    if (untouched.builds.empty()) {
-      return compare_compilers(explain(untouched));
+    Fidelity fast = attempt({BuildRecipe::fastest}, *nvrtc_);
+    const BatchResult comparable = build_untouched(fast.fingerprint.empty() ? *nvcc_ : *like_nvrtc_);
+    if (comparable.builds.empty()) {
+      Fidelity fidelity = compare_compilers(fast);
+      fidelity.unchecked = explain(comparable);
+      return fidelity;
     }
-    std::optional<Fidelity> nearest;
-    for (const Fidelity& way : {Fidelity{BuildRecipe::fastest}, Fidelity{BuildRecipe::nvcc},
-                                Fidelity{BuildRecipe::nvcc, real_folders()},
-                                Fidelity{BuildRecipe::whole, real_folders()}}) {
-      Fidelity tried = attempt(way);
-      if (tried.fingerprint == untouched.builds.front().fingerprint) {
-        tried.unchecked.clear();
-        return tried;
-      }
-      log::debug(fmt::format("{}: {} is not what nvcc builds from the file", request_.subject,
-                             to_json(tried).dump()));
-      nearest = tried.fingerprint.empty() ? nearest : tried;
+    const Build& build = comparable.builds.front();
+    if (build.fingerprint == fast.fingerprint) {
+      fast.unchecked.clear();
+      return fast;
     }
-    Fidelity fidelity = nearest.value_or(Fidelity{});
-    fidelity.unchecked = "its code differs from that build even with nothing blanked";
-    return fidelity;
+    const bool is_usual = fast.fingerprint.empty() || build.ptx.find(".shared") == std::string::npos;
+    const BatchResult usual = is_usual ? comparable : build_untouched(*nvcc_);
+    return find_recipe(usual.builds.empty() ? "" : usual.builds.front().fingerprint, fast);
   }
 
  private:
+  // If no recipe gives the fingerprint, the most literal one that compiles is the nearest.
+  Fidelity find_recipe(const std::string& fingerprint, Fidelity nearest) {
+    const std::pair<const char*, Fidelity> fallbacks[] = {
+        {"nvcc", {BuildRecipe::nvcc}},
+        {"nvcc with the include folders", {BuildRecipe::nvcc, real_folders()}},
+        {"nvcc with nothing blanked", {BuildRecipe::whole, real_folders()}}};
+    for (const auto& [name, way] : fallbacks) {
+      if (nearest.fingerprint == fingerprint) {
+        break;
+      }
+      log::debug(fmt::format("{}: the untouched file has other code; trying {}", request_.subject, name));
+      if (Fidelity tried = attempt(way, *nvcc_); !tried.fingerprint.empty()) {
+        nearest = std::move(tried);
+      }
+    }
+    nearest.unchecked = nearest.fingerprint == fingerprint ? "" : "its code differs from that build even with nothing blanked";
+    return nearest;
+  }
+
   // A header that is not pasted into the unit is looked for beside the files that may include it.
   std::vector<std::string> real_folders() const {
     std::vector<std::string> folders = request_.include_folders;
@@ -65,7 +79,7 @@ class Comparison {
     return folders;
   }
 
-  BatchResult build_untouched() {
+  BatchResult build_untouched(Compiler& nvcc) {
     std::string text;
     for (const std::string& header : request_.pre_included) {
       text += include_line(header);
@@ -73,7 +87,7 @@ class Comparison {
     // nvcc cannot read UTF-16, so such a file is given to it as it was decoded.
     const bool is_wide = read_file(request_.source).find('\0') != std::string::npos;
     text += is_wide ? unit_.sources.at(unit_.main_file) + "\n" : include_line(request_.source);
-    return Batcher(unit_, *nvcc_, &dependencies_)
+    return Batcher(unit_, nvcc, &dependencies_)
         .build_file(text, is_wide ? real_folders() : request_.include_folders);
   }
 
@@ -89,19 +103,20 @@ class Comparison {
   }
 
   // Blanking cannot be checked without the whole file, but NVRTC still can be.
-  Fidelity compare_compilers(std::string reason) {
-    const Fidelity fast = attempt({BuildRecipe::fastest});
-    const Fidelity literal = attempt({BuildRecipe::nvcc});
-    const bool differ = !literal.fingerprint.empty() && literal.fingerprint != fast.fingerprint;
-    Fidelity fidelity = differ ? literal : fast;
-    fidelity.unchecked = std::move(reason);
-    return fidelity;
+  Fidelity compare_compilers(const Fidelity& fast) {
+    if (!fast.fingerprint.empty()) {
+      const std::string comparable = attempt({BuildRecipe::nvcc}, *like_nvrtc_).fingerprint;
+      if (comparable.empty() || comparable == fast.fingerprint) {
+        return fast;
+      }
+    }
+    Fidelity literal = attempt({BuildRecipe::nvcc}, *nvcc_);
+    return literal.fingerprint.empty() ? fast : literal;
   }
 
   // The fingerprint stays empty if the original does not compile in this way.
-  Fidelity attempt(Fidelity way) {
+  Fidelity attempt(Fidelity way, Compiler& compiler) {
     unit_.fidelity = way;
-    Compiler& compiler = way.recipe == BuildRecipe::fastest ? *nvrtc_ : *nvcc_;
     const Build build = Batcher(unit_, compiler, &dependencies_).build_alone({}, true);
     if (!build.compiled) {
       log::debug(fmt::format("{}: {} says:\n{}", request_.subject, compiler.describe(), build.log));
@@ -115,6 +130,7 @@ class Comparison {
   Dependencies& dependencies_;
   std::unique_ptr<Compiler> nvrtc_ = open_nvrtc(toolkit());
   std::unique_ptr<Compiler> nvcc_ = open_nvcc(toolkit());
+  std::unique_ptr<Compiler> like_nvrtc_ = open_nvcc(toolkit(), SharedAddresses::as_nvrtc);
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ std::optional<std::string> missing_header(const std::string& log) {
 
 class Nvcc final : public Compiler {
  public:
-  explicit Nvcc(std::string program) : program_(std::move(program)) {}
+  Nvcc(std::string program, SharedAddresses addresses) : program_(std::move(program)), addresses_(addresses) {}
 
   std::string describe() const override { return program_; }
   bool has_standard_library() const override { return true; }
@@ -78,6 +78,11 @@ class Nvcc final : public Compiler {
       return {.compiled = true, .ptx = read_file(folder / "output", max_output_bytes)};
     }
     Translated failed{.log = result.errors + result.output};
+    // That option is not documented, so a toolkit may lack it. More kernels then go to nvcc.
+    if (addresses_ == SharedAddresses::as_nvrtc && failed.log.find("sharedmem32") != std::string::npos) {
+      addresses_ = SharedAddresses::usual;
+      return translate(translation);
+    }
     failed.missing_header = missing_header(failed.log);
     if (blames_machine(failed)) {
       throw EnvironmentError("{} failed with status {}: {}", program_, result.status, failed.log);
@@ -112,6 +117,9 @@ class Nvcc final : public Compiler {
     std::vector<std::string> command = {
         program_, phase, "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-Xcompiler",
         fmt::format(R"("@{}")", folder / "options"), "-o", folder / "output", folder / "unit.cu"};
+    if (addresses_ == SharedAddresses::as_nvrtc) {
+      command.insert(command.end(), {"-Xcicc", "--sharedmem32=0"});
+    }
     for (const std::string& option : translation.options) {
       const bool is_macro = option.starts_with("-D") || option.starts_with("-U");
       (is_macro ? for_preprocessor : command).push_back(option);
@@ -125,12 +133,13 @@ class Nvcc final : public Compiler {
   }
 
   std::string program_;
+  SharedAddresses addresses_;
 };
 
 }  // namespace
 
-std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit) {
-  return std::make_unique<Nvcc>(toolkit.nvcc);
+std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit, SharedAddresses addresses) {
+  return std::make_unique<Nvcc>(toolkit.nvcc, addresses);
 }
 
 }  // namespace numoracle::compile

@@ -39,6 +39,9 @@ TEST_CASE("NVRTC serves where it builds what nvcc does, assertions and host code
 __global__ void kernel(float* y, int n) {
   assert(n > 0);
   printf(__FILE__);
+  __shared__ float row[32];
+  row[threadIdx.x] = y[2];
+  y[3] = row[n];
   *y = pow(*y, 2) + fmax(y[1], 0) + sqrt(n) + max(PAIR);
 }
 int main(int count, char**) { assert(count == 1); kernel<<<1, 1>>>(nullptr, 1); })");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <mutex>
 
 #include "compile/fidelity.hpp"
 #include "mutators/analyse.hpp"
@@ -62,16 +64,32 @@ worker::SourceFindings analyse_or_recall(const AnalysisRequest& request, const w
   }));
 }
 
-// This has a cache entry of its own, which outlives a change to the shapes or the reference.
+// The check has a cache entry of its own, which outlives a change to the shapes or the reference.
+// Implementations that differ only in their launches wait for one check, even with no cache.
 compile::Unit checked_unit(const worker::SourceFindings& findings, const AnalysisRequest& request,
                            const store::Cache& cache) {
+  struct Check {
+    std::mutex mutex;
+    std::optional<compile::Fidelity> fidelity;
+  };
+  static std::mutex checks_mutex;
+  static std::map<std::string, Check> checks;
+
   const json::Value& stored = findings.code.at("unit");
-  compile::Unit unit = compile::unit_from_json(stored);
   const json::Array inputs = {stored, request.source, request.include_folders, request.pre_included};
-  unit.fidelity = compile::fidelity_from_json(recall_or(cache, "check", inputs, [&](Dependencies& read) {
-    read = Dependencies(request.include_folders);
-    return to_json(compile::check_against_nvcc(unit, request, read));
-  }));
+  std::unique_lock listing(checks_mutex);
+  Check& check = checks[digest(json::Value(inputs).dump())];
+  listing.unlock();
+
+  compile::Unit unit = compile::unit_from_json(stored);
+  const std::scoped_lock checking(check.mutex);
+  if (!check.fidelity) {
+    check.fidelity = compile::fidelity_from_json(recall_or(cache, "check", inputs, [&](Dependencies& read) {
+      read = Dependencies(request.include_folders);
+      return to_json(compile::check_against_nvcc(unit, request, read));
+    }));
+  }
+  unit.fidelity = *check.fidelity;
   return unit;
 }
 
