@@ -22,7 +22,8 @@ compile::Analysis analyse(const compile::AnalysisRequest& request) {
   raw.functions = {functions.begin(), functions.end()};
   raw.main_file = reading.unit.main_file;
   raw.operators = known_operators();
-  return {.unit = std::move(reading.unit), .dependencies = std::move(reading.dependencies),
+  return {.unit = std::move(reading.unit),
+          .dependencies = std::move(reading.dependencies),
           .signatures = std::move(reading.signatures),
           .raw = std::move(raw),
           .warnings = std::move(reading.missing_headers)};

@@ -353,7 +353,8 @@ class Drafter {
   std::string name_;
   std::vector<std::string> template_arguments_;
   std::vector<std::string> types_;
-  std::vector<compile::Signature> signatures_;  // There is one for each of types_, or else just one.
+  std::vector<compile::Signature>
+      signatures_;  // There is one for each of types_, or else just one.
   const Parameter* rows_ = nullptr;
   const Parameter* columns_ = nullptr;
   bool global_index_ = false;

@@ -75,7 +75,7 @@ bool meets_project_macro(const SyntaxNode& site) {
 struct Candidate {
   edit::Edit edit;
   std::string identity;
-  std::size_t rank = 0;               // This is its operator's place in the registry.
+  std::size_t rank = 0;                   // This is its operator's place in the registry.
   std::set<const FunctionTree*> sources;  // The instantiations in which it was proposed.
 };
 

@@ -69,7 +69,8 @@ BatchResult Batcher::build_together(std::span<const edit::Edit* const> edits) co
   return translate(translation, edits.front()->flags, edits.size());
 }
 
-BatchResult Batcher::build_file(const std::string& text, const std::vector<std::string>& folders) const {
+BatchResult Batcher::build_file(const std::string& text,
+                                const std::vector<std::string>& folders) const {
   std::vector<std::string> options = device_options(unit_, {});
   options.emplace_back("-lineinfo");  // The original is built so too.
   return translate({.header = source_.least_header(),
@@ -91,11 +92,12 @@ Translation Batcher::start(const std::vector<std::string>& edit_flags, Scope sco
   return {.header = source_.stays_whole(scope) ? source_.least_header() : header_,
           .options = device_options(unit_, edit_flags),
           .include_folders = unit_.fidelity.include_folders,
-.dependencies = dependencies_};
+          .dependencies = dependencies_};
 }
 
 BatchResult Batcher::translate(const Translation& translation,
-                               const std::vector<std::string>& edit_flags, std::size_t copies) const {
+                               const std::vector<std::string>& edit_flags,
+                               std::size_t copies) const {
   Translated translated = compiler_.translate(translation);
   BatchResult result{.missing_header = translated.missing_header};
   if (!translated.compiled) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "compile/compiler.hpp"
-#include "compile/unit_builder.hpp"
 #include "compile/source.hpp"
+#include "compile/unit_builder.hpp"
 
 namespace numoracle::compile {
 
@@ -40,7 +40,8 @@ class Batcher {
 
  private:
   Translation start(const std::vector<std::string>& edit_flags, Scope scope) const;
-  BatchResult translate(const Translation& translation, const std::vector<std::string>& edit_flags, std::size_t copies) const;
+  BatchResult translate(const Translation& translation, const std::vector<std::string>& edit_flags,
+                        std::size_t copies) const;
   std::string readable_log(std::string_view log) const;
   std::string with_file_names(const std::string& ptx) const;
 

@@ -17,7 +17,7 @@ struct Translation {
   bool header_recurs = false;  // Whether precompiling the header is likely to pay.
   // NVRTC reads only the toolkit's headers and the stand-ins, so the rest is for nvcc alone.
   std::vector<std::string> include_folders;
-  bool torch_stands_in = true;  // The stand-ins serve where those folders lack PyTorch.
+  bool torch_stands_in = true;           // The stand-ins serve where those folders lack PyTorch.
   Dependencies* dependencies = nullptr;  // If there is one, it is told of each file that is read.
 };
 
@@ -53,6 +53,7 @@ std::unique_ptr<Compiler> open_nvrtc(const Toolkit& toolkit);
 // when nvcc is told to do as NVRTC does can their code be compared.
 enum class SharedAddresses { usual, as_nvrtc };
 
-std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit, SharedAddresses addresses = SharedAddresses::usual);
+std::unique_ptr<Compiler> open_nvcc(const Toolkit& toolkit,
+                                    SharedAddresses addresses = SharedAddresses::usual);
 
 }  // namespace numoracle::compile

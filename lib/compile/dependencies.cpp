@@ -84,7 +84,8 @@ bool asks_for_computed_header(std::string_view text) {
   return false;
 }
 
-// The toolkit and the standard library wrap __has_include in macros, to ask about their own headers.
+// The toolkit and the standard library wrap __has_include in macros, to ask about their own
+// headers.
 bool is_of_toolchain(const std::string& path) {
   return path.find("/cccl/") != path.npos || path.find("/cuda/std/") != path.npos ||
          path.find("/c++/") != path.npos || path.find("/lib/clang/") != path.npos;
@@ -96,7 +97,8 @@ std::vector<std::string> headers_named(std::string_view text) {
   constexpr std::string_view word = "include";
   std::vector<std::string> names;
   for (auto at = text.find(word); at != text.npos; at = text.find(word, at + 1)) {
-    const std::size_t end = at + word.size() + (text.substr(at).starts_with("include_next") ? 5 : 0);
+    const std::size_t end =
+        at + word.size() + (text.substr(at).starts_with("include_next") ? 5 : 0);
     const std::size_t open = text.find_first_not_of(" \t(", end);
     if (open != text.npos && (text[open] == '"' || text[open] == '<')) {
       names.emplace_back(text.substr(open, text.find_first_of("\">\r\n", open + 1) - open));
@@ -107,9 +109,9 @@ std::vector<std::string> headers_named(std::string_view text) {
 
 std::string compiler_environment() {
   std::string text = toolkit().root + "\n";
-  for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH", "PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX",
-                           "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CONDA_PREFIX",
-                           "NUMORACLE_LIBCLANG"}) {
+  for (const char* name :
+       {"CPATH", "CPLUS_INCLUDE_PATH", "PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "NVCC_CCBIN",
+        "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CONDA_PREFIX", "NUMORACLE_LIBCLANG"}) {
     const char* value = std::getenv(name);
     text += fmt::format("{}={}\n", name, value == nullptr ? "" : value);
   }

@@ -26,7 +26,8 @@ std::string first_error(const std::string& log) {
   const std::string& line = error == lines.end() ? log : *error;
   const std::size_t first = line.find('/');
   const std::size_t last = line.rfind('/', line.find_first_of("(:", first));
-  return std::string(trim(first == line.npos ? line : line.substr(0, first) + line.substr(last + 1)));
+  return std::string(
+      trim(first == line.npos ? line : line.substr(0, first) + line.substr(last + 1)));
 }
 
 class Comparison {
@@ -36,7 +37,8 @@ class Comparison {
 
   Fidelity run() {
     Fidelity fast = attempt({BuildRecipe::fastest}, *nvrtc_);
-    const BatchResult comparable = build_untouched(fast.fingerprint.empty() ? *nvcc_ : *like_nvrtc_);
+    const BatchResult comparable =
+        build_untouched(fast.fingerprint.empty() ? *nvcc_ : *like_nvrtc_);
     if (comparable.builds.empty()) {
       Fidelity fidelity = compare_compilers(fast);
       fidelity.unchecked = explain(comparable);
@@ -47,7 +49,8 @@ class Comparison {
       fast.unchecked.clear();
       return fast;
     }
-    const bool is_usual = fast.fingerprint.empty() || build.ptx.find(".shared") == std::string::npos;
+    const bool is_usual =
+        fast.fingerprint.empty() || build.ptx.find(".shared") == std::string::npos;
     const BatchResult usual = is_usual ? comparable : build_untouched(*nvcc_);
     return find_recipe(usual.builds.empty() ? "" : usual.builds.front().fingerprint, fast);
   }
@@ -63,12 +66,15 @@ class Comparison {
       if (nearest.fingerprint == fingerprint) {
         break;
       }
-      log::debug(fmt::format("{}: the untouched file has other code; trying {}", request_.subject, name));
+      log::debug(
+          fmt::format("{}: the untouched file has other code; trying {}", request_.subject, name));
       if (Fidelity tried = attempt(way, *nvcc_); !tried.fingerprint.empty()) {
         nearest = std::move(tried);
       }
     }
-    nearest.unchecked = nearest.fingerprint == fingerprint ? "" : "its code differs from that build even with nothing blanked";
+    nearest.unchecked = nearest.fingerprint == fingerprint
+                            ? ""
+                            : "its code differs from that build even with nothing blanked";
     return nearest;
   }
 
@@ -94,7 +100,8 @@ class Comparison {
   std::string explain(const BatchResult& untouched) {
     if (untouched.missing_header) {
       dependencies_.add_search(*untouched.missing_header, request_.source);
-      return fmt::format("nvcc needs {}, which is in no \"include\" folder", *untouched.missing_header);
+      return fmt::format("nvcc needs {}, which is in no \"include\" folder",
+                         *untouched.missing_header);
     }
     if (untouched.log.find(": error") == std::string::npos) {
       dependencies_.distrust();  // The fault lies with the machine, which may be mended.

@@ -45,7 +45,8 @@ std::vector<std::string> device_options(const Unit& unit,
 
 bool assembler_may_contract(const Unit& unit, const std::vector<std::string>& edit_flags) {
   return std::ranges::count(device_options(unit, edit_flags), "--fmad=false") == 0 &&
-         std::ranges::count(flags_of(unit, edit_flags).device_flags, assembler_keeps_roundings) == 0;
+         std::ranges::count(flags_of(unit, edit_flags).device_flags, assembler_keeps_roundings) ==
+             0;
 }
 
 }  // namespace numoracle::compile

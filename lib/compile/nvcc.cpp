@@ -59,14 +59,16 @@ std::optional<std::string> missing_header(const std::string& log) {
 
 class Nvcc final : public Compiler {
  public:
-  Nvcc(std::string program, SharedAddresses addresses) : program_(std::move(program)), addresses_(addresses) {}
+  Nvcc(std::string program, SharedAddresses addresses)
+      : program_(std::move(program)), addresses_(addresses) {}
 
   std::string describe() const override { return program_; }
   bool has_standard_library() const override { return true; }
 
   Translated translate(const Translation& translation) override {
     const TemporaryFolder folder;
-    const ProcessResult result = run(translation, folder, "-ptx", {"-MD", "-MF", folder / "unit.d"});
+    const ProcessResult result =
+        run(translation, folder, "-ptx", {"-MD", "-MF", folder / "unit.d"});
     if (translation.dependencies != nullptr && file_exists(folder / "unit.d")) {
       for (const std::string& path : prerequisites(read_file(folder / "unit.d"))) {
         if (!path.starts_with(folder.path())) {
@@ -79,7 +81,8 @@ class Nvcc final : public Compiler {
     }
     Translated failed{.log = result.errors + result.output};
     // That option is not documented, so a toolkit may lack it. More kernels then go to nvcc.
-    if (addresses_ == SharedAddresses::as_nvrtc && failed.log.find("sharedmem32") != std::string::npos) {
+    if (addresses_ == SharedAddresses::as_nvrtc &&
+        failed.log.find("sharedmem32") != std::string::npos) {
       addresses_ = SharedAddresses::usual;
       return translate(translation);
     }
@@ -114,9 +117,16 @@ class Nvcc final : public Compiler {
       }
       for_preprocessor.push_back("-I" + folder / "last");
     }
-    std::vector<std::string> command = {
-        program_, phase, "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-Xcompiler",
-        fmt::format(R"("@{}")", folder / "options"), "-o", folder / "output", folder / "unit.cu"};
+    std::vector<std::string> command = {program_,
+                                        phase,
+                                        "-w",
+                                        "--expt-relaxed-constexpr",
+                                        "--extended-lambda",
+                                        "-Xcompiler",
+                                        fmt::format(R"("@{}")", folder / "options"),
+                                        "-o",
+                                        folder / "output",
+                                        folder / "unit.cu"};
     if (addresses_ == SharedAddresses::as_nvrtc) {
       command.insert(command.end(), {"-Xcicc", "--sharedmem32=0"});
     }

@@ -41,7 +41,8 @@ Spelling spelling_of(const std::string& word) {
   return spelling;
 }
 
-// The words of one string. What follows a macro's value or a path is more of it, unless it is a flag.
+// The words of one string. What follows a macro's value or a path is more of it, unless it is a
+// flag.
 std::vector<std::string> flags_in(const std::string& text) {
   std::vector<std::string> words;
   Spelling last;
@@ -252,8 +253,9 @@ void NvccFlags::take_target(const Flag& flag, Author author) {
   if (names.empty() || !std::ranges::all_of(names, is_target)) {
     if (author == Author::person) {
       throw InputError("-{} needs {}, not '{}'", flag.name,
-                       flag.role == FlagRole::gencode ? "a value such as arch=compute_90a,code=sm_90a"
-                                                      : "a target such as sm_80 or sm_90a",
+                       flag.role == FlagRole::gencode
+                           ? "a value such as arch=compute_90a,code=sm_90a"
+                           : "a target such as sm_80 or sm_90a",
                        flag.value);
     }
   } else if (flag.role == FlagRole::architecture) {

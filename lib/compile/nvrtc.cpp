@@ -83,7 +83,8 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
 
 const EmbeddedFile* find_stand_in(std::string_view name) {
   for (const EmbeddedFiles files : {standard_stand_ins(), torch_stand_ins()}) {
-    if (const auto found = std::ranges::find(files, name, &EmbeddedFile::name); found != files.end()) {
+    if (const auto found = std::ranges::find(files, name, &EmbeddedFile::name);
+        found != files.end()) {
       return &*found;
     }
   }
@@ -150,7 +151,8 @@ constexpr std::size_t max_precompiled_bytes = std::size_t{256} << 20;
 
 class Nvrtc final : public Compiler {
  public:
-  explicit Nvrtc(const Toolkit& toolkit) : toolkit_(toolkit), api_(toolkit.nvrtc), precompiles_(api_.at_least(12, 8)) {
+  explicit Nvrtc(const Toolkit& toolkit)
+      : toolkit_(toolkit), api_(toolkit.nvrtc), precompiles_(api_.at_least(12, 8)) {
     // With -default-device, functions that were written for both sides need no annotation.
     common_options_ = {"-default-device", "-device-int128", "-w"};
     for (const std::string& folder : toolkit.include_folders) {

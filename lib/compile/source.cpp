@@ -54,7 +54,8 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 // A header that is missing was needed by host code alone, or the compiler will say what it lacks.
 std::string system_include(const Directive& directive, bool real_headers) {
   const auto if_present = [](std::string_view header, std::string_view otherwise = "") {
-    return fmt::format("#if __has_include({0})\n#include {0}\n#else\n{1}\n#endif\n", header, otherwise);
+    return fmt::format("#if __has_include({0})\n#include {0}\n#else\n{1}\n#endif\n", header,
+                       otherwise);
   };
   if (!starts_with_any(directive.word, {"<", "\""})) {
     return if_present(directive.operand);  // A macro gives the name.
@@ -225,7 +226,8 @@ void Source::blank_unreached(const std::string& file) {
       for (const compile::Inclusion& project : unit_.inclusions) {
         if (project.file == file && project.begin < directive.end &&
             directive.begin < project.end) {
-          varies = varies || (!inclusion.included.empty() && inclusion.included != project.included);
+          varies =
+              varies || (!inclusion.included.empty() && inclusion.included != project.included);
           inclusion.included = project.included;
         }
       }
@@ -290,7 +292,11 @@ std::string Source::kernel_addresses(std::size_t copy) const {
 
 std::string Source::copy(const edit::Edit& edit, std::size_t index, Scope scope) const {
   const edit::Sources edited = edit::apply(reached_, edit);
-  Writer writer{.source = *this, .texts = edited, .part = Writer::Part::copy, .copy = index, .includes_stay = stays_whole(scope)};
+  Writer writer{.source = *this,
+                .texts = edited,
+                .part = Writer::Part::copy,
+                .copy = index,
+                .includes_stay = stays_whole(scope)};
   writer.write_unit(true);
   std::string text = std::move(writer.out);
   // Here the macro would give the tag, which differs between copies.

@@ -17,7 +17,8 @@
 
 namespace numoracle::compile {
 
-// These take the name in an #include. PyTorch's headers have stand-ins, and the host's are left out.
+// These take the name in an #include. PyTorch's headers have stand-ins, and the host's are left
+// out.
 bool is_torch_header(std::string_view name);
 bool is_host_header(std::string_view name);
 

@@ -90,7 +90,8 @@ void read_fixed_target(const json::Value& value, Unit& unit) {
 }  // namespace
 
 std::vector<std::string> retarget(Unit& unit, int architecture) {
-  const ptx::Target read_for = std::exchange(unit.target, choose_target(unit.gencodes, architecture));
+  const ptx::Target read_for =
+      std::exchange(unit.target, choose_target(unit.gencodes, architecture));
   if (unit.target == read_for) {
     return {};
   }

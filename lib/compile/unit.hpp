@@ -1,4 +1,5 @@
-// A unit holds all that is needed to compile one instantiation of a kernel, on any machine with the toolkit.
+// A unit holds all that is needed to compile one instantiation of a kernel, on any machine with the
+// toolkit.
 #pragma once
 
 #include <string>

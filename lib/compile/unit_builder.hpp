@@ -16,10 +16,11 @@ struct Build {
   // This module holds only this build. The original's has line information.
   std::string ptx;
   std::vector<std::string> entries;  // The PTX name of each of Unit::kernels.
-  std::string fingerprint;           // Builds that differ only in names and lines have the same one.
+  std::string fingerprint;  // Builds that differ only in names and lines have the same one.
 };
 
-// Keep one in a process, and use it from one thread: precompiled headers work only where they were made.
+// Keep one in a process, and use it from one thread: precompiled headers work only where they were
+// made.
 class UnitBuilder {
  public:
   UnitBuilder();  // Throws EnvironmentError if there is no toolkit.

@@ -19,7 +19,8 @@ bool takes_unevaluated_operand(const SourceToken& token) {
 }
 
 // Whether the token passes the test, or names a macro of the project that holds one that does.
-bool is_or_expands_to(const Parse& parse, const SourceToken& token, bool (*test)(const SourceToken&)) {
+bool is_or_expands_to(const Parse& parse, const SourceToken& token,
+                      bool (*test)(const SourceToken&)) {
   for (auto [macro, last] = parse.macros.equal_range(token.text); macro != last; ++macro) {
     if (std::ranges::any_of(macro->second.span.tokens(), test)) {
       return true;

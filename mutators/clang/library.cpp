@@ -25,7 +25,8 @@ std::vector<std::string> candidates() {
   }
   std::vector<std::string> paths;
   if (const char* prefix = std::getenv("CONDA_PREFIX")) {
-    paths.push_back(fmt::format("{}/lib/libclang.so.13", prefix));  // Every version since 13 has this name.
+    paths.push_back(
+        fmt::format("{}/lib/libclang.so.13", prefix));  // Every version since 13 has this name.
   }
   for (int version = newest_version; version >= oldest_version; --version) {
     paths.push_back(fmt::format("/usr/lib/llvm-{0}/lib/libclang-{0}.so.1", version));

@@ -121,9 +121,8 @@ void Parse::start(const compile::AnalysisRequest& request) {
 
 void Parse::add_dependencies(compile::Dependencies& dependencies) const {
   std::set<CXFile> files;
-  const auto add = [](CXFile file, CXSourceLocation* /*stack*/, unsigned /*depth*/, CXClientData data) {
-    static_cast<std::set<CXFile>*>(data)->insert(file);
-  };
+  const auto add = [](CXFile file, CXSourceLocation* /*stack*/, unsigned /*depth*/,
+                      CXClientData data) { static_cast<std::set<CXFile>*>(data)->insert(file); };
   api().getInclusions(unit_.get(), add, &files);
   dependencies.add_file(main_path_, main_bytes_);
   for (CXFile file : files) {
@@ -133,16 +132,19 @@ void Parse::add_dependencies(compile::Dependencies& dependencies) const {
     }
     // Clang holds the bytes that it parsed itself, but not those of a precompiled preamble.
     std::size_t size = 0;
-    if (const char* bytes = project_file(file) == nullptr ? nullptr : api().getFileContents(unit_.get(), file, &size)) {
+    if (const char* bytes = project_file(file) == nullptr
+                                ? nullptr
+                                : api().getFileContents(unit_.get(), file, &size)) {
       dependencies.add_file(path, {bytes, size});
     } else {
       dependencies.add_file(path);
     }
   }
-  // These include the names that macros gave. The file of a flag is looked for in the working folder.
+  // These include the names that macros gave. The file of a flag is looked for in the working
+  // folder.
   for (const Include& include : includes) {
-    dependencies.add_search(include.header,
-                            include.from == nullptr ? "./flag" : take(api().getFileName(include.from)));
+    dependencies.add_search(
+        include.header, include.from == nullptr ? "./flag" : take(api().getFileName(include.from)));
   }
 }
 
@@ -224,7 +226,7 @@ void Parse::read_tokens(CXFile file, SourceFile& source) const {
   for (unsigned i = 0; i < count; ++i) {
     const CXSourceRange extent = api().getTokenExtent(unit_.get(), tokens[i]);
     SourceToken token{file_place(api().getRangeStart(extent)).offset,
-                file_place(api().getRangeEnd(extent)).offset};
+                      file_place(api().getRangeEnd(extent)).offset};
     if (token.begin < done || token.end > text.size()) {
       continue;
     }

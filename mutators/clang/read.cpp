@@ -129,7 +129,8 @@ std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequ
 }
 
 // Clang drops what it cannot parse, and each site in it.
-std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<FunctionTree>& functions,
+std::vector<std::string> parse_warnings(const Parse& parse,
+                                        const std::deque<FunctionTree>& functions,
                                         const clang::Reach& reach) {
   const std::vector<Span>& kept = reach.kept;
   std::vector<std::string> warnings;
@@ -144,8 +145,9 @@ std::vector<std::string> parse_warnings(const Parse& parse, const std::deque<Fun
     if (declaration == kept.end() || std::ranges::any_of(reach.unreached, blanks)) {
       continue;
     }
-    const auto function = std::find_if(functions.begin(), functions.end(),
-                                       [&](const FunctionTree& other) { return holds(other.span); });
+    const auto function =
+        std::find_if(functions.begin(), functions.end(),
+                     [&](const FunctionTree& other) { return holds(other.span); });
     const Span& owner = function == functions.end() ? *declaration : function->span;
     if (std::find(named.begin(), named.end(), owner) == named.end()) {
       named.push_back(owner);
@@ -193,7 +195,7 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
                      .defines = request.defines,
                      .flags = request.flags,
                      .target = request.target,
-.gencodes = request.gencodes,
+                     .gencodes = request.gencodes,
                      .kernels = request.kernels};
   unit.prelude = reach.type_includes + std::string(header_text("helpers.cuh"));
   add_pre_includes(parse, unit);

@@ -33,7 +33,8 @@ Change with_arguments(const SyntaxNode& node, const std::string& pattern) {
 }
 
 // Replaces part of the text of an `asm` statement.
-void edit_assembly(const SyntaxNode& node, std::string_view from, std::string_view to, Proposals& out) {
+void edit_assembly(const SyntaxNode& node, std::string_view from, std::string_view to,
+                   Proposals& out) {
   if (!node.is(Kind::assembly) || !node.editable) {
     return;
   }
@@ -47,7 +48,8 @@ void edit_assembly(const SyntaxNode& node, std::string_view from, std::string_vi
   }
 }
 
-void convert(const SyntaxNode& node, std::string_view direction, std::string_view words, Proposals& out) {
+void convert(const SyntaxNode& node, std::string_view direction, std::string_view words,
+             Proposals& out) {
   const std::optional<Format> format = target_of(node);
   if (!format) {
     return;

@@ -22,7 +22,7 @@ struct Proposal {
 struct Proposals {
   const ir::PlanFacts& plan;
   const std::vector<std::string>& flags;  // The kernel is compiled with these.
-  bool first_function = false;            // Edits of the whole build are made at the first function's root.
+  bool first_function = false;  // Edits of the whole build are made at the first function's root.
   std::vector<Proposal> list;
 
   void add(const SyntaxNode& site, std::string description, Change change);

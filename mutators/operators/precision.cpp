@@ -73,8 +73,8 @@ bool is_intermediate(const SyntaxNode& node) {
     return node[0].is_integer();
   }
   const SyntaxNode& base = base_of(node);
-  const bool from_memory =
-      &base != &node && base.type.kind == ValueType::Class::pointer && base.storage != Storage::shared;
+  const bool from_memory = &base != &node && base.type.kind == ValueType::Class::pointer &&
+                           base.storage != Storage::shared;
   return is_arithmetic(node) ||
          (node.is_read && (from_memory || base.storage == Storage::kernel_parameter));
 }

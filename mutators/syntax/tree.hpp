@@ -76,7 +76,9 @@ struct SyntaxNode {
   bool is_integer() const { return type.kind == ValueType::Class::integer; }
   bool is_real() const { return type.kind == ValueType::Class::real; }
   bool is_f32() const { return type == ValueType{ValueType::Class::real, Format::f32}; }
-  bool is_wide() const { return is_f32() || type == ValueType{ValueType::Class::real, Format::f64}; }
+  bool is_wide() const {
+    return is_f32() || type == ValueType{ValueType::Class::real, Format::f64};
+  }
 
   // The first child that plays this part; null if there is none.
   const SyntaxNode* child(Part wanted) const;

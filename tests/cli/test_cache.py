@@ -60,7 +60,9 @@ class Tree:
     def kernel(self, term):
         defaults = "".join(f"#ifndef {name}\n#define {name} 0\n#endif\n" for name in MACROS)
         total = " + ".join([str(term), *MACROS])
-        return f"{KERNEL}{defaults}__global__ void k(float* y, const float* x) {{ *y = {total}; }}\n"
+        return (
+            f"{KERNEL}{defaults}__global__ void k(float* y, const float* x) {{ *y = {total}; }}\n"
+        )
 
     def write(self, name, text):
         """Keeps an old file's time, as `cp -p` and `tar` may."""
@@ -151,8 +153,8 @@ CHANGES = [
 
 def cache_entries(numoracle):
     """Writing an entry again gives it another inode."""
-    folder = numoracle.folder / "cache/numoracle"
-    return {path.name: path.stat().st_ino for path in folder.iterdir() if path.is_file()}
+    paths = (numoracle.folder / "cache").rglob("*-*")
+    return {path.name: path.stat().st_ino for path in paths if path.is_file()}
 
 
 def test_cached_and_uncached_verdicts_are_equal_after_random_edits(numoracle):

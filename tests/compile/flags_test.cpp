@@ -18,9 +18,9 @@ NvccFlags written(const Strings& strings) {
 }
 
 TEST_CASE("only the flags that bear on PTX reach the compiler") {
-  const NvccFlags flags = written(
-      {"-O3", "-Xcompiler", "-fPIC -DHOST", "-use_fast_math", "--fmad", "true", "-U", "B",
-       "-std=gnu++20", "--expt-relaxed-constexpr", "-Wall", "-lcuda", "-DA=1,C"});
+  const NvccFlags flags =
+      written({"-O3", "-Xcompiler", "-fPIC -DHOST", "-use_fast_math", "--fmad", "true", "-U", "B",
+               "-std=gnu++20", "--expt-relaxed-constexpr", "-Wall", "-lcuda", "-DA=1,C"});
   const Unit unit{.defines = flags.defines,
                   .flags = flags.device_flags,
                   .target = ptx::parse_target("sm_100f").value()};
@@ -29,7 +29,8 @@ TEST_CASE("only the flags that bear on PTX reach the compiler") {
         "-arch=compute_100f -DHOST -DA=1 -DC -UB --use_fast_math --fmad=false --std=c++20");
   CHECK(assembler_may_contract(unit, {}));
   CHECK_FALSE(assembler_may_contract(unit, {"-fmad=false"}));
-  CHECK_FALSE(assembler_may_contract({.flags = written({"-Xptxas", "-v,-fmad=false"}).device_flags}, {}));
+  CHECK_FALSE(
+      assembler_may_contract({.flags = written({"-Xptxas", "-v,-fmad=false"}).device_flags}, {}));
 }
 
 TEST_CASE("one string may hold several flags, and a macro or a path may hold spaces") {

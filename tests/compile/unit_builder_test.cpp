@@ -242,7 +242,8 @@ __global__ void k(float x, int n, double* y) {
 TEST_CASE("--fmad=false keeps the assembler from fusing what inline PTX multiplies and adds") {
   const Unit unit = unit_of({{"k.cu", R"(__global__ void k(float* y) {
   asm("mul.f32 %0, %0, %0; add.f32 %0, %0, %0;" : "+f"(*y)); })"}});
-  const auto builds = builder().build(unit, std::vector<edit::Edit>{{}, {.flags = {"-fmad=false"}}});
+  const auto builds =
+      builder().build(unit, std::vector<edit::Edit>{{}, {.flags = {"-fmad=false"}}});
   CHECK_CONTAINS(builds[0].ptx, "mul.f32");
   CHECK_CONTAINS(builds[1].ptx, "mul.rn.f32");
 }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "compile/unit_builder.hpp"
 #include "compile/toolkit.hpp"
+#include "compile/unit_builder.hpp"
 #include "edit/selection.hpp"
 #include "mutators/analyse.hpp"
 #include "testing.hpp"

@@ -118,7 +118,9 @@ constexpr std::array<Part, 5> parts = {{
      "nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`"},
     {"libclang", try_libclang, true, "reading CUDA source; running a bundle does without it",
      "`apt-get install libclang-22-dev`, or `conda install -c conda-forge libclang clang`"},
-    {"nvcc", try_nvcc, false, "checking that the kernel under test is the one that nvcc builds, and building those that NVRTC cannot",
+    {"nvcc", try_nvcc, false,
+     "checking that the kernel under test is the one that nvcc builds, and building those that "
+     "NVRTC cannot",
      "install the whole CUDA Toolkit, and a host compiler that it supports"},
     {"gpu", try_gpus, false, "--backend gpu and `calibrate`; without one, kernels are emulated",
      "install NVIDIA's driver; in a container pass the GPU in; look at CUDA_VISIBLE_DEVICES"},

@@ -76,7 +76,9 @@ worker::SourceFindings analyse_cuda(const worker::AnalysisJob& job) {
   AnalysisRequest request = read_build_settings(job, settings, warnings);
   request.root = job.campaign.root;
   request.plan = ir::plan_facts(program);
-  worker::SourceFindings findings = settings.revision ? read_revision(request, job, *settings.revision) : read_source(request, job);
+  worker::SourceFindings findings = settings.revision
+                                        ? read_revision(request, job, *settings.revision)
+                                        : read_source(request, job);
   std::ranges::move(warnings, std::back_inserter(findings.warnings));
   findings.names = settings.names;
   if (const std::optional<std::string> warning = fast_math_warning(request, program)) {

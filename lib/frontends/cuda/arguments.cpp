@@ -25,7 +25,9 @@ bool can_address(Format pointee, Format buffer) {
 }
 
 bool fits_integer(double number, const Parameter& parameter) {
-  const int bits = parameter.bits ? parameter.bits->count : static_cast<int>(8 * std::min(parameter.size, sizeof(std::int64_t)));
+  const int bits = parameter.bits
+                       ? parameter.bits->count
+                       : static_cast<int>(8 * std::min(parameter.size, sizeof(std::int64_t)));
   const bool is_signed = parameter.kind == Kind::signed_integer;
   const double end =
       parameter.kind == Kind::boolean ? 2 : std::ldexp(1, bits - (is_signed ? 1 : 0));

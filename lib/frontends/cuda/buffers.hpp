@@ -1,4 +1,5 @@
-// Lays out the buffers of one run, which hold the reference's tensors, as the config's "buffers" say.
+// Lays out the buffers of one run, which hold the reference's tensors, as the config's "buffers"
+// say.
 #pragma once
 
 #include "frontends/cuda/invocation.hpp"

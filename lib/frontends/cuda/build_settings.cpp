@@ -27,8 +27,8 @@ void read_compile_command(const json::Value& name, const std::string& source, Nv
   for (const json::Value& entry : database.array()) {
     const std::string folder = path_beside(path, entry.at("directory").string());
     std::error_code missing;
-    if (std::filesystem::equivalent(path_beside(folder + "/", entry.at("file").string()),
-                                    source, missing)) {
+    if (std::filesystem::equivalent(path_beside(folder + "/", entry.at("file").string()), source,
+                                    missing)) {
       const json::Value* arguments = entry.find("arguments");
       flags.read(arguments != nullptr ? arguments->strings()
                                       : compile::split_command(entry.at("command").string()),
@@ -63,7 +63,8 @@ NvccFlags read_all_flags(const json::Value& settings, const std::string& source)
   if (const json::Value* written = settings.find("flags")) {
     const std::vector<std::string> words = compile::split_flags(written->strings());
     try {
-      flags.read(words, absolute_path(path_beside(written->file(), ".")), NvccFlags::Author::person);
+      flags.read(words, absolute_path(path_beside(written->file(), ".")),
+                 NvccFlags::Author::person);
     } catch (const InputError& error) {
       written->fail(error.what());
     }
@@ -112,7 +113,8 @@ AnalysisRequest read_build_settings(const worker::AnalysisJob& job, const CudaSe
   }
   if (const json::Value* architecture = settings.find("architecture")) {
     request.gencodes = only_for(config::read_target(*architecture), request.gencodes);
-  } else if (request.gencodes.empty() && subject.min_architecture.suffix != ptx::Target::Suffix::none) {
+  } else if (request.gencodes.empty() &&
+             subject.min_architecture.suffix != ptx::Target::Suffix::none) {
     request.gencodes = only_for(subject.min_architecture, {});
   }
   request.target = compile::choose_target(

@@ -1,5 +1,5 @@
-// This is the front end for CUDA C++. libclang reads it in this process, and `numoracle worker` builds and
-// runs it.
+// This is the front end for CUDA C++. libclang reads it in this process, and `numoracle worker`
+// builds and runs it.
 #pragma once
 
 #include "worker/front_end.hpp"

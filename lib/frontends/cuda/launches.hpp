@@ -1,4 +1,5 @@
-// Works out the kernels that an implementation's "launch" instantiates, and how it runs on each shape.
+// Works out the kernels that an implementation's "launch" instantiates, and how it runs on each
+// shape.
 #pragma once
 
 #include "frontends/cuda/invocation.hpp"

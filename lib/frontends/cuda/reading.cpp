@@ -49,19 +49,22 @@ worker::SourceFindings findings_of(compile::Analysis analysis) {
       .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}};
 }
 
-worker::SourceFindings analyse_or_recall(const AnalysisRequest& request, const worker::AnalysisJob& job) {
+worker::SourceFindings analyse_or_recall(const AnalysisRequest& request,
+                                         const worker::AnalysisJob& job) {
   const compile::Unit settings{.defines = request.defines,
                                .flags = request.flags,
                                .target = request.target,
                                .gencodes = request.gencodes,
                                .kernels = request.kernels};
-  const json::Array inputs = {job.subject.digest, job.implementation.name, request.source, request.root,
-                              request.include_folders, request.pre_included, to_json(settings)};
-  return worker::findings_from_json(recall_or(job.cache, "analysis", inputs, [&](Dependencies& read) {
-    compile::Analysis analysis = mutators::analyse(request);
-    read = std::move(analysis.dependencies);
-    return to_json(findings_of(std::move(analysis)));
-  }));
+  const json::Array inputs = {job.subject.digest, job.implementation.name, request.source,
+                              request.root,       request.include_folders, request.pre_included,
+                              to_json(settings)};
+  return worker::findings_from_json(
+      recall_or(job.cache, "analysis", inputs, [&](Dependencies& read) {
+        compile::Analysis analysis = mutators::analyse(request);
+        read = std::move(analysis.dependencies);
+        return to_json(findings_of(std::move(analysis)));
+      }));
 }
 
 // The check has a cache entry of its own, which outlives a change to the shapes or the reference.
@@ -76,7 +79,8 @@ compile::Unit checked_unit(const worker::SourceFindings& findings, const Analysi
   static std::map<std::string, Check> checks;
 
   const json::Value& stored = findings.code.at("unit");
-  const json::Array inputs = {stored, request.source, request.include_folders, request.pre_included};
+  const json::Array inputs = {stored, request.source, request.include_folders,
+                              request.pre_included};
   std::unique_lock listing(checks_mutex);
   Check& check = checks[digest(json::Value(inputs).dump())];
   listing.unlock();
@@ -84,10 +88,11 @@ compile::Unit checked_unit(const worker::SourceFindings& findings, const Analysi
   compile::Unit unit = compile::unit_from_json(stored);
   const std::scoped_lock checking(check.mutex);
   if (!check.fidelity) {
-    check.fidelity = compile::fidelity_from_json(recall_or(cache, "check", inputs, [&](Dependencies& read) {
-      read = Dependencies(request.include_folders);
-      return to_json(compile::check_against_nvcc(unit, request, read));
-    }));
+    check.fidelity =
+        compile::fidelity_from_json(recall_or(cache, "check", inputs, [&](Dependencies& read) {
+          read = Dependencies(request.include_folders);
+          return to_json(compile::check_against_nvcc(unit, request, read));
+        }));
   }
   unit.fidelity = *check.fidelity;
   return unit;

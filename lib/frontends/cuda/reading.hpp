@@ -6,10 +6,12 @@
 
 namespace numoracle::frontends {
 
-worker::SourceFindings read_source(const compile::AnalysisRequest& request, const worker::AnalysisJob& job);
+worker::SourceFindings read_source(const compile::AnalysisRequest& request,
+                                   const worker::AnalysisJob& job);
 
 // The same for the files as a git revision has them. Nothing is cached.
-worker::SourceFindings read_revision(compile::AnalysisRequest request, const worker::AnalysisJob& job,
+worker::SourceFindings read_revision(compile::AnalysisRequest request,
+                                     const worker::AnalysisJob& job,
                                      const config::Placed<std::string>& revision);
 
 }  // namespace numoracle::frontends

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <ctime>
 
-#include "compile/unit_builder.hpp"
 #include "compile/fidelity.hpp"
+#include "compile/unit_builder.hpp"
 #include "device/cuda/gpu.hpp"
 #include "device/emulator/emulator.hpp"
 #include "frontends/cuda/invocation.hpp"
@@ -73,14 +73,17 @@ class Server {
     int emulated = options_.architecture;
     if (!runs_on(unit_.target, emulated)) {
       emulated = unit_.target.architecture;
-      warnings_.push_back(fmt::format("it is built for {}, which sm_{} cannot run, so the emulator imitates sm_{}",
-                                      name_of(unit_.target), options_.architecture, emulated));
+      warnings_.push_back(
+          fmt::format("it is built for {}, which sm_{} cannot run, so the emulator imitates sm_{}",
+                      name_of(unit_.target), options_.architecture, emulated));
     }
     if (!options_.gpu) {
       device_ = device::open_emulator(emulated);
     } else if (emulated != options_.architecture) {
-      throw EnvironmentError("{} is built for {}, which this GPU (sm_{}) cannot run; change \"architecture\" or the flags",
-                             unit_.main_file, name_of(unit_.target), options_.architecture);
+      throw EnvironmentError(
+          "{} is built for {}, which this GPU (sm_{}) cannot run; change \"architecture\" or the "
+          "flags",
+          unit_.main_file, name_of(unit_.target), options_.architecture);
     }
   }
 
