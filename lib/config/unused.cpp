@@ -85,6 +85,7 @@ void check_input_groups(Config& config, const std::string& path) {
 std::vector<std::string> unused_names(const SubjectConfig& subject, std::set<std::string> read) {
   const ShapeConfig& any_shape = subject.shapes.front();
   std::vector<std::string> declared;
+  declared.reserve(any_shape.bindings.dimensions.size());
   for (const auto& [name, extent] : any_shape.bindings.dimensions) {
     declared.push_back(name);
   }

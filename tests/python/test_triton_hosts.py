@@ -225,7 +225,7 @@ def test_the_state_follows_whatever_host_code_reads(tmp_path, monkeypatch):
             (tmp_path / "link").read_text()
             runpy.run_path(str(tmp_path / "script.py"))
             importlib.import_module("installed_launcher")
-            os.getenv("GAIN"), os.getenv("SLURM_JOB_ID")
+            os.getenv("GAIN"), os.getenv("SLURM_JOB_ID"), (tmp_path / "flag").exists()
         return repr(reads.describe(without=set(), caches=[]))
 
     states = [state()]
@@ -237,4 +237,6 @@ def test_the_state_follows_whatever_host_code_reads(tmp_path, monkeypatch):
     for name in ("GAIN", "TRITON_F32_DEFAULT"):
         monkeypatch.setenv(name, "2")
         states.append(state())
+    (tmp_path / "flag").touch()
+    states.append(state())
     assert len(set(states)) == len(states)

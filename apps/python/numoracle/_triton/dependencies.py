@@ -57,7 +57,10 @@ def ignore_bytecode() -> None:
 def imports_in(path: Path) -> list[str]:
     """Every name that may be a module, in functions too. A relative one starts with its dots."""
     names = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    nodes: list[ast.AST] = [ast.parse(path.read_bytes())]
+    while nodes:
+        node = nodes.pop()
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -87,23 +90,30 @@ def project_modules(entry: str) -> dict[str, Path]:
     They are read from the source, since what a process has imported depends on its other subjects.
     """
     found: dict[str, Path] = {}
-    pending = [entry]
+    pending, seen = [entry], {entry}
     while pending:
         with suppress(ImportError, KeyError, SyntaxError, ValueError):  # It is never reached.
             for name, path in _sources_along(pending.pop()):
                 if name not in found:
                     found[name] = path
                     package = name if path.stem == "__init__" else name.rpartition(".")[0]
-                    pending += [importlib.util.resolve_name(n, package) for n in imports_in(path)]
+                    named = {importlib.util.resolve_name(n, package) for n in imports_in(path)}
+                    pending += named - seen
+                    seen |= named
     return dict(sorted(found.items()))
 
 
-def _is_toolchain_file(path: Path) -> bool:
-    packages = (sys.modules[name] for name in _TOOLCHAIN if name in sys.modules)
-    folders = [*_SYSTEM_FOLDERS, *(package.__path__[0] for package in packages)]
-    if not is_installed(path):
-        folders.append(sysconfig.get_path("stdlib"))
-    return any(path.is_relative_to(os.path.realpath(folder)) for folder in folders)
+def _without_toolchain(paths: set[Path], caches: Sequence[Path]) -> set[Path]:
+    """Leaves out the files of the system, of Python and of the toolchain, and those of caches."""
+    packages = [sys.modules[name].__path__[0] for name in _TOOLCHAIN if name in sys.modules]
+    folders = (sysconfig.get_path("stdlib"), *_SYSTEM_FOLDERS, *packages, *map(str, caches))
+    stdlib, *others = (os.path.join(os.path.realpath(folder), "") for folder in folders)
+    return {
+        path
+        for path in paths
+        if not str(path).startswith(tuple(others))
+        if is_installed(path) or not str(path).startswith(stdlib)
+    }
 
 
 def _mapped_files() -> set[Path]:
@@ -121,24 +131,24 @@ class Reads:
     files: set[Path] = field(default_factory=set)
     written: set[Path] = field(default_factory=set)
     variables: dict[str, str | None] = field(default_factory=dict)
+    missing: set[str] = field(default_factory=set)  # It looked for files of these names in vain.
     mapped_before: set[Path] = field(default_factory=set)
 
     def describe(self, without: set[Path], caches: Sequence[Path]) -> object:
         """It holds no folder's name, and so is equal on two machines that have equal files."""
-        skipped = {path.resolve() for path in without | self.written}
-        folders = [folder.resolve() for folder in (*caches, Path(os.environ["TRITON_CACHE_DIR"]))]
+        read = {path.resolve() for path in self.files}
+        read -= {path.resolve() for path in without | self.written}
         files = sorted(
             (path.name, digest_of(path))
-            for path in {path.resolve() for path in self.files} - skipped
-            if os.path.isfile(path) and os.access(path, os.R_OK) and not _is_toolchain_file(path)
-            if not any(map(path.is_relative_to, folders))
+            for path in _without_toolchain(read, [*caches, Path(os.environ["TRITON_CACHE_DIR"])])
+            if os.path.isfile(path) and os.access(path, os.R_OK)
         )
         for_triton = {
             name: value
             for name, value in os.environ.items()
             if name.startswith("TRITON_") and not name.endswith(("_DIR", "_HOME"))
         }
-        return files, sorted((self.variables | for_triton).items())
+        return files, sorted(self.missing), sorted((self.variables | for_triton).items())
 
     def note_opening(self, name: str, flags: int) -> None:
         if name.endswith(".pyc"):
@@ -154,13 +164,17 @@ class Reads:
     def note_mappings(self) -> None:
         self.files |= _mapped_files() - self.mapped_before
 
-    def note_variable(self, name: str, value: str | None, frame: FrameType | None) -> None:
-        while frame and frame.f_globals.get("__name__") in ("os", "collections.abc"):
-            frame = frame.f_back
-        package = str(frame.f_globals.get("__name__") if frame else "").partition(".")[0]
-        is_placement = name in _PLACEMENT_VARIABLES or name.startswith("SLURM")
-        if not (is_placement or package in _TOOLCHAIN or package in sys.stdlib_module_names):
-            self.variables.setdefault(name, value)
+
+def _asked_by_subject() -> bool:
+    """Whether the subject's own code made the call that is being noted."""
+    frame: FrameType | None = sys._getframe(2)
+    while _recordings and frame is not None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        # These modules only pass a question on. Any other, such as `tempfile`, asks for itself.
+        if package not in ("os", "collections", "genericpath", "posixpath", "pathlib"):
+            return package not in _TOOLCHAIN and package not in sys.stdlib_module_names
+        frame = frame.f_back
+    return False
 
 
 _recordings: list[Reads] = []
@@ -177,21 +191,26 @@ sys.addaudithook(_on_event)
 @contextmanager
 def recording() -> Iterator[Reads]:
     environment: Any = type(os.environ)
-    look_up = environment.__getitem__
+    look_up, stat = environment.__getitem__, os.stat
 
-    def noting_look_up(self: Any, name: Any) -> Any:
-        value = None
-        try:
-            value = look_up(self, name)
-            return value
-        finally:
-            text = None if value is None else os.fsdecode(value)
-            _recordings[-1].note_variable(os.fsdecode(name), text, sys._getframe(1))
+    def noting_look_up(self: Any, key: Any) -> Any:
+        name = os.fsdecode(key)
+        if _asked_by_subject() and name not in _PLACEMENT_VARIABLES and name[:5] != "SLURM":
+            _recordings[-1].variables.setdefault(name, os.environ.get(name))
+        return look_up(self, key)
+
+    def noting_stat(path: Any, **options: Any) -> Any:
+        if _asked_by_subject() and isinstance(path, str | Path) and not os.path.exists(path):
+            _recordings[-1].missing.add(os.path.basename(path))
+        return stat(path, **options)
 
     reads = Reads(mapped_before=_mapped_files())
     _recordings.append(reads)
     try:
-        with mock.patch.object(environment, "__getitem__", noting_look_up):
+        with (
+            mock.patch.object(environment, "__getitem__", noting_look_up),
+            mock.patch.object(os, "stat", noting_stat),
+        ):
             yield reads
         reads.note_mappings()
     finally:

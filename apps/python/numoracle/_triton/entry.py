@@ -9,6 +9,7 @@ import tempfile
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -100,9 +101,13 @@ class Module:
                 found[name] = Path(file)
         return found
 
+    @cached_property
+    def _project_modules(self) -> dict[str, Path]:
+        return dependencies.project_modules(self.name)
+
     def files(self) -> dict[str, str]:
         """The text of each module in the folder that was imported, or that a call may import."""
-        modules = self._own_modules() | dependencies.project_modules(self.name)
+        modules = self._own_modules() | self._project_modules
         paths = sorted(
             p for p in modules.values() if p.suffix == ".py" and self.folder in p.parents
         )
@@ -110,8 +115,7 @@ class Module:
 
     def imports(self) -> dict[str, str]:
         """The digest of each of the project's modules that it may import, from anywhere."""
-        modules = dependencies.project_modules(self.name)
-        return {name: dependencies.digest_of(path) for name, path in modules.items()}
+        return {name: dependencies.digest_of(path) for name, path in self._project_modules.items()}
 
     def unload(self) -> None:
         """Makes room for another subject, whose files may have the same names."""

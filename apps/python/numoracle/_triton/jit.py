@@ -142,7 +142,7 @@ class Session:
         launch = Launch(function, grid, dict(bound.arguments), options)
         self._vary(launch.arguments, options)
         compiled = launch.compile() if warmup else self.on_launch(launch)
-        compiled.numoracle_flags = self._flags
+        vars(compiled).setdefault("numoracle_flags", self._flags)  # It was first built with these.
         return compiled
 
     def _vary(self, arguments: dict[str, Any], options: dict[str, Any]) -> None:

@@ -96,7 +96,10 @@ def _round_intermediate(function: Function, node: ast.AST, dtype: str) -> Change
     value = node.value
     if function.dtype(value) != "fp32" or not isinstance(value, ast.BinOp | ast.Call):
         return
-    if function.callee(value) not in _EXACT_CALLS:
+    # Exact methods such as `x.cast(...)` are sites too, as reports already hold their mutants' ids.
+    is_method = isinstance(value, ast.Call) and function.operands(value) is not value.args
+    callee = function.callee(value)
+    if callee not in _EXACT_CALLS or (is_method and callee != "to"):
         subject = node.targets[0] if isinstance(node, ast.Assign) else value
         description = f"round {_brief(subject)} through {_FORMATS[dtype]}"
         yield Change(value, _through(_atom(value), dtype), description, _rounding(dtype))
