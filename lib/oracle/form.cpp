@@ -26,19 +26,6 @@ Doubles copy_of(const Doubles& array) {
   return copy;
 }
 
-// Each term costs a pass over the tile at every later step, so a long chain of shared values would
-// take quadratic time. Counting an error in `rest` loses nothing but its cancellation.
-void forget_early_shared_errors(Form& form) {
-  constexpr std::ptrdiff_t most_shared_errors = 8;
-  while (std::ranges::count_if(form.terms, &FormTerm::is_shared) > most_shared_errors) {
-    const auto earliest = std::ranges::min_element(form.terms, {}, [](const FormTerm& term) {
-      return std::pair(!term.is_shared, term.source);
-    });
-    form.rest = plus_magnitude(form.rest, earliest->coefficient);
-    form.terms.erase(earliest);
-  }
-}
-
 // Where a form is not finite, or its unnamed part alone is wider than the interval, the interval
 // says more and takes its place.
 void replace_poor_elements(Form& form, const Bounds& value, const Doubles& reach) {
@@ -154,6 +141,17 @@ void add_rounding(const Call& call, Form& form, const Doubles& error) {
     }
   }
   form = joined(std::move(form), rounding);
+}
+
+void forget_early_shared_errors(Form& form) {
+  constexpr std::ptrdiff_t most_shared_errors = 8;
+  while (std::ranges::count_if(form.terms, &FormTerm::is_shared) > most_shared_errors) {
+    const auto earliest = std::ranges::min_element(form.terms, {}, [](const FormTerm& term) {
+      return std::pair(!term.is_shared, term.source);
+    });
+    form.rest = plus_magnitude(form.rest, earliest->coefficient);
+    form.terms.erase(earliest);
+  }
 }
 
 void attach_form(const Call& call, Bounds& value) {

@@ -46,6 +46,10 @@ Doubles sum_of(const Doubles& a, const Doubles& b);
 // Adds a step's own rounding: as noise where that may concentrate, and otherwise to `rest`.
 void add_rounding(const Call& call, Form& form, const Doubles& error);
 
+// Moves all but the latest few shared errors to `rest`, which loses only their cancellation. Each
+// term costs a pass at every later step, so a chain of shared values would take quadratic time.
+void forget_early_shared_errors(Form& form);
+
 // Gives `value` its form, and narrows its intervals to what the form allows.
 void attach_form(const Call& call, Bounds& value);
 

@@ -232,6 +232,7 @@ class Lowering {
     Step& step = build_[result.id];
     const Format source = build_[result_of(0).id].held;
     step.held = holds(node().precision, source) ? step.held : source;
+    step.carried = step.arithmetic.is_ideal ? step.carried : node().precision;
     step.is_flushed = false;
     return result;
   }

@@ -3,10 +3,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
+#include "oracle/evaluation.hpp"
+#include "oracle/form.hpp"
 #include "testing.hpp"
 #include "trial.hpp"
 
@@ -293,6 +296,24 @@ TEST_CASE("a value that was kept wide may be converted after passing through a w
   const std::string start = "precision bf16\nt = approximate(x, relative=0.005)\nprecision f32\n";
   check_case(x, start + "result = sum(t, acc=bf16)", {1 + 0x1p-7});
   check_case(x, start + "t = abs(t)\nprecision bf16\nresult = -t", {-1 - 0x1p-7});
+}
+
+TEST_CASE("an approximated bf16 value is no longer one, so a bf16 reader may round it") {
+  check_case({{"x", Format::bf16, {0.341796875}}},
+             "precision f16\nt = approximate(x, absolute=1e-3)\nprecision bf16\nresult = x - t",
+             {0x1p-9});
+}
+
+TEST_CASE("a long chain of shared values keeps few terms, and stays sound") {
+  const Trial trial = known_trial(
+      {{"x", Format::f32, {0.3, -1.7, 0.9, 2.2}}},
+      "result = x\nfor i in range(40):\n  result = x + 0.1 * shared(mean(result)) + 0.5 * result",
+      4);
+  const oracle::Steps steps = oracle::lower(trial.program, trial.options);
+  const oracle::Data data{oracle::ordered_inputs(trial.program, trial.inputs)};
+  const oracle::Bounds result = oracle::Evaluation(steps, data).regions_around(0, 0).unrounded;
+  CHECK(std::ranges::count_if(result.form->terms, &oracle::FormTerm::is_shared) == 8);
+  CHECK(check_sound(trial, 100).accepted == 100);
 }
 
 TEST_CASE("a fast power may overflow where the exact one underflows") {

@@ -91,6 +91,7 @@ Form linearise_product(const Call& call, const Bounds& result) {
   for (std::size_t i = 1; i < call.operands.size(); ++i) {
     const StepId factor_settled = last_error(call, call.step.operands[i]);
     form = times(form, settled, form_of(call.operands[i]), factor_settled);
+    forget_early_shared_errors(form);
     settled = std::max(settled, factor_settled);
   }
   const ProductRule rule = product_rule_of(call);
