@@ -24,8 +24,30 @@ ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "numoracle-tidy"
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 LANGUAGE = ["-std=c++20", "-fopenmp-simd"]
-COMMON_HEADERS = """algorithm array bit charconv chrono cmath cstring filesystem functional limits
-    map memory mutex numeric optional ranges set span string variant vector fmt/core.h""".split()
+COMMON_HEADERS = [
+    "algorithm",
+    "array",
+    "bit",
+    "charconv",
+    "chrono",
+    "cmath",
+    "cstring",
+    "filesystem",
+    "functional",
+    "limits",
+    "map",
+    "memory",
+    "mutex",
+    "numeric",
+    "optional",
+    "ranges",
+    "set",
+    "span",
+    "string",
+    "variant",
+    "vector",
+    "fmt/core.h",
+]
 
 # An #undef makes the check for repeated includes start afresh.
 BETWEEN_FILES = "#undef NUMORACLE_NEXT_FILE\n"

@@ -8,7 +8,8 @@ std::vector<Option> tensor_options(const std::vector<Option>& own) {
   using Count = Option::Count;
   std::vector<Option> options{
       {"REFERENCE", "A .ref file, std:NAME, or a failure saved from Python", Count::required},
-      {"TENSORS", "FILE or NAME=FILE[:KEY], in safetensors, .npy, .npz or from torch.save", Count::any},
+      {"TENSORS", "FILE or NAME=FILE[:KEY], in safetensors, .npy, .npz or from torch.save",
+       Count::any},
       {"--set", "NAME=VALUE, for a scalar input, a type or a dimension", Count::any},
       {"--mode",
        "What to assume of rounding errors",

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "compile/backend.hpp"
+#include "compile/compiler.hpp"
 #include "device/emulator/emulator.hpp"
 #include "every_rule.hpp"
 #include "numeric/rounding.hpp"

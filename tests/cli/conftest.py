@@ -36,9 +36,37 @@ class Program:
         return subprocess.CompletedProcess(arguments, process.returncode, out, errors)
 
 
+@pytest.fixture(scope="session")
+def preambles(tmp_path_factory):
+    return tmp_path_factory.mktemp("preambles")
+
+
 @pytest.fixture
-def numoracle(tmp_path):
+def numoracle(tmp_path, preambles):
+    """CUDA's own headers take a second to precompile, so all tests share that part of the cache."""
+    (tmp_path / "cache/numoracle").mkdir(parents=True)
+    (tmp_path / "cache/numoracle/preambles").symlink_to(preambles)
     return Program(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def toolkit_without_nvcc(tmp_path_factory):
+    """The toolkit of the nvcc in PATH, less its programs; None if there is no such toolkit."""
+    nvcc = shutil.which("nvcc")
+    root = Path(nvcc).resolve().parents[1] if nvcc else None
+    if root is None or not (root / "lib64").is_dir() or not (root / "include").is_dir():
+        return None
+    folder = tmp_path_factory.mktemp("toolkit")
+    for part in ("include", "lib64"):
+        (folder / part).symlink_to(root / part)
+    return folder
+
+
+@pytest.fixture
+def without_nvcc(numoracle, toolkit_without_nvcc):
+    """The check against nvcc takes a second for each kernel, so tests of many leave it out."""
+    if toolkit_without_nvcc:
+        numoracle.env["CUDA_HOME"] = str(toolkit_without_nvcc)
 
 
 class Project:

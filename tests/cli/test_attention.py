@@ -4,6 +4,7 @@ import json
 import math
 import re
 
+import pytest
 from conftest import ROOT
 
 
@@ -27,6 +28,7 @@ def sliced(entry):
     }
 
 
+@pytest.mark.usefixtures("without_nvcc")
 def test_the_attention_kernels_pass_and_a_truncating_store_does_not(numoracle):
     kernels = [sliced(entry) for entry in read_config(ROOT / "campaigns/attention.json")["kernels"]]
     campaign = {"input_groups": ["large", "ramp"], "generated_variants": False, "kernels": kernels}

@@ -28,7 +28,18 @@ KERNEL = """\
 #include "for_nvcc.cuh"
 #endif
 """
-MACROS = "LINKED SEARCHED FROM_PATH COMPUTED OPTIONAL SYSTEM FOR_NVCC FLAG FILED APPENDED".split()
+MACROS = [
+    "LINKED",
+    "SEARCHED",
+    "FROM_PATH",
+    "COMPUTED",
+    "OPTIONAL",
+    "SYSTEM",
+    "FOR_NVCC",
+    "FLAG",
+    "FILED",
+    "APPENDED",
+]
 
 
 class Tree:

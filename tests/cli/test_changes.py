@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 
+import pytest
 from conftest import ROOT
 
 
@@ -11,6 +12,7 @@ def changes_in(folder):
     return json.loads((folder / "report.json").read_text())["changes"]
 
 
+@pytest.mark.usefixtures("without_nvcc")
 def test_every_reconstructed_change_comes_out_as_expected(numoracle, tmp_path):
     numoracle("run", ROOT / "campaigns/history.json", "--backend", "cpu", "--out", "out")
     changes = changes_in(tmp_path / "out")
@@ -23,6 +25,7 @@ def test_every_reconstructed_change_comes_out_as_expected(numoracle, tmp_path):
     assert all(change["exposed_by"] for change in changes)
 
 
+@pytest.mark.usefixtures("without_nvcc")
 def test_only_the_two_pass_plan_exposes_a_one_pass_variance(numoracle, tmp_path):
     numoracle("run", ROOT / "campaigns/variance.json", "--backend", "cpu", "--out", "out")
     results = [change["result"] for change in changes_in(tmp_path / "out")]

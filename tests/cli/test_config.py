@@ -48,6 +48,7 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("cause", MISTAKES)
+@pytest.mark.usefixtures("without_nvcc")
 def test_a_mistake_exits_2_with_its_place_and_cause(numoracle, project, cause):
     scale = project("scale")
     scale.kernel["mutate"] = False

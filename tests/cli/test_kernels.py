@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from conftest import ROOT
 
 
@@ -16,6 +17,7 @@ def test_the_nightly_campaign_has_every_standard_kernel():
     assert listed("quick.json") < listed("standard.json") <= listed("nightly.json")
 
 
+@pytest.mark.usefixtures("without_nvcc")
 def test_every_standard_kernel_and_its_written_variant_pass(numoracle, tmp_path):
     names = sorted(listed("standard.json"))
     kernels = [

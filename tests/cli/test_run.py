@@ -12,6 +12,7 @@ def run(numoracle, campaign, *flags, expect=0):
     return result, json.loads((numoracle.folder / "out/report.json").read_text())
 
 
+@pytest.mark.usefixtures("without_nvcc")
 def test_the_quick_campaign_beats_each_baseline_but_tuned_which_has_false_alarms(numoracle):
     result, report = run(numoracle, ROOT / "campaigns/quick.json")
     ours = report["oracles"]["numoracle"]
@@ -107,6 +108,7 @@ def fault_under_a_macro(scale):
         ("-include absent.h", 2),
     ],
 )
+@pytest.mark.usefixtures("without_nvcc")
 def test_every_way_to_set_a_macro_reaches_the_kernel(numoracle, project, flags, code):
     scale = project("scale")
     fault_under_a_macro(scale)
