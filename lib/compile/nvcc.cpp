@@ -122,6 +122,7 @@ class Nvcc final : public Compiler {
                                         "-w",
                                         "--expt-relaxed-constexpr",
                                         "--extended-lambda",
+                                        "--allow-unsupported-compiler",
                                         "-Xcompiler",
                                         fmt::format(R"("@{}")", folder / "options"),
                                         "-o",

@@ -1,6 +1,7 @@
 #include "mutators/clang/host_code.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace numoracle::mutators::clang {
 namespace {
@@ -91,15 +92,15 @@ Span host_annotation(const Parse& parse, Cursor declaration) {
   };
   const auto before =
       name.file == nullptr ? std::span<const SourceToken>() : name.file->tokens_in(0, name.begin);
-  for (auto token = before.rbegin(); token != before.rend(); ++token) {
-    if (token->in_directive || token->skipped) {
+  for (const SourceToken& token : std::views::reverse(before)) {
+    if (token.in_directive || token.skipped) {
       continue;
     }
-    if (token->text == ";" || token->text == "{" || token->text == "}") {
+    if (token.text == ";" || token.text == "{" || token.text == "}") {
       break;
     }
-    if (is_or_expands_to(parse, *token, is_annotation)) {
-      return {name.file, token->begin, token->end};
+    if (is_or_expands_to(parse, token, is_annotation)) {
+      return {name.file, token.begin, token.end};
     }
   }
   return {};
