@@ -13,7 +13,7 @@ from typing import Any
 
 
 def require(distribution: str, version: str) -> None:
-    """Fails unless that release is installed, since each plan was written for one release."""
+    """Fails unless that release is installed, since each reference was written for one release."""
     try:
         installed = importlib.metadata.version(distribution)
     except importlib.metadata.PackageNotFoundError:

@@ -19,44 +19,44 @@ def best_seconds(action: Callable[[], object]) -> float:
     return min(times)
 
 
-def compare(bench: Bench, plan: str, tensors: dict[str, Any], rival: Callable[[], object]) -> None:
+def compare(bench: Bench, reference: str, tensors: dict[str, Any], rival: Callable[[], object]) -> None:
     """Ours is a whole process, reading a file; the rival has its tensors in memory already."""
     from safetensors.torch import save_file
 
     file = bench.scratch / "tensors.safetensors"
     save_file(tensors, str(file))
-    command = (bench.program, "check", f"std:{plan}", file)
+    command = (bench.program, "check", f"std:{reference}", file)
     ours = min(measure(*command).seconds for _ in range(REPEATS))
     memory = peak_resident_bytes(*command)
     theirs = best_seconds(rival)
     show(
-        f"check {plan} {list(tensors['x'].shape)}",
+        f"check {reference} {list(tensors['x'].shape)}",
         f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms ({ours / theirs:.2f} x); "
         f"{memory / MIB:.0f} MiB, {memory / file.stat().st_size:.2f} x the tensors",
     )
 
 
-def compare_rows(bench: Bench, plan: str, shape: tuple[int, int]) -> None:
+def compare_rows(bench: Bench, reference: str, shape: tuple[int, int]) -> None:
     import torch
     from torch.nn import functional
 
     def formula(inputs: dict[str, Any], precision: Any) -> Any:
         x = inputs["x"].to(precision)
-        if plan == "softmax":
+        if reference == "softmax":
             return x.softmax(-1).bfloat16()
-        if plan == "swiglu":
+        if reference == "swiglu":
             return (functional.silu(x).bfloat16() * inputs["up"].to(precision)).bfloat16()
         scale = torch.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6)
         return (x * scale * inputs["w"].to(precision)).bfloat16()
 
     torch.manual_seed(1)
     others: dict[str, dict[str, Any]] = {"rms_norm": {"w": shape[1:]}, "swiglu": {"up": shape}}
-    sizes = {"x": shape, **others.get(plan, {})}
+    sizes = {"x": shape, **others.get(reference, {})}
     inputs = {name: torch.randn(size).bfloat16() for name, size in sizes.items()}
     y = formula(inputs, torch.float32)
     compare(
         bench,
-        plan,
+        reference,
         {**inputs, "y": y},
         lambda: torch.testing.assert_close(y, formula(inputs, torch.float64)),
     )
@@ -66,8 +66,8 @@ def check(bench: Bench) -> None:
     """Beside an f64 reference and assert_close, and a GEMM beside one in f64. Needs PyTorch."""
     import torch
 
-    for plan in ["rms_norm", "softmax", "swiglu"]:
-        compare_rows(bench, plan, (4096, 4096))
+    for reference in ["rms_norm", "softmax", "swiglu"]:
+        compare_rows(bench, reference, (4096, 4096))
     compare_rows(bench, "rms_norm", (40960, 4096))
     compare_rows(bench, "rms_norm", (4096, 40960))
 
