@@ -19,7 +19,9 @@ def best_seconds(action: Callable[[], object]) -> float:
     return min(times)
 
 
-def compare(bench: Bench, reference: str, tensors: dict[str, Any], rival: Callable[[], object]) -> None:
+def compare(
+    bench: Bench, reference: str, tensors: dict[str, Any], rival: Callable[[], object]
+) -> None:
     """Ours is a whole process, reading a file; the rival has its tensors in memory already."""
     from safetensors.torch import save_file
 
