@@ -89,6 +89,27 @@ bool ends_line(std::string_view gap) {
   return false;
 }
 
+// Clang ends `auto f(int) -> decltype(g());` at its name. This takes it up to the semicolon.
+Span with_parameters(Span function) {
+  const auto rest = function.file->tokens_in(function.end, function.file->text.size());
+  if (rest.empty() || rest.front().text != "(" || function.tokens().empty() ||
+      function.tokens().back().text == "}") {
+    return function;
+  }
+  int depth = 0;
+  for (const SourceToken& token : rest) {
+    if (token.in_directive || token.skipped) {
+      continue;
+    }
+    depth += token.text == "(" ? 1 : token.text == ")" ? -1 : 0;
+    if (depth < 0 || (depth == 0 && (token.text == ";" || token.text == "{"))) {
+      break;
+    }
+    function.end = token.end;
+  }
+  return function;
+}
+
 }  // namespace
 
 Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files)
@@ -340,7 +361,7 @@ Span Parse::outer_span_of(Cursor cursor) const {
       span.end = std::max(span.end, use.end);
     }
   }
-  return span;
+  return is_function(cursor) ? with_parameters(span) : span;
 }
 
 }  // namespace numoracle::mutators::clang

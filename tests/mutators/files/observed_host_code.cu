@@ -22,6 +22,15 @@ template <typename T>
 auto probe(T*) -> decltype(T::lanes, std::true_type{});
 std::false_type probe(...);
 
+// Only a trailing return type names the first, and the method that has one must go whole.
+char narrow(Packet*);
+template <typename T>
+auto relay(T* pointer) -> decltype(narrow(pointer));
+struct Named {
+  auto name(std::string) -> decltype(std::string());
+  int value;
+};
+
 // It is declared after its use, and found through its argument.
 template <typename T>
 using Tag = TYPE_OF(tag_of(T{}));
@@ -67,6 +76,7 @@ constexpr int digits_of = cuda::std::numeric_limits<T>::digits;
 struct Observed {
   static_assert(IsWide<Packet>::value && !IsWide<float>::value);
   static_assert(decltype(probe((Packet*)0))::value && !decltype(probe((int*)0))::value);
+  static_assert(sizeof(relay((Packet*)0)) == 1 && sizeof(Named) == 4);
   static_assert(std::is_same_v<Tag<Packet>, double>);
   static_assert(sizeof(deduced()) == 1 && sizeof(host_table) == 20);
   static_assert(sizeof(Polymorphic) == 16);
