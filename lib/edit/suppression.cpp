@@ -10,10 +10,11 @@ namespace {
 
 constexpr std::string_view marker = "numoracle:";
 
+// Punctuation ends a word too, as in `skip bounds: the host pads every row`.
 std::string_view take_word(std::string_view& text) {
   text = trim(text);
-  const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n"));
-  text.remove_prefix(word.size());
+  const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n:;.(#"));
+  text.remove_prefix(std::min(text.find_first_not_of(":;.", word.size()), text.size()));
   return word;
 }
 

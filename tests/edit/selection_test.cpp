@@ -72,6 +72,7 @@ TEST_CASE("a skip comment takes a list or `all`, and drops a variant only by nam
   CHECK(with(" numoracle: skip all") ==
         Names{"cast: no reason given", "mask: no reason given", "commute"});
   CHECK(with("numoracle: skip bounds,commute padded rows") == Names{"cast", "mask: padded rows"});
+  CHECK(with("numoracle: skip bounds,commute: padded rows") == Names{"cast", "mask: padded rows"});
   CHECK(with("tested by numoracle: nightly") == Names{"cast", "mask", "commute"});
 }
 
