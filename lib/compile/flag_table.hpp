@@ -12,6 +12,7 @@ enum class FlagRole {
   define,
   undefine,
   include_folder,
+  system_folder,
   pre_include,
   options_file,
   host_flags,

@@ -30,16 +30,24 @@ ptx::Target own_target(int architecture) {
   return {newer == known.begin() ? architecture : newer[-1]};
 }
 
+int oldest_architecture() {
+  const std::vector<int> known = nvrtc_architectures(toolkit());
+  return known.empty() ? 0 : known.front();
+}
+
 }  // namespace
 
 ptx::Target choose_target(std::span<const Gencode> gencodes, int architecture) {
   if (gencodes.empty()) {
     return own_target(architecture);
   }
+  // A project's list often starts with targets that this toolkit has dropped.
+  const int oldest = gencodes.size() > 1 && find_toolkit() ? oldest_architecture() : 0;
   const auto preference = [&](const Gencode& gencode) {
     const int distance = std::abs(gencode.image.architecture - architecture);
-    return std::tuple(fit_of(gencode, architecture), -distance, gencode.image.suffix,
-                      gencode.source.architecture, gencode.source.suffix);
+    return std::tuple(gencode.source.architecture >= oldest, fit_of(gencode, architecture),
+                      -distance, gencode.image.suffix, gencode.source.architecture,
+                      gencode.source.suffix);
   };
   return std::ranges::max(gencodes, {}, preference).source;
 }

@@ -16,7 +16,8 @@ struct Gencode {
 
 // The source's target in the image that the driver would load on a device of this architecture: the
 // newest machine code that fits, or else the newest PTX. If it could load none, this is the nearest
-// target, which need not run there. With no gencodes, it is the device's own.
+// target, which need not run there. With no gencodes, it is the device's own. A target that is too
+// old for the toolkit is chosen last.
 ptx::Target choose_target(std::span<const Gencode> gencodes, int architecture);
 
 }  // namespace numoracle::compile

@@ -22,6 +22,14 @@ struct Spelling {
 
   // A macro, a path and another tool's flags may all hold spaces.
   bool has_free_value() const { return role && *role <= FlagRole::assembler_flags; }
+
+  bool forwards() const { return name.starts_with('X') || name.ends_with("-options"); }
+
+  // A flag that lacks its value must not hide the next one, if that bears on the device's code.
+  bool takes(const Spelling& next) const {
+    const bool matters = next.role && *next.role < FlagRole::unrelated_with_value;
+    return wants_next_word() && (role != FlagRole::unrelated_with_value || forwards() || !matters);
+  }
 };
 
 Spelling spelling_of(const std::string& word) {
@@ -42,15 +50,21 @@ Spelling spelling_of(const std::string& word) {
 }
 
 // The words of one string. What follows a macro's value or a path is more of it, unless it is a
-// flag.
-std::vector<std::string> flags_in(const std::string& text) {
+// flag. A list that was pasted from CMake has semicolons, and one from a web page no-break spaces.
+std::vector<std::string> flags_in(std::string text) {
+  for (const std::string_view gap : {";-", "\xC2\xA0-"}) {
+    for (auto at = text.find(gap); at != std::string::npos; at = text.find(gap, at)) {
+      text.replace(at, gap.size() - 1, " ");
+    }
+  }
   std::vector<std::string> words;
   Spelling last;
   for (const std::string& word : split_command(text)) {
     const Spelling spelling = spelling_of(word);
     const bool is_flag = spelling.role || (word.starts_with('-') && word.size() > 2 &&
-                                           (has_host_form(word) || resembles_device_flag(word)));
-    if (last.wants_next_word()) {
+                                           (has_host_form(word) || resembles_device_flag(word) ||
+                                            (word.starts_with("--") && !last.forwards())));
+    if (last.takes(spelling)) {
       words.push_back(word);
       last.value = word;
     } else if (last.has_free_value() && !is_flag) {
@@ -135,7 +149,8 @@ std::vector<std::string> split_flags(const std::vector<std::string>& strings) {
       parts = {std::string(trim(text))};  // No shell has read it, so its quotes stay.
     }
     for (std::string& part : parts) {
-      last = last.wants_next_word() ? Spelling{} : spelling_of(part);
+      const Spelling spelling = spelling_of(part);
+      last = last.takes(spelling) ? Spelling{} : spelling;
       words.push_back(std::move(part));
     }
   }
@@ -151,7 +166,7 @@ struct NvccFlags::Flag {
 void NvccFlags::read(std::span<const std::string> words, const std::string& folder, Author author) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     Spelling spelling = spelling_of(words[i]);
-    if (spelling.wants_next_word() && i + 1 < words.size()) {
+    if (i + 1 < words.size() && spelling.takes(spelling_of(words[i + 1]))) {
       spelling.value = words[++i];
     }
     if (spelling.role) {
@@ -167,22 +182,28 @@ void NvccFlags::take(const Flag& flag, const std::string& folder, Author author)
     case FlagRole::define:
     case FlagRole::undefine:
     case FlagRole::include_folder:
+    case FlagRole::system_folder:
     case FlagRole::pre_include:
       return take_preprocessor_flag(flag, folder);
     case FlagRole::options_file:
       if (!std::exchange(in_options_file_, true)) {
-        read(split_command(read_text(path_beside(folder + "/", flag.value))), folder, author);
+        for (const std::string& file : paths_in(flag.value, folder)) {
+          read(split_command(read_text(path_beside(folder + "/", file))), folder, author);
+        }
         in_options_file_ = false;
       }
       return;
     case FlagRole::host_flags:
     case FlagRole::assembler_flags:
-      return take_forwarded(flag, folder);
+      return take_forwarded(flag, folder, author);
     case FlagRole::architecture:
     case FlagRole::code:
     case FlagRole::gencode:
       return take_target(flag, author);
     case FlagRole::device_switch:
+      if (author == Author::person && !flag.value.empty() && flag.value != "true") {
+        throw InputError("--{} takes no value; leave it out to turn it off", flag.name);
+      }
       return device_flags.push_back("--" + flag.name);
     case FlagRole::device_boolean:
       if (flag.value != "true" && flag.value != "false") {
@@ -190,12 +211,20 @@ void NvccFlags::take(const Flag& flag, const std::string& folder, Author author)
       }
       return device_flags.push_back(fmt::format("--{}={}", flag.name, flag.value));
     case FlagRole::standard:
-      return device_flags.push_back(
-          "--std=" + (flag.value.starts_with("gnu++") ? "c" + flag.value.substr(3) : flag.value));
+      return take_standard(flag.value, author);
     case FlagRole::unrelated_with_value:
     case FlagRole::unrelated:
       return;
   }
+}
+
+void NvccFlags::take_standard(const std::string& value, Author author) {
+  const std::string standard = value.starts_with("gnu++") ? "c" + value.substr(3) : value;
+  const std::vector<std::string> known = split("c++03 c++11 c++14 c++17 c++20 c++23", ' ');
+  if (author == Author::person && std::ranges::count(known, standard) == 0) {
+    throw InputError("--std: unknown standard '{}'{}", value, suggestion(value, known));
+  }
+  device_flags.push_back("--std=" + standard);
 }
 
 void NvccFlags::take_preprocessor_flag(const Flag& flag, const std::string& folder) {
@@ -205,9 +234,14 @@ void NvccFlags::take_preprocessor_flag(const Flag& flag, const std::string& fold
   if (flag.value.empty()) {
     return;
   }
-  if (flag.role == FlagRole::include_folder) {
-    std::ranges::transform(paths_in(flag.value, folder), std::back_inserter(include_folders),
-                           located);
+  if (flag.role == FlagRole::include_folder || flag.role == FlagRole::system_folder) {
+    // Every folder from -I is searched before any from -isystem, wherever the flags stand.
+    const bool is_system = flag.role == FlagRole::system_folder;
+    for (const std::string& path : paths_in(flag.value, folder)) {
+      include_folders.insert(include_folders.end() - (is_system ? 0 : system_folders_),
+                             located(path));
+      system_folders_ += is_system ? 1 : 0;
+    }
   } else if (flag.role == FlagRole::pre_include) {
     for (const std::string& header : paths_in(flag.value, folder)) {
       pre_included.push_back(file_exists(located(header)) ? located(header) : header);
@@ -222,7 +256,7 @@ void NvccFlags::take_preprocessor_flag(const Flag& flag, const std::string& fold
 }
 
 // The host compiler preprocesses the device's code too, and the assembler may contract it.
-void NvccFlags::take_forwarded(const Flag& flag, const std::string& folder) {
+void NvccFlags::take_forwarded(const Flag& flag, const std::string& folder, Author author) {
   std::string list = flag.value;
   std::ranges::replace(list, ',', ' ');
   const std::vector<std::string> words = split_command(list);
@@ -233,6 +267,10 @@ void NvccFlags::take_forwarded(const Flag& flag, const std::string& folder) {
       take_preprocessor_flag({inner.name, *inner.role, value}, folder);
     } else if (flag.role == FlagRole::assembler_flags && inner.name == "fmad" && value == "false") {
       device_flags.emplace_back(assembler_keeps_roundings);
+    } else if (flag.role == FlagRole::assembler_flags && author == Author::person &&
+               resembles_device_flag("-" + inner.name) &&
+               (inner.name != "fmad" || value != "true")) {
+      throw InputError("the assembler has no flag '{}'; did you mean '--fmad=false'?", words[i]);
     }
   }
 }

@@ -29,8 +29,8 @@ class NvccFlags {
 
   std::vector<Gencode> gencodes() const;
 
-  std::vector<std::string> include_folders;
-  std::vector<std::string> pre_included;  // Each is a path, or a name to look up in the folders.
+  std::vector<std::string> include_folders;  // They are in the order in which they are searched.
+  std::vector<std::string> pre_included;     // Each is a path, or a name to look up in the folders.
   std::vector<std::string> defines;
   std::vector<std::string> device_flags;  // Each is one word, such as --fmad=false or -UNAME.
   std::vector<std::string> warnings;
@@ -40,13 +40,15 @@ class NvccFlags {
 
   void take(const Flag& flag, const std::string& folder, Author author);
   void take_preprocessor_flag(const Flag& flag, const std::string& folder);
-  void take_forwarded(const Flag& flag, const std::string& folder);
+  void take_forwarded(const Flag& flag, const std::string& folder, Author author);
+  void take_standard(const std::string& value, Author author);
   void take_target(const Flag& flag, Author author);
   void take_unknown(const std::string& word);
 
   std::string architecture_;  // The value of the last -arch.
   std::vector<std::string> codes_;
   std::vector<Gencode> gencodes_;
+  int system_folders_ = 0;  // So many of the include folders, the last, are from -isystem.
   bool in_options_file_ = false;
 };
 

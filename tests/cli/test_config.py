@@ -118,10 +118,16 @@ def test_whatever_applies_to_nothing_is_named(numoracle, project):
     scale.kernel["values"]["esp"] = 1
     scale.kernel["mutate"] = {"operators": ["drop_epsilon", "scale"], "lines": ["1-99", "100-101"]}
     scale.kernel["variants"] = [{"name": "wide", "options": {}}]
+    scale.kernel["buffers"] = {"spare": {"format": "f32", "shape": [2]}}
+    scale.kernel["type_names"] = {"e4m3": "fp8"}
+    scale.kernel["defines"] = ["A=1 B=2", "C=a == b"]
     scale.config["input_groups"] = ["masked"]
     warnings = numoracle("mutants", scale.save()).stderr
-    assert len(warnings.splitlines()) == 5
+    assert len(warnings.splitlines()) == 8
     for cause in [
+        "no launch uses 'spare'",
+        """has 'e4m3', which "types" does not list""",
+        """'A=1 B=2' of "defines" is one macro""",
         """nothing uses 'esp' of "values"; did you mean 'eps'?""",
         "the operator 'scale', and there are none",
         "the lines scale.cu:100-101, and there are none",

@@ -42,16 +42,41 @@ TEST_CASE("one string may hold several flags, and a macro or a path may hold spa
   CHECK(flags.include_folders == Strings{"/project/inc", "/my kernels"});
 }
 
+TEST_CASE("no flag hides another") {
+  for (const Strings& strings : {Strings{"-Wall;-DB;--ftz=true"}, Strings{"-DB\xC2\xA0--ftz=true"},
+                                 Strings{"-Werror", "-DB", "-maxrregcount --ftz true"}}) {
+    CHECK(written(strings).defines == Strings{"B"});
+    CHECK(written(strings).device_flags == Strings{"--ftz=true"});
+  }
+  CHECK(written({"-DB=a;-1", "-Xlinker", "-DC"}).defines == Strings{"B=a;-1"});
+}
+
+TEST_CASE("system folders are searched last") {
+  CHECK(written({"-isystem", "/a", "-I/b", "--system-include=/c", "-I/d"}).include_folders ==
+        Strings{"/b", "/d", "/a", "/c"});
+}
+
+TEST_CASE("flags that leave the device's code alone pass in silence") {
+  const NvccFlags flags = written({"-t0 -g3 -pipe -fno-fast-math --display-error-number --dopt=on",
+                                   "-Xptxas=--allow-expensive-optimizations=true,--fmad=true"});
+  CHECK(flags.warnings.empty());
+  CHECK(flags.device_flags.empty());
+}
+
 TEST_CASE("a misspelt flag is an error, and an unknown one for the host a warning") {
   const auto error = [](const std::string& flag) {
     return testing::error_of<InputError>([&] { written({flag}); });
   };
-  for (const char* flag : {"-fmda=false", "-ftzz=true", "-fmda", "-fast-math", "-fno-fmad",
-                           "-O3 --use_fast_mth", "-DA -fmda=false", "--prec_div=false"}) {
+  for (const char* flag :
+       {"-fmda=false", "-ftzz=true", "-fmda", "-fast-math", "-fno-fmad", "-O3 --use_fast_mth",
+        "-DA -fmda=false", "-DA=1 --restrct", "--prec_div=false"}) {
     CHECK_CONTAINS(error(flag), "unknown compiler flag");
   }
   CHECK_CONTAINS(error("--use-fast-math"), "did you mean '--use_fast_math'");
   CHECK_CONTAINS(error("--fmad=flase"), "takes true or false");
+  CHECK_CONTAINS(error("--use_fast_math=false"), "takes no value");
+  CHECK_CONTAINS(error("-Xptxas --fmda=false"), "did you mean '--fmad=false'");
+  CHECK_CONTAINS(error("-std=c++71"), "unknown standard");
   CHECK_CONTAINS(error("-arch=sm90"), "needs a target such as");
   CHECK_CONTAINS(written({"-funsigned-char"}).warnings.at(0), "no effect on the kernel");
 }
@@ -77,6 +102,7 @@ TEST_CASE("the target is that of the image that the driver would load") {
   CHECK(chosen("-arch=all-major", 89) == "sm_80");
   if (find_toolkit()) {
     CHECK(chosen("-O3", 86) == "sm_86");
+    CHECK(chosen("-arch=sm_30 -gencode arch=compute_80,code=sm_80", 90) == "sm_80");
     CHECK(chosen("-arch=native", 75) == "sm_75");
     CHECK(chosen("-O3", 99) == "sm_90");  // No toolkit knows this device.
   }

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "compile/flags.hpp"
+#include "config/expression.hpp"
 #include "frontends/cuda/build_settings.hpp"
 #include "frontends/cuda/launches.hpp"
 #include "frontends/cuda/reading.hpp"
+#include "support/text.hpp"
 
 namespace numoracle::frontends {
 namespace {
@@ -66,6 +68,32 @@ void warn_of_unseen_inputs(const ir::Program& program, const Invocation& invocat
   }
 }
 
+// The original's keys hold those of the variants too, and the formats of every subject.
+void warn_of_idle_keys(const json::Value& keys, const CudaSettings& settings,
+                       std::vector<std::string>& warnings) {
+  const std::set<std::string> named = config::names_in(keys);
+  for (const BufferSettings& buffer : settings.buffers) {
+    if (buffer.scratch && !buffer.symbol && !named.contains(buffer.name.value)) {
+      warnings.push_back(fmt::format(R"(no launch uses '{}' of "buffers")", buffer.name.value));
+    }
+  }
+  const json::Value* spellings = keys.find("type_names");
+  if (spellings == nullptr) {
+    return;
+  }
+  const json::Value* types = keys.find("types");
+  const std::set<std::string> listed = config::names_in(types != nullptr ? *types : json::Value());
+  for (const auto& [format, spelling] : spellings->object()) {
+    const auto is_it = [wanted = parse_format(format)](const std::string& name) {
+      return parse_format(lower_case(name)) == wanted;
+    };
+    if (std::ranges::none_of(listed, is_it)) {
+      warnings.push_back(
+          fmt::format(R"("type_names" has '{}', which "types" does not list)", format));
+    }
+  }
+}
+
 }  // namespace
 
 worker::SourceFindings analyse_cuda(const worker::AnalysisJob& job) {
@@ -90,6 +118,7 @@ worker::SourceFindings analyse_cuda(const worker::AnalysisJob& job) {
       make_invocations(subject, settings, findings.code, typical_multiprocessors);
   if (job.implementation.role == config::Implementation::Role::original) {
     warn_of_unseen_inputs(program, invocations.front(), findings.warnings);
+    warn_of_idle_keys(job.implementation.keys, settings, findings.warnings);
   }
   return findings;
 }

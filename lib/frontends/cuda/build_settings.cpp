@@ -1,6 +1,8 @@
 #include "frontends/cuda/build_settings.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 
@@ -54,7 +56,8 @@ NvccFlags read_all_flags(const json::Value& settings, const std::string& source)
       if (!file_exists(config::path_of(folder))) {
         folder.fail(fmt::format("{}: there is no such folder", config::path_of(folder)));
       }
-      flags.include_folders.push_back(absolute_path(config::path_of(folder)));
+      flags.read(std::array<std::string, 2>{"-I", absolute_path(config::path_of(folder))}, "/",
+                 NvccFlags::Author::person);
     }
   }
   if (const json::Value* database = settings.find("compile_commands")) {
@@ -84,6 +87,16 @@ std::vector<compile::Gencode> only_for(ptx::Target target, std::vector<compile::
   return gencodes;
 }
 
+// Whether a macro's value looks like further macros, as in "A=1 B=2" or "A=1 -DB".
+bool holds_several_macros(const std::string& define) {
+  const std::vector<std::string> words = split(define, ' ');
+  return std::any_of(words.begin() + 1, words.end(), [](const std::string& word) {
+    const std::size_t equals = word.find('=');
+    return word.starts_with("-D") || (equals != word.npos && word.find("==") == word.npos &&
+                                      std::isalpha(static_cast<unsigned char>(word.front())) != 0);
+  });
+}
+
 }  // namespace
 
 AnalysisRequest read_build_settings(const worker::AnalysisJob& job, const CudaSettings& launch,
@@ -106,6 +119,10 @@ AnalysisRequest read_build_settings(const worker::AnalysisJob& job, const CudaSe
   warnings = flags.warnings;
   if (const json::Value* defines = settings.find("defines")) {
     for (const std::string& define : defines->strings()) {
+      if (holds_several_macros(define)) {
+        warnings.push_back(fmt::format(
+            R"('{}' of "defines" is one macro; give each macro a string of its own)", define));
+      }
       const std::size_t value = std::min(define.find('='), define.size());
       request.defines.push_back(define.substr(0, value) +
                                 config::substitute(define.substr(value), launch.type_spellings));
