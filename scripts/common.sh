@@ -5,6 +5,8 @@ build=$root/build
 venv=$build/venv
 torch_python=$build/python-env/bin/python
 export PIP_ROOT_USER_ACTION=ignore
+# Packages are installed without bytecode, so Python must keep what it compiles on first use.
+unset PYTHONDONTWRITEBYTECODE
 
 # A line of a package list may offer alternatives, best first: "a b c".
 any_installed() {
