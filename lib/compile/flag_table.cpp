@@ -24,6 +24,7 @@ constexpr std::pair<FlagRole, std::string_view> flag_names[] = {
     {FlagRole::device_switch, "use_fast_math restrict extra-device-vectorization"},
     {FlagRole::device_boolean, "ftz prec-div prec-sqrt fmad"},
     {FlagRole::standard, "std"},
+    {FlagRole::device_debug, "G device-debug"},
     {FlagRole::unrelated_with_value,
      "Xlinker linker-options Xcudafe Xfatbin Xnvlink nvlink-options Xarchive ccbin "
      "compiler-bindir x o output-file odir output-directory L library-path l library MF MT "
@@ -36,7 +37,7 @@ constexpr std::pair<FlagRole, std::string_view> flag_names[] = {
      "fdevice-time-trace host-linker-script hls brief-diagnostics brief-diag jump-table-density "
      "jtd device-stack-protector"},
     {FlagRole::unrelated,
-     "c compile dc device-c dw dlto ptx cubin fatbin shared g G debug device-debug lineinfo "
+     "c compile dc device-c dw dlto ptx cubin fatbin shared g debug lineinfo "
      "generate-line-info w disable-warnings v verbose keep save-temps pthread m64 MD MMD MP "
      "generate-dependencies-with-compile res-usage resource-usage expt-relaxed-constexpr "
      "expt-extended-lambda extended-lambda forward-unknown-to-host-compiler "
@@ -73,7 +74,8 @@ std::optional<FlagRole> role_of(std::string_view name) {
 }
 
 bool takes_value(FlagRole role) {
-  return role != FlagRole::device_switch && role != FlagRole::unrelated;
+  return role != FlagRole::device_switch && role != FlagRole::device_debug &&
+         role != FlagRole::unrelated;
 }
 
 bool has_host_form(std::string_view word) {
@@ -93,6 +95,10 @@ bool is_harmless_host_flag(std::string_view word) {
                         "-fno-strict-aliasing -fno-omit-frame-pointer -fwrapv -flto "
                         "-ffunction-sections -fdata-sections -fno-fast-math -ggdb -pipe -pedantic "
                         "-rdynamic");
+}
+
+bool changes_types(std::string_view word) {
+  return opens_with_any(word, "-funsigned-char -fno-signed-char -fshort- -fpack-struct");
 }
 
 bool resembles_device_flag(std::string_view word) {

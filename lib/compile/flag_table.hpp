@@ -23,6 +23,7 @@ enum class FlagRole {
   device_switch,
   device_boolean,
   standard,
+  device_debug,
   unrelated_with_value,
   unrelated,
 };
@@ -37,6 +38,9 @@ bool has_host_form(std::string_view word);
 
 // Whether it is a common one of those, and known to leave the device's code alone.
 bool is_harmless_host_flag(std::string_view word);
+
+// Whether a flag of the host compiler changes the sign, the size or the layout of a type.
+bool changes_types(std::string_view word);
 
 // Whether an unknown word is so like a flag for the device's code that it must be meant as one.
 bool resembles_device_flag(std::string_view word);

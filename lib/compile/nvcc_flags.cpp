@@ -212,6 +212,10 @@ void NvccFlags::take(const Flag& flag, const std::string& folder, Author author)
       return device_flags.push_back(fmt::format("--{}={}", flag.name, flag.value));
     case FlagRole::standard:
       return take_standard(flag.value, author);
+    case FlagRole::device_debug:
+      // The source can test for this flag. The code is still optimised, as it is when it ships.
+      defines.emplace_back("__CUDACC_DEBUG__");
+      return;
     case FlagRole::unrelated_with_value:
     case FlagRole::unrelated:
       return;
@@ -265,6 +269,9 @@ void NvccFlags::take_forwarded(const Flag& flag, const std::string& folder, Auth
     const std::string value = inner.value.value_or(i + 1 < words.size() ? words[i + 1] : "");
     if (flag.role == FlagRole::host_flags && inner.role) {
       take_preprocessor_flag({inner.name, *inner.role, value}, folder);
+    } else if (flag.role == FlagRole::host_flags && changes_types(words[i])) {
+      warnings.push_back(fmt::format(
+          "'{}' changes the meaning of types, and the kernel is built without it", words[i]));
     } else if (flag.role == FlagRole::assembler_flags && inner.name == "fmad" && value == "false") {
       device_flags.emplace_back(assembler_keeps_roundings);
     } else if (flag.role == FlagRole::assembler_flags && author == Author::person &&

@@ -51,6 +51,12 @@ TEST_CASE("no flag hides another") {
   CHECK(written({"-DB=a;-1", "-Xlinker", "-DC"}).defines == Strings{"B=a;-1"});
 }
 
+TEST_CASE("what a source can observe of a flag is kept, or else named") {
+  CHECK(written({"-G", "-DA"}).defines == Strings{"__CUDACC_DEBUG__", "A"});
+  CHECK_CONTAINS(join(written({"-Xcompiler", "-fPIC,-funsigned-char"}).warnings, ""),
+                 "-funsigned-char");
+}
+
 TEST_CASE("system folders are searched last") {
   CHECK(written({"-isystem", "/a", "-I/b", "--system-include=/c", "-I/d"}).include_folders ==
         Strings{"/b", "/d", "/a", "/c"});
