@@ -20,6 +20,10 @@ constexpr std::size_t most_samples = 64;
 constexpr std::size_t most_sources_tried = 32;
 constexpr std::size_t most_sources_shown = 3;
 
+// Both follow the order of Verdict.
+constexpr std::string_view headings[] = {"ACCEPT", "INCONCLUSIVE", "REJECT"};
+constexpr std::string_view verdicts[] = {"accepted", "inconclusive", "rejected"};
+
 // Nine digits tell all f32 values apart.
 std::string show(double value, Format format) {
   return format == Format::f64 ? fmt::format("{}", value) : fmt::format("{:.9g}", value);
@@ -208,8 +212,6 @@ class Report {
   }
 
   void add_heading() {
-    constexpr const char* headings[] = {"ACCEPT", "INCONCLUSIVE", "REJECT"};
-    constexpr const char* verdicts[] = {"accepted", "inconclusive", "rejected"};
     const auto verdict = static_cast<std::size_t>(result_.verdict);
     std::string start = fmt::format("{} {}", headings[verdict], program_.file);
     json::Array entries;
@@ -392,15 +394,15 @@ class Report {
     std::vector<std::string> warnings;
     for (int output = 0; output < outputs(); ++output) {
       const Widths& widths = survey_.outputs[output].widths;
-      const Power power = widths.power();
+      const Power& power = result_.by_output.emplace_back(widths.power_of_output(program_, output));
       const std::string median = "median width " + counted(power.median_width, "step");
       const std::string_view zeros = power.zeros_pass ? "zeros would pass" : "zeros would fail";
       add_line(output == 0 ? "power" : "",
                fmt::format("{}{} of regions hold one value; {}; {}",
                            outputs() > 1 ? name(output) + ": " : "",
                            percent(power.single_valued, power.elements), median, zeros));
-      if (const auto weakness = widths.weakness(name(output), format(output))) {
-        warnings.push_back(weakness->text);
+      for (const Weakness& weakness : power.weaknesses) {
+        warnings.push_back(weakness.text);
       }
     }
     for (const std::string& warning : warnings) {
@@ -419,6 +421,19 @@ class Report {
 };
 
 }  // namespace
+
+// The heading has a line for each output, and the later ones are indented to match the first.
+void Explanation::restate(Verdict other) {
+  const std::size_t width = headings[static_cast<std::size_t>(verdict)].size();
+  std::string start(headings[static_cast<std::size_t>(other)]);
+  for (std::size_t line = 0, at = 0; line < by_output.size(); ++line) {
+    text.replace(at, width, start);
+    start.assign(start.size(), ' ');
+    at = text.find('\n', at) + 1;
+  }
+  verdict = other;
+  details.set("verdict", verdicts[static_cast<std::size_t>(other)]);
+}
 
 Explanation explain(const ir::Program& program, const Tensors& inputs, const Tensors& outputs,
                     const Options& options) {

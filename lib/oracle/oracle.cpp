@@ -10,19 +10,19 @@
 namespace numoracle::oracle {
 namespace {
 
-Power power_of(const ir::Program& program, const std::vector<Widths>& outputs) {
+Prepared powers_of(const ir::Program& program, const std::vector<Widths>& outputs) {
   Widths all;
-  std::vector<Weakness> weaknesses;
+  Prepared prepared;
   for (int output = 0; output < std::ssize(outputs); ++output) {
     all.merge(outputs[output]);
-    if (auto weakness = outputs[output].weakness(program.outputs[output].name,
-                                                 store_of(program, output).format)) {
-      weaknesses.push_back(std::move(*weakness));
-    }
+    prepared.by_output.push_back(outputs[output].power_of_output(program, output));
   }
-  Power power = all.power();
-  power.weaknesses = std::move(weaknesses);
-  return power;
+  prepared.power = all.power();
+  prepared.power.resolution = coarsest_resolution(prepared.by_output);
+  for (const Power& power : prepared.by_output) {
+    std::ranges::copy(power.weaknesses, std::back_inserter(prepared.power.weaknesses));
+  }
+  return prepared;
 }
 
 // This holds everything about one input that does not depend on the outputs.
@@ -37,7 +37,7 @@ class PreparedInput {
       JointCheck joint(steps_, tile);
       std::vector<Widths> own_widths(widths.size());
       for (const Regions& regions : tile) {
-        own_widths[regions.output].add(regions.allowed, store_of(program, regions.output).format);
+        own_widths[regions.output].add(regions, store_of(program, regions.output));
       }
       const std::scoped_lock lock(mutex);
       for (std::size_t output = 0; output < widths.size(); ++output) {
@@ -51,13 +51,13 @@ class PreparedInput {
       }
       return true;
     });
-    power_ = power_of(program, widths);
+    powers_ = powers_of(program, widths);
     if (steps_.reads_outputs) {
       inputs_ = data.inputs;
     }
   }
 
-  const Power& power() const { return power_; }
+  const Prepared& powers() const { return powers_; }
 
   Verdict judge(const Tensors& outputs) const {
     const Data data{inputs_, ordered_outputs(steps_.program, outputs)};
@@ -77,7 +77,7 @@ class PreparedInput {
     if (std::ranges::any_of(joint_checks_, has_conflict)) {
       return Verdict::rejected;
     }
-    return power_.uncertified > 0 ? Verdict::inconclusive : Verdict::accepted;
+    return powers_.power.uncertified > 0 ? Verdict::inconclusive : Verdict::accepted;
   }
 
  private:
@@ -85,15 +85,25 @@ class PreparedInput {
   std::vector<Tensor> inputs_;  // They are kept only if the outputs bring a second evaluation.
   std::vector<Regions> regions_;
   std::vector<JointCheck> joint_checks_;
-  Power power_;
+  Prepared powers_;  // It has no judge.
 };
 
 }  // namespace
 
+double coarsest_resolution(const std::vector<Power>& by_output) {
+  std::optional<double> coarsest;
+  for (const Power& power : by_output) {
+    if (power.resolution < infinity || power.single_valued < power.elements) {
+      coarsest = std::max(coarsest.value_or(0), power.resolution);
+    }
+  }
+  return coarsest.value_or(infinity);
+}
+
 Prepared prepare(const ir::Program& program, const Tensors& inputs, const Options& options) {
   const auto prepared = std::make_shared<const PreparedInput>(program, inputs, options);
   return {[prepared](const Tensors& outputs) { return prepared->judge(outputs); },
-          prepared->power()};
+          prepared->powers().power, prepared->powers().by_output};
 }
 
 }  // namespace numoracle::oracle

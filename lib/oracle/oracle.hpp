@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -46,11 +47,18 @@ struct Power {
   double median_width = 0;  // This counts steps of the output format.
   bool zeros_pass = false;
   std::vector<Weakness> weaknesses;  // There is at most one for each output.
+  // Exact values that are scaled by 1 + this, or by 1 - this, are rejected. It is infinite if no
+  // such error is known.
+  double resolution = std::numeric_limits<double>::infinity();
 };
+
+// Gives the largest resolution among outputs. One that must be all zeros has no scale to get wrong.
+double coarsest_resolution(const std::vector<Power>& by_output);
 
 struct Prepared {
   Judge judge;
   Power power;
+  std::vector<Power> by_output;
 };
 
 // `inputs` holds the tensor inputs; scalars are in the program.
@@ -70,6 +78,10 @@ struct Explanation {
   std::string text;             // This is for people. Its first line gives the verdict.
   json::Value details;          // This says the same for programs.
   std::vector<Sample> samples;  // These are the worst element and its neighbours, at most 64.
+  std::vector<Power> by_output;
+
+  // Puts another verdict in `verdict`, `text` and `details`.
+  void restate(Verdict other);
 };
 
 // Judges one set of outputs and says why, without holding every region at once.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <tuple>
 
+#include "calculus/casts.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 
@@ -216,6 +217,26 @@ bool admits_all(const Bounds& allowed, const Tensor& stored) {
   return true;
 }
 
+// Some elements of each tile give nearly as fine a resolution as all of them would.
+void Widths::add(const Regions& regions, Conversion store) {
+  add(regions.allowed, store.format);
+  constexpr std::size_t most_tried = 128;
+  const calculus::PreimageRule preimage{grid_of(store)};
+  const std::size_t size = store.format == Format::boolean ? 0 : regions.allowed.size();
+  for (std::size_t i = 0; i < size; i += (size / most_tried) | 1) {
+    const Interval allowed = regions.allowed[i];
+    const double exact = middle(regions.unrounded[i]);
+    if (is_finite(allowed) && std::isfinite(exact) && exact != 0) {
+      const double above = (preimage(allowed.hi).hi - exact) / std::abs(exact);
+      const double below = (exact - preimage(allowed.lo).lo) / std::abs(exact);
+      // A value on a tie leaves its region at once, but no kernel makes so small an error.
+      const double least = unit_roundoff(store.format == Format::f64 ? Format::f64 : Format::f32);
+      least_rise_ = smaller(least_rise_, larger(exact > 0 ? above : below, least));
+      least_fall_ = smaller(least_fall_, larger(exact > 0 ? below : above, least));
+    }
+  }
+}
+
 void Widths::add(const Bounds& allowed, Format format) {
   const Counts counts = count_regions(allowed.lo.data(), allowed.hi.data(), allowed.size());
   power_.elements += static_cast<std::int64_t>(allowed.size());
@@ -258,6 +279,8 @@ void Widths::add(const Bounds& allowed, Format format) {
 }
 
 void Widths::merge(const Widths& other) {
+  least_rise_ = std::min(least_rise_, other.least_rise_);
+  least_fall_ = std::min(least_fall_, other.least_fall_);
   power_.elements += other.power_.elements;
   power_.uncertified += other.power_.uncertified;
   power_.single_valued += other.power_.single_valued;
@@ -279,6 +302,16 @@ Power Widths::power() const {
         std::bit_cast<double>(std::bit_cast<std::uint64_t>(1.0) + (bin << bin_shift));
   }
   return power;
+}
+
+Power Widths::power_of_output(const ir::Program& program, int output) const {
+  Power result = power();
+  if (auto found = weakness(program.outputs[output].name, store_of(program, output).format)) {
+    result.weaknesses = {std::move(*found)};
+  }
+  const double resolution = std::max(least_rise_, least_fall_);
+  result.resolution = resolution <= 1 ? resolution : infinity;
+  return result;
 }
 
 bool Widths::are_wide(Format format) const {
@@ -361,7 +394,7 @@ Survey survey(const Steps& steps, const Data& data, const Evaluation& evaluation
     for (const Regions& regions : tile) {
       Findings& findings = by_thread[thread].outputs[regions.output];
       const Tensor& stored = data.outputs[regions.output];
-      findings.widths.add(regions.allowed, stored.format());
+      findings.widths.add(regions, store_of(steps.program, regions.output));
       add_losses(findings, regions.allowed);
       if (!admits_all(regions.allowed, stored)) {
         is_admitted = false;

@@ -19,9 +19,13 @@ bool admits_all(const Bounds& allowed, const Tensor& stored);
 class Widths {
  public:
   void add(const Bounds& allowed, Format format);
+  void add(const Regions& regions, Conversion store);  // This also finds the resolution.
   void merge(const Widths& other);
 
   Power power() const;
+
+  // Adds the weakness and the resolution, which only the regions of a single output have.
+  Power power_of_output(const ir::Program& program, int output) const;
 
   // Tells whether passing these regions says little: zeros would pass where other values would too,
   // or half of them span a sixteenth of their value or more.
@@ -35,6 +39,8 @@ class Widths {
   std::optional<Weakness> weakness(const std::string& output, Format format) const;
 
  private:
+  double least_rise_ = infinity;  // Some exact value leaves its region if it grows by this share.
+  double least_fall_ = infinity;  // Some exact value does so if it shrinks by this share.
   Power power_{.zeros_pass = true};
   bool only_zeros_ = true;                  // No region holds any other finite value.
   std::vector<std::int64_t> histogram_{0};  // This counts the widths of one step or more.

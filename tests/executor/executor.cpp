@@ -508,8 +508,8 @@ class Executor {
 }  // namespace
 
 Tensors execute(const Program& program, const Tensors& inputs, const oracle::Profile& profile,
-                std::uint64_t seed, Fault fault) {
-  Machine machine(profile, seed, fault);
+                std::uint64_t seed, Fault fault, Conduct conduct) {
+  Machine machine(profile, seed, fault, conduct);
   return Executor(program, inputs, machine).run();
 }
 

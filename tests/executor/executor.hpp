@@ -10,6 +10,6 @@ namespace numoracle::soundness {
 
 // The seed picks the kernel. Outputs must not be packed.
 Tensors execute(const ir::Program& program, const Tensors& inputs, const oracle::Profile& profile,
-                std::uint64_t seed, Fault fault = Fault::none);
+                std::uint64_t seed, Fault fault = Fault::none, Conduct conduct = Conduct::any);
 
 }  // namespace numoracle::soundness

@@ -36,9 +36,10 @@ bool holds(Format wide, Format narrow) {
          info(wide).min_exponent <= info(narrow).min_exponent;
 }
 
-Machine::Machine(const oracle::Profile& profile, std::uint64_t seed, Fault committed)
+Machine::Machine(const oracle::Profile& profile, std::uint64_t seed, Fault committed, Conduct kept)
     : random(seed),
       fault(committed),
+      conduct(kept),
       profile_(profile),
       seed_(seed),
       width_(random.pick({Width::working, Width::working, Width::mixed, Width::adversarial})),
@@ -78,7 +79,7 @@ double Machine::round(double exact) {
   const bool through_f32 = format_ != Format::f64 && format_ != Format::f32 && random.chance(0.5);
   const double wide = through_f32 ? nearest(exact, Format::f32) : exact;
   const double narrow = nearest(wide, format_);
-  if (width_ == Width::mixed) {
+  if (width_ == Width::mixed || (width_ == Width::adversarial && conduct == Conduct::blind)) {
     return read(random.chance(0.5) ? wide : narrow);
   }
   if (width_ == Width::adversarial) {
@@ -131,7 +132,7 @@ double Machine::at_limit(std::string_view function, double x, double real) {
     }
   }
   const double absolute = error.absolute + error.absolute_per_unit * std::abs(x);
-  if (real == 0 && absolute == 0) {
+  if (absolute == 0 && (real == 0 || (x == 0 && conduct == Conduct::blind))) {
     return real;
   }
   const double unfloored_ulp =

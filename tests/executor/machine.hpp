@@ -24,6 +24,10 @@ enum class Fault {
   tensor_core_unasked,
 };
 
+// Regions hold for any kernel. The noise test assumes a blind one, whose orders and whose choices
+// of width do not follow the data, and whose exponential of zero is exactly 1.
+enum class Conduct { any, blind };
+
 // An addend is a value that an addition may take as the exact product of two factors.
 struct Addend {
   double value = 0;
@@ -35,10 +39,12 @@ struct Addend {
 
 class Machine {
  public:
-  Machine(const oracle::Profile& profile, std::uint64_t seed, Fault committed);
+  Machine(const oracle::Profile& profile, std::uint64_t seed, Fault committed,
+          Conduct kept = Conduct::any);
 
   Random random;
   const Fault fault;
+  const Conduct conduct;
 
   const oracle::Profile& profile() const { return profile_; }
 

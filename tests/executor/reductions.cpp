@@ -22,7 +22,8 @@ double key_of(double value) {
   return std::isnan(value) ? -infinity : value;
 }
 
-void reorder(Random& random, Line& line) {
+void reorder(Machine& machine, Line& line) {
+  Random& random = machine.random;
   const auto sort_by = [&](auto key) {
     // The other keys settle ties, so that every standard library gives the same order.
     std::ranges::sort(line, {}, [&](const Addend& term) {
@@ -30,7 +31,7 @@ void reorder(Random& random, Line& line) {
                         key_of(term.right)};
     });
   };
-  switch (random.between(0, 6)) {
+  switch (machine.conduct == Conduct::blind ? random.pick({0, 0, 1, 5}) : random.between(0, 6)) {
     case 0:
       return;
     case 1:
@@ -121,7 +122,7 @@ double sum_in_order(Machine& machine, const Node& node, Line line) {
 }
 
 double sum(Machine& machine, const Node& node, Line line) {
-  reorder(machine.random, line);
+  reorder(machine, line);
   return sum_in_order(machine, node, std::move(line));
 }
 
@@ -154,7 +155,7 @@ Moments merge(Machine& machine, const Moments& a, const Moments& b) {
 }
 
 Moments running_moments(Machine& machine, const Node& node, Line line) {
-  reorder(machine.random, line);
+  reorder(machine, line);
   std::vector<Moments> leaves;
   for (const Addend& term : line) {
     leaves.push_back({.mean = term.value, .squares = 0 * term.value});
@@ -250,7 +251,7 @@ class Exponentials {
   }
 
   Partial online(const Node& node, Line line) {
-    reorder(machine_.random, line);
+    reorder(machine_, line);
     std::vector<Partial> leaves;
     for (const Addend& term : line) {
       leaves.push_back({term.value, 1, true});
@@ -419,7 +420,7 @@ double dot(Machine& machine, const Node& node, Line products, std::optional<doub
            Format operands) {
   Random& random = machine.random;
   if (node.as<ir::Contraction>().order == ir::Order::any) {
-    reorder(random, products);
+    reorder(machine, products);
   } else if (!init && random.chance(0.2)) {
     std::ranges::reverse(products);
   }

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
+#include "executor.hpp"
 #include "generator.hpp"
+#include "inputs/inputs.hpp"
 #include "ir/rewrite.hpp"
+#include "noise/noise.hpp"
 #include "reference/reference.hpp"
 #include "support/parallel.hpp"
 #include "testing.hpp"
@@ -84,6 +88,106 @@ TEST_CASE("random legal executions of random programs stay in their regions", "[
   if (programs >= 100) {
     CHECK(total.accepted > total.executions / 2);
   }
+}
+
+// This is what the noise test made of the blind executions of one program.
+struct Loudest {
+  std::int64_t executions = 0;  // Only those of which the test judged something are counted.
+  double factor = 0;
+  std::string text;
+};
+
+Loudest loudest_of(const Trial& trial, std::uint64_t seed) {
+  const oracle::Profile& profile = *trial.options.profile;
+  const oracle::Prepared regions = oracle::prepare(trial.program, trial.inputs, trial.options);
+  std::vector<noise::OutputTest> tests;
+  for (int output = 0; output < std::ssize(regions.by_output); ++output) {
+    tests.emplace_back(trial.program, output, trial.inputs, profile, regions.by_output[output]);
+  }
+  std::erase_if(tests, [](const noise::OutputTest& test) { return test.coverage().judged == 0; });
+  Loudest loudest;
+  Random seeds(seed);
+  for (; !tests.empty() && loudest.executions < executions_per_program; ++loudest.executions) {
+    const Tensors outputs =
+        execute(trial.program, trial.inputs, profile, seeds.next(), Fault::none, Conduct::blind);
+    for (const noise::OutputTest& test : tests) {
+      const noise::NoiseScore score = test.score(outputs);
+      if (score.factor() > std::max(loudest.factor, 1.0)) {
+        loudest.text =
+            fmt::format("peak {}, gain {}: {}{} = {}, limits {} to {}\n{}", score.peak, score.gain,
+                        score.worst.output, to_string(score.worst.index), score.worst.value,
+                        score.worst.low, score.worst.high, describe(trial, outputs));
+      }
+      loudest.factor = std::max(loudest.factor, score.factor());
+    }
+  }
+  return loudest;
+}
+
+void check_quiet(const std::vector<Loudest>& found, const auto& name_of) {
+  Loudest all;
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    all.executions += found[index].executions;
+    all.factor = std::max(all.factor, found[index].factor);
+    if (found[index].factor > 1) {
+      fmt::print("--- {}: {}\n", name_of(index), found[index].text);
+    }
+  }
+  fmt::print("the noise test judged {} executions; the worst was at {:.2f} of its limit\n",
+             all.executions, all.factor);
+  CHECK(all.factor <= 1);
+  CHECK((all.executions > 0 || found.size() < 20));
+}
+
+TEST_CASE("blind executions of random programs pass the noise test", "[search][noise]") {
+  const std::int64_t first = setting("NUMORACLE_SOUNDNESS_SEED", 1);
+  std::vector<Loudest> found(setting("NUMORACLE_SOUNDNESS_PROGRAMS", 500));
+  parallel_for(found.size(), [&](std::size_t index, int) {
+    const Problem problem = random_problem(first + index);
+    found[index] = loudest_of(Trial::of(problem.text(), problem.inputs), first + index);
+  });
+  check_quiet(found, [&](std::size_t index) { return fmt::format("seed {}", first + index); });
+}
+
+// Random programs have short rows. These have long ones, with the structure of each input group.
+TEST_CASE("blind executions of the std references pass the noise test", "[.long][search]") {
+  const std::int64_t seed = setting("NUMORACLE_SOUNDNESS_SEED", 1);
+  std::vector<std::pair<std::string, Trial>> trials;
+  for (const std::string& name : reference::standard_names()) {
+    const auto reference = reference::Reference::load("std:" + name);
+    for (const Format format : {Format::bf16, Format::f16, Format::f32}) {
+      const reference::Bindings bindings{
+          .types =
+              {{"T", format}, {"C", format}, {"F", format}, {"L", Format::f32}, {"I", Format::i32}},
+          .dimensions = {{"M", 2},
+                         {"N", name.starts_with("gemm") || name == "linear" ? 2 : 2048},
+                         {"K", name == "topk_softmax" ? 4 : 2048},
+                         {"B", 1},
+                         {"H", 1},
+                         {"G", 1},
+                         {"S", 256},
+                         {"D", 16},
+                         {"E", 4},
+                         {"MASK_B", 1},
+                         {"MASK_H", 1},
+                         {"MASK_M", 2}},
+          .scalars = {{"tile", 64}, {"global_scale", 300}}};
+      const ir::Program program = reference.bind(bindings);
+      const inputs::Recipes recipes{{}, reference};
+      for (const inputs::Group& group : inputs::default_groups()) {
+        if (inputs::applies(group, recipes, program)) {
+          trials.emplace_back(fmt::format("{} {} {}", name, name_of(format), group.name),
+                              Trial{reference.text(), program,
+                                    inputs::make(program, bindings, group, recipes, seed)});
+        }
+      }
+    }
+  }
+  std::vector<Loudest> found(trials.size());
+  parallel_for(found.size(), [&](std::size_t index, int) {
+    found[index] = loudest_of(trials[index].second, seed + index);
+  });
+  check_quiet(found, [&](std::size_t index) { return trials[index].first; });
 }
 
 TEST_CASE("the same search finds kernels that break the rules") {
