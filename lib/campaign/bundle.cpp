@@ -62,6 +62,9 @@ Bundle parse_bundle(const json::Value& document) {
                 .files = config::ConfigFiles::from_json(document.at("files")),
                 .gates = score::read_gates(document.at("gates"))};
   bundle.config = config::read_config(bundle.campaign_path, bundle.files, frontends::languages());
+  if (const json::Value* regions_only = document.find("regions_only")) {
+    bundle.config.regions_only = regions_only->boolean();
+  }
   for (const config::SubjectConfig& subject : bundle.config.subjects) {
     std::vector<Analysed>& analyses = bundle.analyses.emplace_back();
     for (const config::Implementation& implementation : subject.implementations) {
@@ -124,6 +127,9 @@ void write_bundle(const Bundle& bundle, const std::string& path) {
                                       {"version", version()},
                                       {"campaign", bundle.campaign_path},
                                       {"gates", to_json(bundle.gates)}};
+  if (bundle.config.regions_only) {
+    document.set("regions_only", true);  // The command line may have asked for this.
+  }
   document.set("files", bundle.files.to_json());
   document.set("subjects", std::move(subjects));
   write_file(path, document.dump() + "\n");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/check.hpp"
 #include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
@@ -51,6 +52,10 @@ void Case::prepare() {
                          subject_.groups[which_.group], subject_.recipes, seed);
   oracle::Prepared prepared = oracle::prepare(program(), inputs_, options_);
   facts_.power = prepared.power;
+  if (!config_.regions_only) {
+    evidence_.emplace(program(), inputs_, *options_.profile, prepared.by_output);
+    facts_.power.resolution = evidence_->coarsest_resolution();
+  }
   judges_[score::main_oracle] = std::move(prepared.judge);
   for (const auto& [name, options] : other_modes(options_)) {
     judges_[name] = oracle::prepare(program(), inputs_, options).judge;
@@ -84,6 +89,19 @@ RunOutputs Case::read_outputs(std::span<const std::byte> memory) const {
   return outputs;
 }
 
+// Each mode of numoracle gets the noise test, so that an ablation lacks only the part that it
+// names.
+void Case::add_noise_test(score::Verdicts& verdicts, const Tensors& outputs) const {
+  verdicts.set(score::regions_oracle, verdicts.of(score::main_oracle));
+  std::optional<Verdict> ruling;
+  for (const auto& [name, judge] : judges_) {
+    if (score::is_numoracle(name) && !verdicts.rejects(name)) {
+      ruling = ruling ? ruling : evidence_->rule(outputs).verdict;
+      verdicts.set(name, *ruling);
+    }
+  }
+}
+
 score::RunFacts Case::judge(const RunOutputs& outputs) const {
   {
     const std::scoped_lock lock(mutex_);
@@ -95,17 +113,24 @@ score::RunFacts Case::judge(const RunOutputs& outputs) const {
   for (const auto& [name, judge] : judges_) {
     run.verdicts.set(name, judge(outputs.tensors));
   }
+  if (evidence_) {
+    add_noise_test(run.verdicts, outputs.tensors);
+  }
   const std::scoped_lock lock(mutex_);
   return judged_[outputs.hash] = run;
 }
 
 oracle::Explanation Case::explain(const RunOutputs& outputs) const {
-  return oracle::explain(program(), inputs_, outputs.tensors, options_);
+  return check::explain({.program = program(),
+                         .inputs = inputs_,
+                         .outputs = outputs.tensors,
+                         .options = options_,
+                         .regions_only = config_.regions_only});
 }
 
 Verdict Case::judge_accuracy(const RunOutputs& outputs) const {
   const ir::Program lenient = ir::accuracy_only(program());
-  return oracle::prepare(lenient, inputs_, options_).judge(outputs.tensors);
+  return check::judge_of(lenient, inputs_, options_, config_.regions_only)(outputs.tensors);
 }
 
 Cases prepare_cases(const config::Config& config, const config::SubjectConfig& subject,

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "check/evidence.hpp"
 #include "config/config.hpp"
 #include "score/facts.hpp"
 
@@ -51,6 +52,7 @@ class Case {
 
  private:
   const ir::Program& program() const { return subject_.shapes[which_.shape].program; }
+  void add_noise_test(score::Verdicts& verdicts, const Tensors& outputs) const;
 
   const config::Config& config_;
   const config::SubjectConfig& subject_;
@@ -64,6 +66,7 @@ class Case {
   Tensors inputs_;
   std::map<std::string, Judge> judges_;  // By the name of the oracle.
   std::optional<baseline::Expected> expected_;
+  std::optional<check::NoiseEvidence> evidence_;  // There is none if the noise test is left out.
 
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::uint64_t, score::RunFacts> judged_;

@@ -76,8 +76,8 @@ std::string subject_key(const Bundle& bundle, std::size_t index, const Host& hos
                         const store::Cache& cache) {
   const config::Config& config = bundle.config;
   const config::SubjectConfig& subject = config.subjects[index];
-  json::Array parts{store::program_digest(),    subject.digest, config.seed,
-                    config.baselines,           profile,        host.device.name,
+  json::Array parts{store::program_digest(),      subject.digest, config.seed,
+                    config::oracle_names(config), profile,        host.device.name,
                     host.device.multiprocessors};
   if (!host.gpus.empty()) {
     parts.emplace_back(host.timeout_seconds);

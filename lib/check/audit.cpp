@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/evidence.hpp"
 #include "check/faults.hpp"
 #include "evaluate/evaluate.hpp"
 #include "support/error.hpp"
@@ -18,7 +19,7 @@ std::uint64_t hash_of(const Tensors& tensors) {
   return hash;
 }
 
-Judge judge_of(const Problem& problem, const std::optional<baseline::Tolerance>& tolerance) {
+Judge tolerance_judge(const Problem& problem, const std::optional<baseline::Tolerance>& tolerance) {
   const baseline::Expected expected(problem.program, problem.inputs);
   if (!tolerance) {
     return expected.judge("torch", {});
@@ -32,8 +33,9 @@ Judge judge_of(const Problem& problem, const std::optional<baseline::Tolerance>&
 }  // namespace
 
 Audit audit(const Problem& problem, const std::optional<baseline::Tolerance>& tolerance) {
-  const Judge by_tolerance = judge_of(problem, tolerance);
-  const Judge by_oracle = oracle::prepare(problem.program, problem.inputs, problem.options).judge;
+  const Judge by_tolerance = tolerance_judge(problem, tolerance);
+  const Judge by_oracle =
+      judge_of(problem.program, problem.inputs, problem.options, problem.regions_only);
   const auto outputs_of = [&](const ir::Program& program) {
     return evaluate::run(program, problem.inputs, evaluate::Roundings::planned);
   };

@@ -5,8 +5,10 @@
 
 namespace numoracle::check {
 
-// Gives the oracle's explanation, with the problem's notes and, after a rejection, what
-// torch.testing.assert_close makes of the same outputs.
+// Gives the verdict of the regions and then of the noise test, with the reasons for it.
+oracle::Explanation explain(const Problem& problem);
+
+// Adds the problem's notes to that, and what torch.testing.assert_close makes of the same outputs.
 oracle::Explanation judge(const Problem& problem);
 
 }  // namespace numoracle::check

@@ -265,6 +265,7 @@ Bindings read_settings(const Request& request) {
 Problem resolve(const Request& request, Outputs outputs) {
   Problem problem{.bindings = read_settings(request)};
   problem.options.mode = request.mode;
+  problem.regions_only = request.regions_only;
   if (request.profile) {
     problem.options.profile = oracle::read_profile(*request.profile);
   }

@@ -123,6 +123,9 @@ Request read_replay(const std::string& path) {
   for (const auto& [name, value] : saved.at("set").object()) {
     request.settings[name] = value.string();
   }
+  if (const json::Value* regions_only = saved.find("regions_only")) {
+    request.regions_only = regions_only->boolean();
+  }
   if (const json::Value* profile = saved.find("profile")) {
     request.profile = *profile;
   }
@@ -186,7 +189,8 @@ std::string replay_file(const Request& request) {
       {"text", request.reference.text()},
       {"set", settings},
       {"mode", request.mode == oracle::Mode::statistical ? "statistical" : "fixed-input"},
-      {"accuracy", request.accuracy}};
+      {"accuracy", request.accuracy},
+      {"regions_only", request.regions_only}};
   if (request.profile) {
     saved.set("profile", *request.profile);
   }

@@ -128,13 +128,16 @@ Config read_campaign(const std::string& path, ConfigFiles& files, const Language
     campaign = json::Object{{"kernels", json::Array{campaign}}};
   }
   campaign.allow_keys({"$schema", "kernels", "seed", "repeats", "input_groups", "operators",
-                       "generated_variants", "baselines", "tolerances", "gates"});
+                       "generated_variants", "baselines", "tolerances", "gates", "regions_only"});
   const json::Value& entries = campaign.at("kernels");
   if (entries.array().empty()) {
     entries.fail("a campaign needs at least one kernel");
   }
 
   Config config{.name = name_from_path(path), .baselines = read_builtin_baselines(campaign)};
+  if (const json::Value* regions_only = campaign.find("regions_only")) {
+    config.regions_only = regions_only->boolean();
+  }
   if (const json::Value* seed = campaign.find("seed")) {
     config.seed = Formula(*seed).integer({}, 0, std::int64_t{1} << 53);
   }
@@ -177,6 +180,9 @@ UsedElements used_elements(const Config& config) {
 std::vector<std::string> oracle_names(const Config& config) {
   std::vector<std::string> names{score::main_oracle, score::statistical_oracle,
                                  score::symmetric_oracle, score::unshared_oracle};
+  if (!config.regions_only) {
+    names.insert(names.begin() + 1, score::regions_oracle);
+  }
   names.insert(names.end(), config.baselines.begin(), config.baselines.end());
   return names;
 }

@@ -94,15 +94,16 @@ Table subject_table(const Score& score) {
     return pair ? fmt::format("{:.2g} / {:.2g}", pair->atol, pair->rtol) : "none";
   };
   Table table{.header = {"subject", "killed", "subtle killed", "false alarms", "region width",
-                         "tuned atol / rtol", "best pair", "it kills"}};
+                         "resolution", "tuned atol / rtol", "best pair", "it kills"}};
   for (const SubjectScore& subject : score.subjects) {
     const OracleTally& tally = subject.of(main_oracle);
     table.rows.push_back(
         {subject.name, ratio(tally.killed, subject.effective_mutants),
          ratio(tally.subtle_killed, subject.subtle_mutants),
          ratio(tally.false_alarms, subject.correct_runs),
-         fmt::format("{:.3g}", subject.median_width), text_of(subject.tuned),
-         text_of(subject.best_pair),
+         fmt::format("{:.3g}", subject.median_width),
+         subject.resolution ? fmt::format("{:.2g}", *subject.resolution) : "none",
+         text_of(subject.tuned), text_of(subject.best_pair),
          ratio(subject.best_pair ? subject.best_pair->killed : 0, subject.effective_mutants)});
   }
   return table;

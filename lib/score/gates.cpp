@@ -49,6 +49,20 @@ GateResult rate_gate(double minimum, std::int64_t killed, std::int64_t mutants, 
                                  100 * rate, 100 * minimum)};
 }
 
+GateResult resolution_gate(double maximum, const Score& score) {
+  GateResult result;
+  for (const SubjectScore& subject : score.subjects) {
+    if (!subject.resolution || *subject.resolution > maximum) {
+      result.offenders.push_back(subject.name);
+    }
+  }
+  result.passed = result.offenders.empty();
+  result.message =
+      fmt::format("numoracle would reject an error of scale of {:g} in {} of {} subjects", maximum,
+                  score.subjects.size() - result.offenders.size(), score.subjects.size());
+  return result;
+}
+
 // Returns nothing unless some change has an expected result.
 std::optional<GateResult> change_gate(const Score& score) {
   GateResult result;
@@ -68,10 +82,11 @@ std::optional<GateResult> change_gate(const Score& score) {
 }  // namespace
 
 Gates read_gates(const json::Value& value) {
-  value.allow_keys(
-      {"oracle", "min_kill_rate", "min_subtle_kill_rate", "compare_with", "may_be_empty"});
+  value.allow_keys({"oracle", "min_kill_rate", "min_subtle_kill_rate", "max_resolution",
+                    "compare_with", "may_be_empty"});
   Gates gates{.min_kill_rate = read_rate(value, "min_kill_rate"),
-              .min_subtle_kill_rate = read_rate(value, "min_subtle_kill_rate")};
+              .min_subtle_kill_rate = read_rate(value, "min_subtle_kill_rate"),
+              .max_resolution = read_rate(value, "max_resolution")};
   if (const json::Value* oracle = value.find("oracle")) {
     gates.oracle = oracle->string();
   }
@@ -93,6 +108,9 @@ json::Value to_json(const Gates& gates) {
   }
   if (gates.min_subtle_kill_rate) {
     value.set("min_subtle_kill_rate", *gates.min_subtle_kill_rate);
+  }
+  if (gates.max_resolution) {
+    value.set("max_resolution", *gates.max_resolution);
   }
   if (gates.compare_with) {
     value.set("compare_with", *gates.compare_with);
@@ -120,6 +138,9 @@ std::vector<GateResult> check_gates(const Gates& gates, const Score& score) {
   if (gates.min_subtle_kill_rate) {
     add("min_subtle_kill_rate", rate_gate(*gates.min_subtle_kill_rate, tally.subtle_killed,
                                           total.subtle_mutants, gates, "subtle"));
+  }
+  if (gates.max_resolution) {
+    add("max_resolution", resolution_gate(*gates.max_resolution, score));
   }
   if (gates.compare_with) {
     const ComparisonGates comparisons = comparison_gates(gates, score);

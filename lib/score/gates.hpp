@@ -14,6 +14,7 @@ struct Gates {
   std::string oracle = main_oracle;  // The gates hold this oracle to account.
   std::optional<double> min_kill_rate;
   std::optional<double> min_subtle_kill_rate;
+  std::optional<double> max_resolution;
   // This is the absolute path of an earlier report.json, or of its folder.
   std::optional<std::string> compare_with;
   // If true, having no mutants fails no gate. A change under --since may well have none.

@@ -10,6 +10,8 @@
 namespace numoracle::score {
 
 inline constexpr const char* main_oracle = "numoracle";
+// This is numoracle without the noise test. Each of its rejections is a proof.
+inline constexpr const char* regions_oracle = "numoracle-regions";
 inline constexpr const char* statistical_oracle = "numoracle-statistical";
 inline constexpr const char* symmetric_oracle = "numoracle-symmetric";
 inline constexpr const char* unshared_oracle = "numoracle-unshared";

@@ -29,6 +29,7 @@ std::vector<Contribution> contributions_of(const Score& score) {
       contributions.push_back({name, without->killed, without->subtle_killed});
     }
   };
+  add("noise test", score.total.find(regions_oracle));
   for (const Ablation& ablation : ablations()) {
     add(ablation.part, score.total.find(ablation.oracle));
   }

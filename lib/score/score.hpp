@@ -82,6 +82,8 @@ struct ScoredMutant : ScoredBuild {
   std::vector<std::string> killed_by;
   std::optional<bool> reached;
   bool screened = false;
+  // True if the mutant survives, and the regions are too wide on the inputs that would show it.
+  bool hidden_by_width = false;
 
   bool is_killed_by(std::string_view oracle) const;
   // A mutant survives if it is effective and the oracle does not kill it.
@@ -151,6 +153,9 @@ struct SubjectScore : Tally {
   std::vector<std::string> uncertified_groups;
   // This is the median width of the regions on `normal`, in output steps, for the widest shape.
   double median_width = 0;
+  // numoracle would reject an error of scale of this size on every input of `normal`. It is absent
+  // if there is one on which it would reject none.
+  std::optional<double> resolution;
   std::vector<std::string> weak_groups;  // A pass shows little on some input of each of these.
   std::vector<std::string> warnings;     // Each says why the subject's result shows little.
   Compilation compilation;

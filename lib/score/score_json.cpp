@@ -67,6 +67,7 @@ void fields(auto& field, Is<ScoredMutant> auto& mutant) {
   field("killed_by", mutant.killed_by);
   field("reached", mutant.reached);
   field("screened", mutant.screened);
+  field.if_set("hidden_by_width", mutant.hidden_by_width);
   field("rejection", mutant.rejection);
 }
 
@@ -106,6 +107,7 @@ void fields(auto& field, Is<SubjectScore> auto& subject) {
   field("best_pair", subject.best_pair);
   field("uncertified_groups", subject.uncertified_groups);
   field("median_width", subject.median_width);
+  field("resolution", subject.resolution);
   field.if_set("weak_groups", subject.weak_groups);
   field.if_set("warnings", subject.warnings);
   field.if_set("target", subject.compilation.target);

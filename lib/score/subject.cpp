@@ -108,11 +108,16 @@ class SubjectScorer {
         score_(score),
         own_{empty_tally(subject.name, score.total), subject.kernel, subject.liger_stands_in} {
     tally_named(score.kernels, subject.kernel, score.total);
+    double resolution = 0;
     for (const CaseFacts& input : subject.cases) {
       tally_named(score.groups, input.group, score.total);
       if (input.group == normal_group) {
         own_.median_width = std::max(own_.median_width, input.power.median_width);
+        resolution = std::max(resolution, input.power.elements > 0 ? input.power.resolution : 0);
       }
+    }
+    if (resolution > 0 && resolution <= 1) {
+      own_.resolution = resolution;
     }
   }
 
@@ -190,6 +195,20 @@ class SubjectScorer {
       }
     }
     return false;
+  }
+
+  // Tells whether the regions are wide on every input where a mutant differs. For a gross mutant it
+  // is enough that they are wide on one, since narrow regions would not pass it.
+  bool differs_where_wide(const SettledBuild& mutant) const {
+    bool on_wide = false;
+    bool on_narrow = false;
+    for (std::size_t index = 0; index < subject_.cases.size(); ++index) {
+      const bool is_wide =
+          std::ranges::count(subject_.cases[index].power.weaknesses, oracle::Weakness::Kind::wide,
+                             &oracle::Weakness::kind) > 0;
+      (is_wide ? on_wide : on_narrow) |= mutant.execution->runs[index].differs;
+    }
+    return on_wide && (!on_narrow || mutant.effect == Effect::gross);
   }
 
   // Two subjects may show different files under one name; the later one then gets a prefix.
@@ -276,6 +295,7 @@ class SubjectScorer {
       }
     }
     scored.killed_by = killers(*mutant.execution);
+    scored.hidden_by_width = scored.survives() && differs_where_wide(mutant);
     Tally& kernel = tally_named(score_.kernels, subject_.kernel, score_.total);
     for (Tally* tally : std::initializer_list<Tally*>{&score_.total, &own_, &family, &kernel}) {
       count_mutant(*tally, *mutant.effect, scored.killed_by);

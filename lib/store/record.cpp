@@ -33,6 +33,7 @@ void fields(auto field, Is<score::CaseFacts> auto& input) {
   field("median_width", input.power.median_width);
   field("zeros_pass", input.power.zeros_pass);
   field("weaknesses", input.power.weaknesses);
+  field("resolution", input.power.resolution);
 }
 
 void fields(auto field, Is<oracle::Weakness> auto& weakness) {

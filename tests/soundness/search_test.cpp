@@ -101,6 +101,7 @@ Loudest loudest_of(const Trial& trial, std::uint64_t seed) {
   const oracle::Profile& profile = *trial.options.profile;
   const oracle::Prepared regions = oracle::prepare(trial.program, trial.inputs, trial.options);
   std::vector<noise::OutputTest> tests;
+  tests.reserve(regions.by_output.size());
   for (int output = 0; output < std::ssize(regions.by_output); ++output) {
     tests.emplace_back(trial.program, output, trial.inputs, profile, regions.by_output[output]);
   }

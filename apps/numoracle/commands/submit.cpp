@@ -214,10 +214,14 @@ Exit run_submit(const Arguments& arguments) {
     supersede_earlier_submission(submission.folder);
   }
   // The jobs get a bundle of their own, so that later edits cannot reach those still queued.
-  const ProcessResult bundled =
-      run_process({executable_path(), "bundle", "--out", submission.folder + "/" + bundle_file,
-                   "--architecture", std::to_string(submission.architecture), "--",
-                   arguments.text("CAMPAIGN")});
+  Words command{executable_path(), "bundle",
+                "--out",           submission.folder + "/" + bundle_file,
+                "--architecture",  std::to_string(submission.architecture)};
+  if (arguments.has("--regions-only")) {
+    command.emplace_back("--regions-only");
+  }
+  command.insert(command.end(), {"--", arguments.text("CAMPAIGN")});
+  const ProcessResult bundled = run_process(command);
   fmt::print(stderr, "{}", bundled.errors);
   if (bundled.status != 0) {
     return exit_of(bundled.status);
@@ -245,6 +249,7 @@ const Registration submit_command({
             {"--backend", "Where kernels run", Option::Count::optional, {"auto", "gpu", "cpu"}},
             {"--architecture",
              "The nodes' GPU, or the one that the emulator imitates; 90 by default"},
+            regions_only_option(),
             {"--sbatch", "An option for every job: --sbatch=--account=ml", Option::Count::any},
             {"--shard-sbatch", "An option for the shards alone: --shard-sbatch=--gpus=1",
              Option::Count::any},

@@ -36,11 +36,11 @@ class _NotAccepted(AssertionError):
 
 
 class Rejected(_NotAccepted):
-    """An output holds a value that no conforming kernel can produce."""
+    """The regions or the noise test found a fault; `result.details["rejected_by"]` says which."""
 
 
 class Inconclusive(_NotAccepted):
-    """Nothing was rejected, but on these inputs some element cannot be judged."""
+    """Nothing was rejected, but on these inputs some element cannot be judged, or zeros pass."""
 
 
 class WideRegionsWarning(UserWarning):
@@ -82,6 +82,7 @@ def check(
     mode: Mode = "fixed-input",
     accuracy: bool = False,
     profile: Path | None = None,
+    regions_only: bool = False,
     **named: Any,
 ) -> Result:
     """Judges a kernel's outputs against `reference`: a path, `std:NAME`, or its text.
@@ -89,7 +90,8 @@ def check(
     Give each input and output under its declared name, as a keyword or in `values`. Scalar inputs,
     types (`T="bf16"`) and dimensions are given the same way. Bad input raises `InputError`.
     """
-    return _judge(Request(reference, {**(values or {}), **named}, mode, accuracy, profile))
+    given = {**(values or {}), **named}
+    return _judge(Request(reference, given, mode, accuracy, profile, regions_only))
 
 
 def assert_conforms(
@@ -100,6 +102,7 @@ def assert_conforms(
     mode: Mode = "fixed-input",
     accuracy: bool = False,
     profile: Path | None = None,
+    regions_only: bool = False,
     **named: Any,
 ) -> Result:
     """Like `check`, but raises `Rejected` or `Inconclusive` unless the outputs are accepted.
@@ -108,7 +111,7 @@ def assert_conforms(
     `NUMORACLE_FAILURES` or else in the temporary folder.
     """
     __tracebackhide__ = True
-    request = Request(reference, {**(values or {}), **named}, mode, accuracy, profile)
+    request = Request(reference, {**(values or {}), **named}, mode, accuracy, profile, regions_only)
     result = _judge(request)
     if not result:
         raise _failure(request, result)

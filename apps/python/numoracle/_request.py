@@ -39,6 +39,7 @@ class Request:
         mode: Mode = "fixed-input",
         accuracy: bool = False,
         profile: Path | None = None,
+        regions_only: bool = False,
     ) -> None:
         self._tensors: dict[str, _tensors.HostTensor] = {}
         settings = {}
@@ -56,6 +57,7 @@ class Request:
             "settings": settings,
             "mode": mode,
             "accuracy": bool(accuracy),
+            "regions_only": bool(regions_only),
         }
         if profile is not None:
             self._document["profile"] = os.fspath(profile)

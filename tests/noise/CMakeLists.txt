@@ -1,0 +1,1 @@
+numoracle_test(noise numoracle::check numoracle::inputs soundness_executor)
