@@ -59,9 +59,14 @@ void add_bends(const NodeSite& site, std::size_t place, const Array& sizes) {
   const Array spread = site.operands[place].spread();
   const Array low = with_operand_moved(site, place, spread, -reach_in_spreads);
   const Array high = with_operand_moved(site, place, spread, reach_in_spreads);
+  // A function can hide that its operand is unknown, as x ** 0 does.
   const bool is_smooth = site.node.traits().rounds;
+  const Array doubts = is_smooth ? broadcast_to(spread, sizes.shape()) : sizes;
   for (std::int64_t i = 0; i < sizes.size(); ++i) {
     const double value = site.exact.data()[i];
+    if (std::isnan(doubts.data()[i])) {
+      sizes.data()[i] = unknown;
+    }
     if (low.data()[i] == value && high.data()[i] == value) {
       continue;
     }

@@ -22,19 +22,19 @@ double step_at(double value, Format format) {
   return facts.is_float ? std::ldexp(1.0, exponent + 1 - facts.precision) : 1;
 }
 
-// An error that is only known to be within a bound may be noise, a gain or an offset.
+// An error that is only known to be within a bound may be noise, a gain or an offset. Unlike a
+// rounding error, it may be near that bound everywhere.
 Disturbances bounded_errors(const NodeSite& site, const Array& relative, const Array& absolute) {
   const double* values = site.exact.data();
   const Shape& shape = site.exact.shape();
   const Array gain = tabulated(shape, [&](auto i) {
     return std::isfinite(values[i]) && values[i] != 0 ? relative.data()[i] * values[i] : 0;
   });
-  const Array noise = tabulated(shape, [&](auto i) {
-    return rounding_share * (std::abs(gain.data()[i]) + absolute.data()[i]);
-  });
+  const Array offset =
+      tabulated(shape, [&](auto i) { return std::abs(gain.data()[i]) + absolute.data()[i]; });
   const Array keys = broadcast_to(site.operands[0].exact, shape);
-  return {noise_of(noise, keys, site.node.precision), bias_of(gain, site.bias_kind(0)),
-          bias_of(absolute, site.bias_kind(1))};
+  return {noise_of(offset, keys, site.node.precision), bias_of(gain, site.bias_kind(0)),
+          bias_of(offset, site.bias_kind(1))};
 }
 
 // A function with no entry in the profile is made of an exponential and a few more operations.
