@@ -10,6 +10,10 @@ inline constexpr int member_count = 16;
 // If a kernel's errors were just as large as the members', an output would fail with this chance.
 inline constexpr double false_alarm_chance = 1e-6;
 
+// An output of few elements is held to at least this many spreads. Errors with few sources are not
+// normally distributed, and Student's t alone would set too low a limit.
+inline constexpr double least_peak_limit = 13;
+
 // A rounding to nearest errs by about this many units of roundoff, as a root mean square.
 inline constexpr double rounding_share = 0.45;
 

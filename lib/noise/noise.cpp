@@ -129,7 +129,7 @@ struct OutputTest::Expectation {
       }
       squares += gain * gain;
     }
-    peak_limit = limit_in_spreads(static_cast<double>(judged));
+    peak_limit = std::max(limit_in_spreads(static_cast<double>(judged)), least_peak_limit);
     gain_limit = limit_in_spreads(1) * (std::sqrt(squares / member_count) + floor);
     return judged;
   }
