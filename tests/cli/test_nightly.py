@@ -31,7 +31,8 @@ def command(whole):
 @pytest.fixture
 def warm(numoracle, whole):
     """The campaign's files and a cache that holds all its results."""
-    shutil.copytree(whole / "cache", numoracle.folder / "cache")
+    results = "cache/numoracle/campaigns"
+    shutil.copytree(whole / results, numoracle.folder / results)
     return tiny.write_campaign(numoracle.folder)
 
 

@@ -36,9 +36,10 @@ def test_a_failed_run_leaves_no_report_and_loses_no_result(numoracle, out):
 
 def test_a_failed_run_leaves_alone_a_folder_that_holds_no_result(numoracle):
     (numoracle.folder / "junit.xml").write_text("pytest's")
+    before = sorted(numoracle.folder.iterdir())
     numoracle("run", "absent.json", "--out", ".", expect=2)
     numoracle("run", "absent.json", "--out", "new", expect=2)
-    assert [path.name for path in numoracle.folder.iterdir()] == ["junit.xml"]
+    assert sorted(numoracle.folder.iterdir()) == before
 
 
 def test_no_command_overwrites_its_input_through_a_link(numoracle, out):
