@@ -12,9 +12,8 @@ Option architecture_option() {
           "The GPU to build for if none is used, and that the emulator imitates; 90 by default"};
 }
 
-Option noise_option() {
-  return {"--noise",
-          "Also apply the noise test, which is empirical and may reject a correct kernel",
+Option regions_only_option() {
+  return {"--regions-only", "Leave out the noise test, so that every rejection is a proof",
           Option::Count::flag};
 }
 
@@ -37,7 +36,7 @@ std::vector<Option> with_campaign_options(std::vector<Option> own) {
   own.insert(own.begin(),
              {"CAMPAIGN", "A campaign, a kernel.json or a bundle", Option::Count::required});
   own.push_back({"--since", "Mutate only the lines that differ from this git revision"});
-  own.push_back(noise_option());
+  own.push_back(regions_only_option());
   own.push_back({"--jobs", "Threads to use; one for each core by default"});
   own.push_back({"--cache-size", "The cache's limit in MiB, 1024 by default; 0 turns it off"});
   return own;
@@ -66,8 +65,8 @@ campaign::Bundle open_campaign(const Arguments& arguments,
   const store::Cache cache = open_cache(arguments);
   campaign::Bundle bundle = campaign::open_campaign(arguments.text("CAMPAIGN"), options, cache);
   cache.trim();
-  if (arguments.has("--noise")) {
-    bundle.config.regions_only = false;
+  if (arguments.has("--regions-only")) {
+    bundle.config.regions_only = true;
     if (bundle.gates.oracle == score::regions_oracle) {
       bundle.gates.oracle = score::main_oracle;
     }

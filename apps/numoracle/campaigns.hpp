@@ -14,7 +14,7 @@ std::vector<Option> with_host_options(std::vector<Option> own);
 
 // with_host_options() includes this one.
 Option architecture_option();
-Option noise_option();
+Option regions_only_option();
 int read_architecture(const Arguments& arguments);
 
 store::Cache open_cache(const Arguments& arguments);

@@ -16,7 +16,7 @@ std::vector<Option> tensor_options(const std::vector<Option>& own) {
        Count::optional,
        {"fixed-input", "statistical"}},
       {"--accuracy", "Read every cast as allow", Count::flag},
-      {"--noise", "Also apply the noise test, which is empirical and may reject a correct kernel",
+      {"--regions-only", "Leave out the noise test, so that every rejection is a proof",
        Count::flag},
       {"--profile", "A device profile: a built-in name, or a file from calibrate"},
       {"--json", "Print the result as JSON", Count::flag},
@@ -29,7 +29,7 @@ check::Request read_request(const Arguments& arguments) {
   check::Request request = check::read_request(arguments.text("REFERENCE"),
                                                arguments.all("TENSORS"), arguments.all("--set"));
   request.accuracy |= arguments.has("--accuracy");
-  request.regions_only &= !arguments.has("--noise");
+  request.regions_only |= arguments.has("--regions-only");
   if (arguments.has("--mode")) {
     request.mode = check::parse_mode(arguments.text("--mode"));
   }

@@ -127,8 +127,8 @@ void write_bundle(const Bundle& bundle, const std::string& path) {
                                       {"version", version()},
                                       {"campaign", bundle.campaign_path},
                                       {"gates", to_json(bundle.gates)}};
-  if (!bundle.config.regions_only) {
-    document.set("regions_only", false);  // The command line may have asked for this.
+  if (bundle.config.regions_only) {
+    document.set("regions_only", true);  // The command line may have asked for this.
   }
   document.set("files", bundle.files.to_json());
   document.set("subjects", std::move(subjects));

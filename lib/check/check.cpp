@@ -61,7 +61,7 @@ void add_noise_rejection(oracle::Explanation& result, const noise::NoiseScore& s
            fmt::format("rejected by the noise test, at {:.3g} times its limit. That is evidence, "
                        "not proof: it assumes that",
                        score.factor()));
-  add_line(result.text, "", std::string(noise::assumption));
+  add_line(result.text, "", fmt::format("{}. --regions-only leaves it out", noise::assumption));
   result.samples = {worst};
   result.details.set("rejected_by", "noise");
 }

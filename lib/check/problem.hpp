@@ -14,7 +14,7 @@ struct Problem {
   Tensors inputs;
   Tensors outputs;
   oracle::Options options;
-  bool regions_only = true;        // If true, the noise test is left out.
+  bool regions_only = false;       // If true, the noise test is left out.
   std::vector<std::string> notes;  // These say what was assumed about the tensors.
 };
 

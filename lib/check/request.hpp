@@ -22,7 +22,7 @@ struct Request {
   std::map<std::string, std::string> settings;
   oracle::Mode mode = oracle::Mode::fixed_input;
   bool accuracy = false;
-  bool regions_only = true;
+  bool regions_only = false;
   std::optional<json::Value> profile;
 };
 

@@ -77,7 +77,7 @@ struct Config {
   std::string root;  // It is the deepest folder that holds the campaign and every source.
   std::uint64_t seed = 1;
   std::vector<std::string> baselines;  // The built-in ones come before the user's own.
-  bool regions_only = true;            // If true, the noise test is left out.
+  bool regions_only = false;           // If true, the noise test is left out.
   score::Gates gates;
   std::vector<SubjectConfig> subjects;
 };

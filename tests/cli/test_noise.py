@@ -47,35 +47,35 @@ def test_check_tells_evidence_from_proof(numoracle, tmp_path):
         details = json.loads(numoracle(*arguments, "--json", expect=expect).stdout)
         return numoracle(*arguments, expect=expect).stdout, details
 
-    text, details = check(1.001, "--noise", expect=1)
+    text, details = check(1.001, expect=1)
     assert text.startswith("REJECT sum.ref")
     assert "evidence, not proof" in text
     assert details["rejected_by"] == "noise"
     assert details["noise"]["factor"] > 1
     assert check(2, expect=1)[1]["rejected_by"] == "regions"
-    both, alone = check(1, "--noise", expect=0)[1], check(1.001, expect=0)[1]
+    both, alone = check(1, expect=0)[1], check(1.001, "--regions-only", expect=0)[1]
     assert both["resolution"] < 0.001 < alone["resolution"]
     assert "noise" not in alone
 
 
 def test_a_campaign_scores_the_regions_beside_both_tests(numoracle, tmp_path):
     command = write_total(tmp_path, "1.001f")
-    assert "noise test" in numoracle(*command, "--noise", "--out", "both", expect=1).stdout
+    assert "noise test" in numoracle(*command, "--out", "both", expect=1).stdout
     alarms = tiny.read_report(tmp_path / "both")["correct_builds"][0]["false_alarms"]
     assert "numoracle" in alarms
     assert "numoracle-regions" not in alarms
 
-    numoracle(*command, "--out", "default")
-    assert "numoracle-regions" not in (tmp_path / "default/report.json").read_text()
-    numoracle("bundle", "total.json", "--noise", "--out", "total.bundle")
-    numoracle("run", "total.bundle", *command[2:], "--out", "flag", expect=1)
-    numoracle(*write_total(tmp_path, "1.001f", regions_only=False), "--out", "key", expect=1)
+    numoracle("bundle", "total.json", "--regions-only", "--out", "total.bundle")
+    numoracle("run", "total.bundle", *command[2:], "--out", "flag")
+    numoracle(*write_total(tmp_path, "1.001f", regions_only=True), "--out", "key")
+    for folder in ("flag", "key"):
+        assert "numoracle-regions" not in (tmp_path / folder / "report.json").read_text()
 
 
 def test_a_gate_holds_the_resolution(numoracle, tmp_path):
     command = write_total(tmp_path, "1.0f", gates={"max_resolution": 0.001})
-    numoracle(*command, "--noise", "--out", "both")
-    failed = numoracle(*command, "--out", "alone", expect=1)
+    numoracle(*command, "--out", "both")
+    failed = numoracle(*command, "--regions-only", "--out", "alone", expect=1)
     assert "error of scale of 0.001 in 0 of 1 subjects" in " ".join(failed.stdout.split())
 
 

@@ -20,7 +20,6 @@ ir::Program program_of(const std::string& text) {
 check::Problem problem_of(const std::string& text) {
   const auto reference = reference::Reference::parse(text, "noise.ref");
   check::Problem problem{.program = reference.bind({})};
-  problem.regions_only = false;
   problem.inputs =
       inputs::make(problem.program, {}, inputs::default_groups()[0], {{}, reference}, 1);
   problem.outputs = evaluate::run(problem.program, problem.inputs, evaluate::Roundings::planned);

@@ -128,8 +128,11 @@ def test_an_uncertified_element_is_not_a_pass(inputs):
 def test_regions_that_admit_zeros_give_a_warning():
     x = torch.tensor([[1.0, -1.0] * 500], dtype=torch.bfloat16)
     reference = "input x: T[M, N]\nprecision bf16\noutput y: T[M] = sum(x * 1.1) + 1"
+    y = torch.ones(1, dtype=torch.bfloat16)
     with pytest.warns(numoracle.WideRegionsWarning):
-        numoracle.assert_conforms(reference, x=x, y=torch.ones(1, dtype=torch.bfloat16))
+        numoracle.assert_conforms(reference, x=x, y=y, regions_only=True)
+    with pytest.raises(numoracle.Inconclusive, match="zeros are wrong here"):
+        numoracle.assert_conforms(reference, x=x, y=y)
 
 
 @pytest.mark.parametrize(

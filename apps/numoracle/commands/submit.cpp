@@ -217,8 +217,8 @@ Exit run_submit(const Arguments& arguments) {
   Words command{executable_path(), "bundle",
                 "--out",           submission.folder + "/" + bundle_file,
                 "--architecture",  std::to_string(submission.architecture)};
-  if (arguments.has("--noise")) {
-    command.emplace_back("--noise");
+  if (arguments.has("--regions-only")) {
+    command.emplace_back("--regions-only");
   }
   command.insert(command.end(), {"--", arguments.text("CAMPAIGN")});
   const ProcessResult bundled = run_process(command);
@@ -249,7 +249,7 @@ const Registration submit_command({
             {"--backend", "Where kernels run", Option::Count::optional, {"auto", "gpu", "cpu"}},
             {"--architecture",
              "The nodes' GPU, or the one that the emulator imitates; 90 by default"},
-            noise_option(),
+            regions_only_option(),
             {"--sbatch", "An option for every job: --sbatch=--account=ml", Option::Count::any},
             {"--shard-sbatch", "An option for the shards alone: --shard-sbatch=--gpus=1",
              Option::Count::any},

@@ -82,7 +82,7 @@ def check(
     mode: Mode = "fixed-input",
     accuracy: bool = False,
     profile: Path | None = None,
-    regions_only: bool = True,
+    regions_only: bool = False,
     **named: Any,
 ) -> Result:
     """Judges a kernel's outputs against `reference`: a path, `std:NAME`, or its text.
@@ -102,7 +102,7 @@ def assert_conforms(
     mode: Mode = "fixed-input",
     accuracy: bool = False,
     profile: Path | None = None,
-    regions_only: bool = True,
+    regions_only: bool = False,
     **named: Any,
 ) -> Result:
     """Like `check`, but raises `Rejected` or `Inconclusive` unless the outputs are accepted.

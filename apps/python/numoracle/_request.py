@@ -39,7 +39,7 @@ class Request:
         mode: Mode = "fixed-input",
         accuracy: bool = False,
         profile: Path | None = None,
-        regions_only: bool = True,
+        regions_only: bool = False,
     ) -> None:
         self._tensors: dict[str, _tensors.HostTensor] = {}
         settings = {}
