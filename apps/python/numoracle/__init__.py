@@ -9,12 +9,14 @@ from numoracle._check import (
     assert_conforms,
     check,
 )
+from numoracle._emulate import Emulation, emulate
 from numoracle._inputs import GroupDoesNotApply, input_groups, make_inputs
 from numoracle._native import InputError
 from numoracle._wrapper import checked, snapshot
 
 __all__ = [
     "Audit",
+    "Emulation",
     "GroupDoesNotApply",
     "Inconclusive",
     "InputError",
@@ -26,6 +28,7 @@ __all__ = [
     "audit",
     "check",
     "checked",
+    "emulate",
     "input_groups",
     "make_inputs",
     "snapshot",

@@ -1,1 +1,1 @@
-"""Triton kernels as subjects of a campaign. Only the worker imports this package."""
+"""Mutating and emulating Triton kernels. Most of these modules import PyTorch and Triton."""

@@ -28,6 +28,17 @@ def _load_nothing(kernel: Any) -> None:
     kernel.n_regs, kernel.n_spills, kernel.n_max_threads = 32, 0, 1024
 
 
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    """Unlike `mock.patch.dict`, it keeps whatever else is set meanwhile."""
+    earlier, os.environ[name] = os.environ.get(name), value
+    try:
+        yield
+    finally:
+        os.environ.pop(name, None)
+        os.environ.update({} if earlier is None else {name: earlier})
+
+
 def _on_host(value: Any) -> Any:
     names_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
     return torch.device("cpu") if names_gpu else value
@@ -56,18 +67,15 @@ class AbsentGpu:
     """As much of a driver as Triton needs to compile, and of `torch.cuda` as wrappers use."""
 
     def __init__(self, target: int, architecture: int) -> None:
-        os.environ["DISABLE_MMA_V3"] = "1"  # The emulator lacks `wgmma`.
-        CompiledKernel._init_handles = _load_nothing
         shared = _shared_bytes(architecture)
         limits = {"max_shared_mem": shared, "multiprocessor_count": _MULTIPROCESSORS}
-        driver = SimpleNamespace(
+        self._driver = SimpleNamespace(
             get_current_target=lambda: GPUTarget("cuda", target, 32),
             get_current_device=lambda: 0,
             get_current_stream=lambda device=None: 0,
             get_active_torch_device=lambda: _DEVICE,
             utils=SimpleNamespace(get_device_properties=lambda device: limits),
         )
-        triton.runtime.driver.set_active(driver)
         properties = SimpleNamespace(
             name="emulator",
             major=target // 10,
@@ -75,6 +83,7 @@ class AbsentGpu:
             multi_processor_count=_MULTIPROCESSORS,
             shared_memory_per_block_optin=shared,
             warp_size=32,
+            total_memory=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
         )
         stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
         self._cuda: dict[str, Any] = {
@@ -87,6 +96,10 @@ class AbsentGpu:
             "is_current_stream_capturing": lambda: False,
             "manual_seed": torch.default_generator.manual_seed,
             "manual_seed_all": torch.default_generator.manual_seed,
+            "is_bf16_supported": lambda including_emulation=True: target >= 80,
+            "empty_cache": lambda: None,
+            "get_rng_state": lambda device=None: torch.get_rng_state(),
+            "set_rng_state": lambda state, device=None: torch.set_rng_state(state),
             "stream": nullcontext,
             "device": nullcontext,
             "device_of": nullcontext,
@@ -96,7 +109,18 @@ class AbsentGpu:
         }
 
     @contextmanager
+    def installed(self) -> Iterator[None]:
+        """Makes Triton compile for this GPU."""
+        with (
+            _variable("DISABLE_MMA_V3", "1"),  # The emulator lacks `wgmma`.
+            mock.patch.object(CompiledKernel, "_init_handles", _load_nothing),
+            mock.patch.object(triton.runtime.driver, "_active", self._driver),
+        ):
+            yield
+
+    @contextmanager
     def pretend(self) -> Iterator[None]:
+        """Makes PyTorch say that it has this GPU."""
         backward = BackwardCFunction.apply
 
         def pretending_backward(*args: Any) -> Any:  # PyTorch leaves the mode on its way here.

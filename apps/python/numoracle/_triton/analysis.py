@@ -12,6 +12,7 @@ from triton.runtime.cache import triton_key
 
 from numoracle._native import InputError
 from numoracle._triton import dependencies, edits, jit
+from numoracle._triton.emulation import FALLBACK_TARGET, NEWEST_TARGET
 from numoracle._triton.entry import (
     Module,
     Shape,
@@ -32,15 +33,10 @@ from numoracle._triton.host import Compilation, HostCode
 from numoracle._triton.processes import reply_of_child
 from numoracle._triton.source import Function
 
-# From sm_90 on, Triton and the host code may use tensor maps, which the emulator lacks. Such a
-# subject is emulated as on the last architecture without them.
-_NEWEST_TARGET = 90
-_FALLBACK_TARGET = 89
-
 _PROBE_INSTRUCTIONS = 1 << 22  # This is about a tenth of a second of the emulator for one launch.
 
 
-def _report_name(origin: jit.Origin, root: Path) -> str:
+def report_name(origin: jit.Origin, root: Path) -> str:
     """A project's own file goes by its path, and an installed one by its place in its package."""
     path = Path(origin.path)
     if dependencies.is_installed(path) or root not in path.parents:
@@ -103,22 +99,16 @@ def _analyse(request: Message, device: str, target: int) -> Message:
     found = list(edits.variants(subject, options, host.session.autotune_configs))
     modules, functions, main_file = {}, set(), ""
     for origin in sorted(facts):
-        name, text = _report_name(origin, Path(request["root"])), read_source(origin.path)
+        name, text = report_name(origin, Path(request["root"])), read_source(origin.path)
         modules[name] = {"module": origin.module, "text": text}
         function = Function(name, text, origin.line, facts[origin])
         functions.add(function.tree.name)
-        found += edits.mutants(subject, function)
+        found += [edit for edit, _ in edits.mutants(subject, [function])]
         if origin.module == module.name:
             main_file = name
     sources = {name: source["text"] for name, source in modules.items()}
-    return {
-        "sources": sources,
-        "edits": found,
-        "comments": [each for name in sources for each in edits.comments(name, sources[name])],
-        "functions": sorted(functions),
+    return edits.raw_edits(found, sources, functions) | {
         "main_file": main_file,
-        "mutant_operators": edits.mutant_operators(),
-        "variant_operators": edits.VARIANT_OPERATORS,
         "names": entry.parameters(),
         "warnings": [],
         "state": _state_of(reads, module, compilation),
@@ -131,13 +121,13 @@ def _analyse(request: Message, device: str, target: int) -> Message:
             "modules": modules,
             "newest_target": target,
         },
-        "emulated": target != _NEWEST_TARGET or _can_emulate(host, shapes),
+        "emulated": target != NEWEST_TARGET or _can_emulate(host, shapes),
     }
 
 
 def _state(request: Message, device: str) -> Message:
     code = request["code"]
-    host = HostCode(device, request["architecture"], code.get("newest_target", _FALLBACK_TARGET))
+    host = HostCode(device, request["architecture"], code.get("newest_target", FALLBACK_TARGET))
     folder = folder_with(code["files"], code["folder"])
     with dependencies.recording() as reads:
         module, entry = host.load(folder, code["file"], code["function"])
@@ -148,14 +138,14 @@ def _state(request: Message, device: str) -> Message:
 
 def analyse(request: Message, device: str) -> Message:
     if device != "cpu":
-        return _analyse(request, device, _FALLBACK_TARGET)
+        return _analyse(request, device, FALLBACK_TARGET)
     triton_key()  # It hashes all of Triton, which each child would otherwise do again.
     newest = {}
-    if request["architecture"] >= _NEWEST_TARGET:
-        newest = reply_of_child(_analyse, request, device, _NEWEST_TARGET)
+    if request["architecture"] >= NEWEST_TARGET:
+        newest = reply_of_child(_analyse, request, device, NEWEST_TARGET)
         if newest.get("emulated"):
             return newest
-    fallback = reply_of_child(_analyse, request, device, _FALLBACK_TARGET)
+    fallback = reply_of_child(_analyse, request, device, FALLBACK_TARGET)
     return newest if "error" in fallback and "code" in newest else fallback
 
 

@@ -36,11 +36,8 @@ class Gpu:
             raise ToolFailure(f"PyTorch {torch.__version__} sees no GPU; try --backend cpu")
         torch.cuda.set_device(index)
         self.name = f"cuda:{index}"
-        self.host_context = nullcontext
+        self.installed = self.host_context = nullcontext
         self._guards: list[Any] = []
-
-    def seed(self, seed: int) -> None:
-        torch.cuda.manual_seed(seed)
 
     def caveats(self, programs: Sequence[str]) -> list[str]:
         return []
@@ -100,11 +97,24 @@ def _scalar_bytes(value: Any, kind: str, bits: int) -> list[int]:
     return list((int(value) % (1 << bits)).to_bytes(bits // 8, "little"))
 
 
+def _descriptor_parameters(name: str, descriptor: Any) -> Iterator[tuple[str, Any, str]]:
+    """A `TensorDescriptor` as Triton spreads it out for a GPU that has no tensor maps."""
+    extents = [*descriptor.shape, *descriptor.strides]
+    flags = [descriptor.padding == "nan"]
+    if hasattr(descriptor, "round_f32_to_tf32"):  # Triton 3.6 lacks it.
+        flags.append(descriptor.round_f32_to_tf32)
+    yield name, descriptor.base, "*"
+    for number in (*extents, *flags, *extents):
+        yield name, number, "integer"
+
+
 def _parameters(name: str, value: Any, kind: Any) -> Iterator[tuple[str, Any, str]]:
     """An argument as the PTX takes it: with no constants, and tuples spread out."""
     if isinstance(kind, tuple):
         for item, item_kind in zip(value, kind, strict=True):
             yield from _parameters(name, item, item_kind)
+    elif kind.startswith("tensordesc"):
+        yield from _descriptor_parameters(name, value)
     elif kind != "constexpr":
         yield name, value.base if isinstance(value, TensorWrapper) else value, kind
 
@@ -126,21 +136,19 @@ class Emulator:
     name = "cpu"
 
     def __init__(self, architecture: int, newest_target: int) -> None:
-        self._architecture = architecture
+        self.architecture = architecture
         self._target = min(architecture, newest_target)
-        self.host_context = AbsentGpu(self._target, architecture).pretend
+        absent = AbsentGpu(self._target, architecture)
+        self.installed, self.host_context = absent.installed, absent.pretend
         self._budget: int | None = None
         self._instructions: list[int] = []
 
-    def seed(self, seed: int) -> None:
-        """The CPU's generator serves the tensors that only say they are on a GPU."""
-
     def caveats(self, programs: Sequence[str]) -> list[str]:
         """How these programs differ from those that Triton would build for the imitated GPU."""
-        if self._target < self._architecture:
+        if self._target < self.architecture:
             return [
                 f"Triton compiled it for sm_{self._target}, since the emulator lacks instructions"
-                f" that it uses on sm_{self._architecture}; only a GPU can test that program"
+                f" that it uses on sm_{self.architecture}; only a GPU can test that program"
             ]
         if self._target >= 90 and any("mma.sync" in program for program in programs):
             return ["the emulator has no `wgmma`, so Triton compiled `tl.dot` to `mma.sync`"]
@@ -160,6 +168,8 @@ class Emulator:
         return compiled
 
     def _emulate(self, launch: Launch, compiled: Any, grid: list[int]) -> None:
+        if getattr(compiled.metadata, "tensordesc_meta", None):
+            raise Unsupported(f"the emulator has no tensor maps, which {compiled.name} takes")
         parameters = [
             parameter
             for name, kind in compiled.src.signature.items()
@@ -170,7 +180,7 @@ class Emulator:
             "ptx": compiled.asm["ptx"],
             "entry": compiled.metadata.name,
             # A target such as sm_90a runs on no later GPU.
-            "architecture": self._target if self._target >= 90 else self._architecture,
+            "architecture": self._target if self._target >= 90 else self.architecture,
             "grid": grid,
             "threads": 32 * compiled.metadata.num_warps,
             "shared": compiled.metadata.shared,

@@ -6,7 +6,7 @@ import random
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,32 @@ def toolchain() -> str:
     return f"Triton {triton.__version__}, PyTorch {torch.__version__}"
 
 
+def compile_for_mutants() -> None:
+    os.environ.setdefault("TRITON_CACHE_DIR", str(cache_folder() / "triton"))
+    os.environ["TRITON_DISABLE_LINE_INFO"] = "1"  # Or columns would tell equal builds apart.
+    os.environ["TRITON_INTERPRET"] = "0"
+
+
+def poison_empty_tensors() -> None:
+    # This also fills what torch.empty returns with NaN, which poisons the outputs. The public
+    # call would import the whole of torch.compile.
+    torch._C._set_deterministic_algorithms(True, warn_only=True)
+
+
+def seed_generators(seed: int) -> None:
+    """Every build must draw the same random numbers for one case."""
+    random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
+
+
+def without_comments(ptx: str) -> str:
+    return str(_native.call("ptx_without_comments", {"ptx": ptx}).result)
+
+
 @dataclass
 class Compilation:
     """What the entry point launched, over all the shapes."""
@@ -42,9 +68,7 @@ class Compilation:
     arguments: set[str] = field(default_factory=set)  # These are the names of their arguments.
 
     def digest(self, *context: object) -> str:
-        bare = {
-            p: _native.call("ptx_without_comments", {"ptx": p}).result for p in {*self.programs}
-        }
+        bare = {program: without_comments(program) for program in {*self.programs}}
         launches = self.grids, [bare[program] for program in self.programs]
         return hashlib.sha256(repr((*context, launches)).encode()).hexdigest()[:32]
 
@@ -65,18 +89,17 @@ class HostCode:
     """A process has only one of these, since it takes over Triton's launches."""
 
     def __init__(self, device: str, architecture: int, newest_target: int) -> None:
-        os.environ.setdefault("TRITON_CACHE_DIR", str(cache_folder() / "triton"))
-        os.environ["TRITON_DISABLE_LINE_INFO"] = "1"  # Or columns would tell equal builds apart.
-        os.environ["TRITON_INTERPRET"] = "0"
+        compile_for_mutants()
         # Triton's notices about its own defaults would come once from every worker.
         warnings.filterwarnings("ignore", module=r"triton\.knobs")
         torch.set_num_threads(1)
-        # This also fills what torch.empty returns with NaN, which poisons the outputs. The public
-        # call would import the whole of torch.compile.
-        torch._C._set_deterministic_algorithms(True, warn_only=True)
+        poison_empty_tensors()
         dependencies.ignore_bytecode()
         self.device = Emulator(architecture, newest_target) if device == "cpu" else Gpu(int(device))
         self.session = jit.Session()
+        self._for_good = ExitStack()
+        self._for_good.enter_context(self.device.installed())
+        self._for_good.enter_context(self.session.installed())
         self._module: Module | None = None
         self._entry: Entry | None = None
 
@@ -93,24 +116,16 @@ class HostCode:
             self._module.unload()
             self._module = None
         self.session.saw_kept = False
-        self._seed(0)
+        seed_generators(0)
         with self.device.host_context():
             self._module = self._module or Module(folder, file)
         self._entry = Entry(self._module, function)
         return self._module, self._entry
 
-    def _seed(self, seed: int) -> None:
-        """Every build must draw the same random numbers for one case."""
-        random.seed(seed)
-        torch.default_generator.manual_seed(seed)
-        self.device.seed(seed)
-        if numpy := sys.modules.get("numpy"):
-            numpy.random.seed(seed)
-
     def call(self, shape: Shape, inputs: Mapping[str, Any], seed: int) -> dict[str, Any]:
         """Raises HostCodeError for an error that the kernel may be the cause of."""
         assert self._entry is not None
-        self._seed(seed)
+        seed_generators(seed)
         try:
             with self.device.host_context():
                 return self._entry(shape, inputs, self.device.name)

@@ -37,9 +37,8 @@ _DEF = re.compile(r"^([ \t]*)def\s", re.MULTILINE)
 
 
 @cache
-def _most_shared_bytes() -> int:
-    driver = triton.runtime.driver.active
-    return int(driver.utils.get_device_properties(driver.get_current_device())["max_shared_mem"])
+def _most_shared_bytes(ask: Callable[[int], Any], device: int) -> int:
+    return int(ask(device)["max_shared_mem"])
 
 
 @dataclass
@@ -54,8 +53,10 @@ class Launch:
 
     def compile(self) -> Any:
         compiled = self.kernel or self._call(self.arguments, warmup=True)
-        if compiled.metadata.shared > _most_shared_bytes():
-            raise OutOfResources(compiled.metadata.shared, _most_shared_bytes(), "shared memory")
+        driver = triton.runtime.driver.active
+        most = _most_shared_bytes(driver.utils.get_device_properties, driver.get_current_device())
+        if compiled.metadata.shared > most:
+            raise OutOfResources(compiled.metadata.shared, most, "shared memory")
         return compiled
 
     def start(self, arguments: Mapping[str, Any]) -> Any:
@@ -90,7 +91,7 @@ def definition(function: Any) -> tuple[int, int]:
 class Session:
     """Makes Triton compile edited source, and hands every launch to `on_launch`.
 
-    Create it before any subject is imported, and only once.
+    Only one may be installed at a time.
     """
 
     def __init__(self) -> None:
@@ -98,10 +99,9 @@ class Session:
         self.autotune_configs = 0  # It is the most that an autotuner has had.
         self.saw_kept = False  # It says whether host code has launched a kernel that it kept.
         self._rebuilt: dict[str, Any] = {}
-        self._functions: list[weakref.ref[Any]] = []
+        self._functions: dict[int, weakref.ref[Any]] = {}
         self._texts: Mapping[str, str] = {}
         self._flags: Sequence[str] = ()
-        self._install()
 
     def select(self, texts: Mapping[str, str], flags: Sequence[str]) -> None:
         """Takes the source of some modules, by name, from `texts` in place of their files."""
@@ -115,11 +115,20 @@ class Session:
     def forget(self) -> None:
         """Drops what was compiled, also for the callers of an edited function."""
         self._rebuilt.clear()
-        self._functions = [held for held in self._functions if held() is not None]
-        for held in self._functions:
-            if (function := held()) is not None:
+        for key, held in list(self._functions.items()):
+            if (function := held()) is None:
+                del self._functions[key]
+            else:
                 self._edit(function)
                 function.device_caches.clear()
+
+    def adopt(self, function: Any) -> None:
+        """Takes charge of a function, which may be older than the session."""
+        held = self._functions.get(id(function))
+        if (held is None or held() is not function) and not _is_builtin(function):
+            self._functions[id(function)] = weakref.ref(function)
+            self._edit(function)
+            function.device_caches.clear()
 
     def _edit(self, function: Any) -> None:
         lines = function.raw_src
@@ -136,6 +145,7 @@ class Session:
         return next(map(int, values), None)
 
     def _launch(self, function: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        self.adopt(function)
         options = {key: kwargs.pop(key) for key in list(kwargs) if key not in function.arg_names}
         bound = function.signature.bind(*args, **kwargs)
         bound.apply_defaults()
@@ -155,7 +165,7 @@ class Session:
             if isinstance(scaled := self._scale(name, value), _Scaled):
                 arguments[name] = int(scaled)
 
-    def _rebuild(self, kept: Any) -> Any:
+    def rebuild(self, kept: Any, target: Any = None) -> Any:
         """The selected edit of a kept kernel, specialised on the same arguments as that was."""
         source = copy.copy(kept.src)
         if not isinstance(getattr(source, "fn", None), JITFunction):
@@ -170,13 +180,13 @@ class Session:
             constants = {name: source.constants[path] for path, name in names.items()}
             self._vary(constants, options)
             source.constants = source.constants | {p: constants[n] for p, n in names.items()}
-        return triton.compile(source, target=kept.metadata.target, options=options)
+        return triton.compile(source, target=target or kept.metadata.target, options=options)
 
     def _launch_kept(self, kept: Any, *args: Any) -> None:
         """Stands for `CompiledKernel.run`, which would launch the binary of an earlier build."""
         self.saw_kept = True
         if kept.hash not in self._rebuilt:
-            self._rebuilt[kept.hash] = self._rebuild(kept)
+            self._rebuilt[kept.hash] = self.rebuild(kept)
         # After the grid come the stream, the function, two kinds of metadata and two hooks.
         grid, values = args[:3], args[9:]
         arguments = dict(zip(kept.src.signature, values, strict=False))
@@ -217,20 +227,27 @@ class Session:
                 return run_with(config)
         return run_with(last)
 
-    def _install(self) -> None:
+    @contextmanager
+    def installed(self) -> Iterator[None]:
         create, tune = JITFunction.__init__, Autotuner.run
 
         def register(function: Any, *args: Any, **kwargs: Any) -> None:
             create(function, *args, **kwargs)
-            if not _is_builtin(function):
-                self._functions.append(weakref.ref(function))
-                self._edit(function)
+            self.adopt(function)
 
-        JITFunction.__init__ = register
-        JITFunction.run = lambda *args, **kwargs: self._launch(*args, **kwargs)
-        CompiledKernel.run = property(lambda kept: partial(self._launch_kept, kept))
-        Heuristics.run = lambda *args, **kwargs: self._apply_heuristics(*args, **kwargs)
-        Autotuner.run = lambda *args, **kwargs: self._autotune(tune, *args, **kwargs)
+        with (
+            mock.patch.object(JITFunction, "__init__", register),
+            mock.patch.object(JITFunction, "run", lambda *a, **k: self._launch(*a, **k)),
+            mock.patch.object(
+                CompiledKernel, "run", property(lambda kept: partial(self._launch_kept, kept))
+            ),
+            mock.patch.object(Heuristics, "run", lambda *a, **k: self._apply_heuristics(*a, **k)),
+            mock.patch.object(Autotuner, "run", lambda *a, **k: self._autotune(tune, *a, **k)),
+        ):
+            try:
+                yield
+            finally:
+                self.forget()
 
 
 def _is_builtin(function: Any) -> bool:
@@ -241,7 +258,12 @@ def _fact(value: Any) -> Fact:
     if isinstance(value, tl.constexpr):
         value = value.value
     if isinstance(value, tl.tensor):
-        return Fact(dtype=str(value.dtype))
+        element = str(value.dtype.element_ty) if value.dtype.is_ptr() else None
+        return Fact(str(value.dtype), element=element, shape=tuple(map(int, value.shape)))
+    if isinstance(value, tl.core.tensor_descriptor_base):
+        return Fact(element=str(value.dtype))
+    if isinstance(value, str | bool | None):
+        return Fact(setting=repr(value))
     if type(value) in (int, float):
         return Fact(constant=value)
     return Fact(function=getattr(value, "__name__", None) if callable(value) else None)

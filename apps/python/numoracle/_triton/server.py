@@ -49,15 +49,8 @@ class Server:
         return {}
 
     def _select(self, artifact: Message) -> None:
-        modules = self._opened["code"]["modules"]
-        texts: dict[str, bytes] = {}
-        for change in sorted(artifact["replacements"], key=lambda change: -change["begin"]):
-            module = modules[change["file"]]
-            text = texts.get(module["module"], module["text"].encode())
-            before, after = text[: change["begin"]], text[change["end"] :]
-            texts[module["module"]] = before + change["text"].encode() + after
-        decoded = {name: text.decode() for name, text in texts.items()}
-        self._host.session.select(decoded, artifact["flags"])
+        texts = edits.edited_modules(self._opened["code"]["modules"], artifact["replacements"])
+        self._host.session.select(texts, artifact["flags"])
 
     def _require_same_sources(self) -> None:
         for name, module in self._opened["code"]["modules"].items():

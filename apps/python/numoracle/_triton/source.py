@@ -17,6 +17,9 @@ class Fact:
     dtype: str | None = None  # Triton spells a tensor's type as fp32, int32 or pointer<bf16>.
     constant: float | None = None
     function: str | None = None
+    setting: str | None = None  # It is the `repr` of a constant that is a text, a flag or None.
+    element: str | None = None  # A pointer or a descriptor leads to elements of this type.
+    shape: tuple[int, ...] = ()
 
 
 def place_of(node: Any, lines: int = 0, columns: int = 0) -> Place:
@@ -60,6 +63,10 @@ class Function:
 
     def dtype(self, node: ast.AST) -> str:
         return self.fact(node).dtype or ""
+
+    def setting(self, node: ast.AST) -> str:
+        """What an option such as `bitcast=` is set to, also through a `constexpr`."""
+        return self.fact(node).setting or ast.unparse(node)
 
     def callee(self, node: ast.AST) -> str:
         """The name of what a call calls, whatever it was imported as."""

@@ -1,0 +1,88 @@
+"""Takes over Triton's launches in the user's own process, to emulate them or to watch them."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from triton.backends.compiler import GPUTarget
+
+from numoracle._triton import jit
+from numoracle._triton.devices import Emulator, Gpu
+from numoracle._triton.failures import Crash, ToolFailure, Unsupported
+
+# From sm_90 on, Triton may use tensor maps, which the emulator lacks. Such a kernel is emulated as
+# on the last architecture without them.
+NEWEST_TARGET = 90
+FALLBACK_TARGET = 89
+_TENSOR_MAPS = re.compile(r"tensormap|cp\.(reduce\.)?async\.bulk|mbarrier")
+
+
+class Launches:
+    """The one session of a process, and the device that its launches now go to."""
+
+    current: ClassVar["Launches | None"] = None
+
+    def __init__(self) -> None:
+        self.session = jit.Session()
+        self.session.on_launch = self.run
+        self.device: Emulator | Gpu | None = None  # With none, Triton launches as it always does.
+        self._fallbacks: dict[str, Any] = {}
+
+    @classmethod
+    @contextmanager
+    def taken_over(cls) -> Iterator["Launches"]:
+        if cls.current is not None:
+            yield cls.current
+            return
+        cls.current = cls()
+        try:
+            with cls.current.session.installed():
+                yield cls.current
+        finally:
+            cls.current = None
+
+    def run(self, launch: jit.Launch) -> Any:
+        if self.device is None:
+            return launch.start(launch.arguments)
+        try:
+            return self.device.launch(self.for_device(launch))
+        except (Crash, Unsupported, ToolFailure) as error:
+            # The user's code expects an ordinary exception, as from a GPU.
+            raise RuntimeError(f"{launch.function.__name__}: {error}") from error
+
+    def for_device(self, launch: jit.Launch) -> jit.Launch:
+        """The launch, with a kernel that the device can run."""
+        compiled = launch.compile()
+        if not isinstance(self.device, Emulator) or compiled.metadata.target.arch < NEWEST_TARGET:
+            return launch
+        if compiled.hash not in self._fallbacks:
+            target = GPUTarget("cuda", FALLBACK_TARGET, 32)
+            needs_more = _TENSOR_MAPS.search(compiled.asm["ptx"])
+            self._fallbacks[compiled.hash] = needs_more and self.session.rebuild(compiled, target)
+        return replace(launch, kernel=self._fallbacks[compiled.hash] or compiled)
+
+    @contextmanager
+    def emulating(self, architecture: int) -> Iterator[None]:
+        earlier = self.device
+        if isinstance(earlier, Emulator) and earlier.architecture == architecture:
+            yield
+            return
+        self.device = Emulator(architecture, NEWEST_TARGET)
+        self.device.begin_case(None)
+        self.session.forget()
+        try:
+            with self.device.installed(), self.device.host_context():
+                yield
+        finally:
+            self.device = earlier
+            self.session.forget()
+
+
+def start(architecture: int) -> Callable[[], None]:
+    """Emulates every launch until the function that it returns is called."""
+    with ExitStack() as stack:
+        launches = stack.enter_context(Launches.taken_over())
+        stack.enter_context(launches.emulating(architecture))
+        return stack.pop_all().close
