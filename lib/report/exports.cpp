@@ -116,8 +116,8 @@ Suite::Case junit_case(const CorrectBuild& build) {
   return {};
 }
 
-Suite::Case junit_case(const ScoredMutant& mutant) {
-  if (mutant.survives()) {
+Suite::Case junit_case(const ScoredMutant& mutant, const Score& score) {
+  if (mutant.survives(score.judge())) {
     return {Suite::Result::failure, "survives: " + mutant.description,
             place(mutant) + "\n" + mutant.diff};
   }
@@ -139,10 +139,10 @@ Suite::Case junit_case(const score::ScoredChange& change) {
 
 // The schema has no status for a mutant that changes nothing, and leaves RuntimeError out of its
 // score, so the first is Ignored and a crash is Killed.
-const char* stryker_status(const ScoredMutant& mutant) {
+const char* stryker_status(const ScoredMutant& mutant, const Score& score) {
   switch (mutant.status) {
     case Status::effective:
-      return mutant.survives() ? "Survived" : "Killed";
+      return mutant.survives(score.judge()) ? "Survived" : "Killed";
     case Status::crashed:
       return "Killed";
     case Status::no_effect:
@@ -177,13 +177,15 @@ json::Value stryker_mutant(const ScoredMutant& mutant, const std::vector<std::st
                                    {"mutatorName", mutant.operator_name},
                                    {"description", mutant.subject + ": " + mutant.description},
                                    {"location", location},
-                                   {"status", stryker_status(mutant)}};
+                                   {"status", stryker_status(mutant, score)}};
   if (mutant.replacement) {
     value.set("replacement", *mutant.replacement);
   }
   if (mutant.status != Status::effective) {
     value.set("statusReason", reason(mutant));
-  } else if (!mutant.survives()) {
+  } else if (score.is_of_suite() && mutant.detail) {
+    value.set("statusReason", *mutant.detail);
+  } else if (!mutant.survives(score.judge())) {
     value.set("statusReason", "rejected on " + join(mutant.exposed_by, ", "));
   } else if (const auto& doubts = subject_of(mutant, score).warnings; !doubts.empty()) {
     value.set("statusReason", mutant.subject + ": " + join(doubts, " "));
@@ -255,7 +257,7 @@ std::string junit(const Score& score) {
     suites[build.subject].add(build.subject + ".correct", build.id, junit_case(build));
   }
   for (const ScoredMutant& mutant : score.mutants) {
-    suites[mutant.subject].add(mutant.subject + ".mutants", mutant.id, junit_case(mutant));
+    suites[mutant.subject].add(mutant.subject + ".mutants", mutant.id, junit_case(mutant, score));
   }
   for (const score::ScoredChange& change : score.changes) {
     suites[change.subject].add(change.subject, "change", junit_case(change));

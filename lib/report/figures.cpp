@@ -46,6 +46,17 @@ std::string baselines_among(std::vector<std::string> oracles) {
   return oracles.empty() ? "none" : join(oracles, ", ");
 }
 
+Table suite_table(const Score& score) {
+  Table table{.header = {"family", "killed"}};
+  for (const Tally& family : score.families) {
+    if (family.effective_mutants > 0) {
+      table.rows.push_back(
+          {family.name, ratio(family.of(score::suite_oracle).killed, family.effective_mutants)});
+    }
+  }
+  return table;
+}
+
 }  // namespace
 
 std::string title(const Score& score) {
@@ -69,7 +80,7 @@ std::string conclusion(const Score& score) {
   std::vector<std::string> deeds;
   if (!score.mutants.empty()) {
     deeds.push_back(fmt::format("killed {} effective mutants",
-                                ratio(total.of(main_oracle).killed, total.effective_mutants)));
+                                ratio(total.of(score.judge()).killed, total.effective_mutants)));
   } else if (score.changes.empty()) {
     deeds.emplace_back("had no mutants to judge");
   }
@@ -80,9 +91,11 @@ std::string conclusion(const Score& score) {
     deeds.push_back(fmt::format("exposed a fault before {} of {}", exposed,
                                 counted(std::ssize(score.changes), "change")));
   }
-  std::string text = fmt::format("numoracle {}, with {} in {}", join(deeds, " and "),
-                                 counted(score.false_alarms(), "false alarm"),
-                                 counted(total.correct_runs, "correct run"));
+  std::string text = fmt::format("{} {}", score.judge(), join(deeds, " and "));
+  if (!score.is_of_suite()) {
+    text += fmt::format(", with {} in {}", counted(score.false_alarms(), "false alarm"),
+                        counted(total.correct_runs, "correct run"));
+  }
   if (const auto crashed = score.correct_builds_with(Status::crashed); !crashed.empty()) {
     text += fmt::format("; {} crashed", counted(std::ssize(crashed), "correct build"));
   }
@@ -102,17 +115,23 @@ std::string conclusion(const Score& score) {
 
 std::string census(const Score& score) {
   const Tally& total = score.total;
-  std::string text = fmt::format(
-      "{}: {} effective ({} subtle, {} latent, {} gross)",
-      counted(std::ssize(score.mutants), "mutant"), with_commas(total.effective_mutants),
-      with_commas(total.subtle_mutants), with_commas(total.latent_mutants),
-      with_commas(total.effective_mutants - total.subtle_mutants - total.latent_mutants));
+  std::string text = fmt::format("{}: {} effective", counted(std::ssize(score.mutants), "mutant"),
+                                 with_commas(total.effective_mutants));
+  if (!score.is_of_suite()) {
+    text += fmt::format(
+        " ({} subtle, {} latent, {} gross)", with_commas(total.subtle_mutants),
+        with_commas(total.latent_mutants),
+        with_commas(total.effective_mutants - total.subtle_mutants - total.latent_mutants));
+  }
   for (const Status status :
        {Status::no_effect, Status::crashed, Status::equivalent, Status::duplicate,
         Status::not_compiled, Status::suppressed, Status::pending}) {
     if (score.count(status) > 0) {
       text += fmt::format(", {} {}", with_commas(score.count(status)), name_of(status));
     }
+  }
+  if (score.is_of_suite()) {
+    return text + ".";
   }
   text += fmt::format(". {} of {} originals and variants", counted(total.correct_runs, "run"),
                       with_commas(std::ssize(score.correct_builds_with(Status::ran))));
@@ -123,7 +142,14 @@ std::string census(const Score& score) {
                                    with_commas(copies));
 }
 
+std::string oracle_heading(const Score& score) {
+  return score.is_of_suite() ? "Kills by family" : "Kills and false alarms";
+}
+
 Table oracle_table(const Score& score) {
+  if (score.is_of_suite()) {
+    return suite_table(score);
+  }
   const Tally& total = score.total;
   Table table{.header = {"oracle", "killed", "subtle killed", "false alarms"}};
   const auto add = [&](const std::string& name, const auto& counts) {
@@ -258,6 +284,13 @@ std::vector<std::string> oracle_notes(const Score& score) {
   }
   if (score.total.correct_runs > 0) {
     notes.emplace_back("The best pairs and tuned are fitted to these same runs and mutants.");
+  }
+  if (const std::int64_t silent = score.count(Status::no_effect);
+      silent > 0 && score.is_of_suite()) {
+    notes.push_back(
+        fmt::format("No row counts the {} that changed no output on the tests' inputs. Other "
+                    "inputs may show them.",
+                    counted(silent, "mutant")));
   }
   if (const std::int64_t crashed = score.count(Status::crashed); crashed > 0) {
     notes.push_back(fmt::format(

@@ -186,7 +186,8 @@ std::vector<Survivor> survivors(const Score& score) {
   std::map<std::string, std::size_t> index_of;
   for (const bool offending : {true, false}) {
     for (const ScoredMutant& mutant : score.mutants) {
-      const bool listed = mutant.survives() && std::ranges::count(unlisted, mutant.subject) == 0 &&
+      const bool listed = mutant.survives(score.judge()) &&
+                          std::ranges::count(unlisted, mutant.subject) == 0 &&
                           (offending || !mutant.hidden_by_width);
       if (listed && offenders.contains(mutant.id) == offending) {
         const std::string key = place(mutant) + mutant.description + mutant.diff;

@@ -67,8 +67,8 @@ std::string survivor_section(const Score& score) {
   for (std::size_t index = 0; index < all.size() && index < most_survivors; ++index) {
     texts.push_back(survivor_text(all[index], most_diff_lines));
   }
-  const std::string summary =
-      fmt::format("Edits that survive numoracle ({} of {} shown)", texts.size(), all.size());
+  const std::string summary = fmt::format("Edits that survive {} ({} of {} shown)", score.judge(),
+                                          texts.size(), all.size());
   return all.empty() ? "" : folded(summary, markdown_block(join(texts, "\n"), "diff"));
 }
 
@@ -167,11 +167,11 @@ bool ran(const ScoredMutant& mutant) {
          (mutant.status == Status::crashed && !mutant.screened);
 }
 
-std::string outcome(const ScoredMutant& mutant) {
+std::string outcome(const ScoredMutant& mutant, const Score& score) {
   if (mutant.status != Status::effective) {
     return name_of(mutant.status);
   }
-  return mutant.survives() ? "effective, survives" : "effective, killed";
+  return mutant.survives(score.judge()) ? "effective, survives" : "effective, killed";
 }
 
 // A difference in inputs would pass for a difference between devices.
@@ -205,7 +205,10 @@ std::string markdown(const Score& score) {
   parts.push_back(markdown_warnings(score, most_warning_lines));
   parts.push_back(score.changes.empty() ? "" : markdown_table(change_table(score)));
   parts.push_back(scores_mutants(score) ? oracle_section(score) : "");
-  parts.push_back(folded("False alarms by input group", markdown_table(false_alarm_table(score))));
+  if (!score.is_of_suite()) {
+    parts.push_back(
+        folded("False alarms by input group", markdown_table(false_alarm_table(score))));
+  }
   parts.push_back(survivor_section(score));
   parts.push_back(provenance(score));
   std::erase(parts, "");
@@ -220,17 +223,22 @@ std::string tables(const Score& score) {
   if (!scores_mutants(score)) {
     return provenance(score) + "\n" + paragraph(conclusion(score)) + opening;
   }
-  return join(
-      {provenance(score) + opening, "### Kills and false alarms\n\n" + oracle_section(score),
-       section("Kills by family", kill_table(score, score.families, "family")),
-       section("Kills by kernel", kill_table(score, score.kernels, "kernel")),
-       section("False alarms by input group", false_alarm_table(score)),
-       section("numoracle by input group", group_table(score)),
-       section("What each part of numoracle adds", contribution_table(score)),
-       section("Where a baseline kills more", baseline_win_table(score)),
-       section("Survivors by operator", survivor_table(score)),
-       section("numoracle and the best tolerances, by subject", subject_table(score))},
-      "\n");
+  const std::string kills = "### " + oracle_heading(score) + "\n\n" + oracle_section(score);
+  if (score.is_of_suite()) {
+    return join({provenance(score) + opening, kills,
+                 section("Kills by kernel", kill_table(score, score.kernels, "kernel"))},
+                "\n");
+  }
+  return join({provenance(score) + opening, kills,
+               section("Kills by family", kill_table(score, score.families, "family")),
+               section("Kills by kernel", kill_table(score, score.kernels, "kernel")),
+               section("False alarms by input group", false_alarm_table(score)),
+               section("numoracle by input group", group_table(score)),
+               section("What each part of numoracle adds", contribution_table(score)),
+               section("Where a baseline kills more", baseline_win_table(score)),
+               section("Survivors by operator", survivor_table(score)),
+               section("numoracle and the best tolerances, by subject", subject_table(score))},
+              "\n");
 }
 
 std::string agreement(const Score& first, const Score& second) {
@@ -254,9 +262,9 @@ std::string agreement(const Score& first, const Score& second) {
     if (ran(mutant) && ran(other)) {
       ++compared;
       same_status += mutant.status == other.status ? 1 : 0;
-      if (outcome(mutant) != outcome(other)) {
-        differences.rows.push_back(
-            {mutant.id, place(mutant), mutant.description, outcome(mutant), outcome(other)});
+      if (outcome(mutant, first) != outcome(other, second)) {
+        differences.rows.push_back({mutant.id, place(mutant), mutant.description,
+                                    outcome(mutant, first), outcome(other, second)});
       }
     }
   }

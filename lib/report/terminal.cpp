@@ -44,8 +44,9 @@ std::string terminal_survivors(const Score& score) {
     return "";
   }
   const std::int64_t effective = score.total.effective_mutants;
-  const std::int64_t alive = effective - score.total.of(score::main_oracle).killed;
-  std::string text = fmt::format("Mutants that survive numoracle: {}\n", ratio(alive, effective));
+  const std::int64_t alive = effective - score.total.of(score.judge()).killed;
+  std::string text =
+      fmt::format("Mutants that survive {}: {}\n", score.judge(), ratio(alive, effective));
   for (std::size_t index = 0; index < all.size() && index < most_terminal_survivors; ++index) {
     text += "\n" + survivor_text(all[index], most_terminal_diff_lines);
   }
@@ -70,7 +71,7 @@ std::string change_section(const Score& score) {
 }
 
 std::string kill_section(const Score& score) {
-  return "Kills and false alarms\n" + text_table(oracle_table(score)) +
+  return oracle_heading(score) + "\n" + text_table(oracle_table(score)) +
          paragraphs(oracle_notes(score));
 }
 
@@ -95,13 +96,16 @@ std::string gate_section(const Score& score) {
 
 std::string terminal(const Score& score) {
   const bool mutants = !score.mutants.empty();
+  const bool campaign = !score.is_of_suite();
   std::vector<std::string> sections = {
       fault_section(score),
       wrapped(title(score)) + (scores_mutants(score) ? wrapped(census(score)) : ""),
       targets(score).empty() ? "" : wrapped(targets(score)),
       mutants ? kill_section(score) : "",
-      "False alarms by input group\n" + text_table(false_alarm_table(score)),
-      mutants ? "What each part of numoracle adds\n" + text_table(contribution_table(score)) : "",
+      campaign ? "False alarms by input group\n" + text_table(false_alarm_table(score)) : "",
+      mutants && campaign
+          ? "What each part of numoracle adds\n" + text_table(contribution_table(score))
+          : "",
       change_section(score),
       warning_section(score),
       terminal_survivors(score),

@@ -15,6 +15,8 @@ inline constexpr const char* regions_oracle = "numoracle-regions";
 inline constexpr const char* statistical_oracle = "numoracle-statistical";
 inline constexpr const char* symmetric_oracle = "numoracle-symmetric";
 inline constexpr const char* unshared_oracle = "numoracle-unshared";
+// A test suite is the only oracle of its own score; see suite.hpp.
+inline constexpr const char* suite_oracle = "pytest";
 // score() fits this tolerance after the runs, so no run holds a verdict of it.
 inline constexpr const char* tuned_oracle = "tuned";
 

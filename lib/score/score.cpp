@@ -113,7 +113,7 @@ std::int64_t Score::pending() const {
 }
 
 std::int64_t Score::false_alarms() const {
-  return total.of(main_oracle).false_alarms;
+  return total.of(judge()).false_alarms;
 }
 
 bool Score::gates_pass() const {

@@ -223,6 +223,11 @@ struct Score {
   std::vector<ScoredMutant> mutants;
   edit::Sources sources;
 
+  // True for the score of a test suite, in which numoracle judged nothing.
+  bool is_of_suite() const { return total.find(main_oracle) == nullptr; }
+  // Names the oracle whose kills and survivors the views are about.
+  const char* judge() const { return is_of_suite() ? suite_oracle : main_oracle; }
+
   std::int64_t count(Status status) const;  // Counts the mutants of that status.
   std::int64_t pending() const;             // Counts mutants, correct builds and changes.
   std::int64_t false_alarms() const;        // Counts those of the main oracle.

@@ -444,7 +444,7 @@ Score score_from_json(const json::Value& report) {
   Score score;
   const Reader reader(report);
   fields(reader, score);
-  if (score.total.find(main_oracle) == nullptr) {
+  if (score.total.find(score.judge()) == nullptr) {
     report.at("oracles").fail("the oracle 'numoracle' is missing");
   }
   return score;

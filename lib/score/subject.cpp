@@ -256,7 +256,7 @@ class SubjectScorer {
       const RunFacts& run = build.execution->runs[index];
       const Names rejected_by =
           oracles_where([&](const std::string& oracle) { return rejects(oracle, run); });
-      const bool certified = run.verdicts.of(main_oracle) != Verdict::inconclusive;
+      const bool certified = run.verdicts.of(score_.judge()) != Verdict::inconclusive;
       count_run(score_.total, certified, rejected_by);
       count_run(own_, certified, rejected_by);
       count_run(tally_named(score_.kernels, subject_.kernel, score_.total), certified, rejected_by);

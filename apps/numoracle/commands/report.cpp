@@ -15,8 +15,8 @@ namespace numoracle::app {
 namespace {
 
 // Returns nothing unless the command line sets a gate.
-std::optional<score::Gates> gates_of(const Arguments& arguments) {
-  score::Gates gates{.oracle = arguments.text("--oracle", score::main_oracle),
+std::optional<score::Gates> gates_of(const Arguments& arguments, const score::Score& score) {
+  score::Gates gates{.oracle = arguments.text("--oracle", score.judge()),
                      .min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
                      .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
   if (arguments.has("--compare-with")) {
@@ -39,8 +39,8 @@ Exit run_report(const Arguments& arguments) {
   if (arguments.has("--against") && arguments.has("--format")) {
     throw InputError("--against prints a comparison in Markdown, and takes no --format");
   }
-  const std::optional<score::Gates> gates = gates_of(arguments);
   score::Score score = read_result(arguments.text("RESULT"));
+  const std::optional<score::Gates> gates = gates_of(arguments, score);
   if (gates) {
     score.gates = score::check_gates(*gates, score);
   }

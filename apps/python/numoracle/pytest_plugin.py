@@ -1,6 +1,7 @@
-"""The `numoracle_inputs` fixture, which runs a test once for each input group."""
+"""The `numoracle_inputs` fixture, and the options that emulate kernels and score a test suite."""
 
 from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from typing import Any
 
 import pytest
@@ -9,14 +10,80 @@ import numoracle
 from numoracle._inputs import Group
 from numoracle._request import Path
 
+_TAKEN_OVER = pytest.StashKey[ExitStack]()
+
+
+def positive(text: str) -> int:
+    """argparse names this function in its message."""
+    if int(text) <= 0:
+        raise ValueError(text)
+    return int(text)
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("numoracle")
     group.addoption("--numoracle-groups", metavar="A,B", help="run only these input groups")
-    group.addoption("--numoracle-seed", type=int, default=1, help="seed of numoracle_inputs")
+    group.addoption(
+        "--numoracle-seed", type=int, default=1, help="seed of numoracle_inputs and of the reruns"
+    )
+    for flag, purpose in (
+        ("--numoracle-emulate", "run Triton kernels in the emulator, with no GPU"),
+        (
+            "--numoracle-mutate",
+            "score the chosen tests by the mutants of their kernels that they kill",
+        ),
+    ):
+        group.addoption(flag, action="store_true", help=purpose)
+    group.addoption(
+        "--numoracle-operators", metavar="A,B", help="only mutants of these operators or families"
+    )
+    group.addoption("--numoracle-functions", metavar="A,B", help="only mutants in these functions")
+    group.addoption(
+        "--numoracle-out", metavar="FOLDER", default="numoracle-out", help="where the reports go"
+    )
+    group.addoption(
+        "--numoracle-jobs", metavar="N", type=positive, help="processes that rerun tests"
+    )
+    group.addoption(
+        "--numoracle-max-time", metavar="SECONDS", type=positive, help="start no mutant after this"
+    )
 
 
+def _take_over_kernels(config: pytest.Config, options: Any) -> None:
+    mutate, emulate = options.numoracle_mutate, options.numoracle_emulate
+    if _TAKEN_OVER in config.stash or not (mutate or emulate):
+        return
+    stack = config.stash[_TAKEN_OVER] = ExitStack()
+    config.add_cleanup(stack.close)
+    try:
+        if not mutate:
+            stack.enter_context(numoracle.emulate())
+            return
+        from numoracle._suite import rerun, session
+
+        settings = stack, emulate, options.numoracle_seed
+        plugin = (
+            rerun.Rerunner(*settings) if rerun.is_worker() else session.Scorer(config, *settings)
+        )
+    except ImportError as error:
+        raise pytest.UsageError(
+            f"{error}; numoracle needs PyTorch and Triton for this: pip install torch triton"
+        ) from None
+    config.pluginmanager.register(plugin, "numoracle-mutate")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may already ask whether there is a GPU."""
+    _take_over_kernels(early_config, early_config.known_args_namespace)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    _take_over_kernels(config, config.option)  # For a plugin that a conftest.py has loaded.
+    if config.option.numoracle_mutate:
+        # pytest-xdist would run the tests where nothing sees their launches.
+        vars(config.option).update(dist="no", tx=[], numprocesses=0, distload=False)
     config.addinivalue_line("markers", "numoracle_groups(*groups): the input groups of this test")
 
 

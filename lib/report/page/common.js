@@ -2,13 +2,15 @@
 
 const report = JSON.parse(document.getElementById("report").textContent);
 
-const MAIN = "numoracle";
+// In the report of a test suite, numoracle judged nothing, and the suite is the only oracle.
+const OF_SUITE = !Object.hasOwn(report.oracles, "numoracle");
+const MAIN = OF_SUITE ? "pytest" : "numoracle";
 const ABLATIONS = ["numoracle-symmetric", "numoracle-unshared"];
 const oracles = Object.keys(report.oracles).filter((name) => !ABLATIONS.includes(name));
 const baselines = oracles.filter((name) => !name.startsWith(MAIN));
 
 // The check that the reader uses today, which the page holds against numoracle.
-let tolerance = report.own_tolerances[0] ?? baselines[0];
+let tolerance = report.own_tolerances[0] ?? baselines[0] ?? MAIN;
 
 function build(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

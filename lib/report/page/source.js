@@ -13,12 +13,15 @@ function views() {
   const survives = missedBy(MAIN);
   const missed = missedBy(tolerance);
   const statuses = new Set(["effective", ...report.mutants.map((mutant) => mutant.status)]);
-  return [
-    ["missed", `missed by ${tolerance}`, missed],
+  const ofCampaign = [
     ["caught", `missed by ${tolerance}, killed by numoracle`, (m) => missed(m) && !survives(m)],
     ["survivors", "missed by numoracle", survives],
     ["subtle", "subtle", (mutant) => mutant.effect === "subtle"],
     ["latent", "latent", (mutant) => mutant.effect === "latent"],
+  ];
+  return [
+    ["missed", `missed by ${tolerance}`, missed],
+    ...(OF_SUITE ? [] : ofCampaign),
     ...[...statuses].sort().map((status) => [status, spoken(status), (m) => m.status === status]),
     ["all", "all", () => true],
   ];
@@ -101,7 +104,7 @@ function outcomePills(mutant) {
   if (!isEffective(mutant)) {
     return pill("plain", mutant.reached === false ? "line not reached" : spoken(mutant.status));
   }
-  return [tolerance, MAIN].map((oracle) =>
+  return [...new Set([tolerance, MAIN])].map((oracle) =>
     mutant.killed_by.includes(oracle)
       ? pill("good", `${oracle} kills`)
       : pill("bad", `${oracle} misses`),

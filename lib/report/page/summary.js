@@ -24,7 +24,7 @@ function renderHeader() {
       el("h1", {}, el("span", { class: "ours" }, "numoracle"), " ", report.campaign),
       el("p", { class: "quiet" }, about.join(" · ")),
     ),
-    select("tolerance", "The check you use today", choices, tolerance, choose),
+    !OF_SUITE && select("tolerance", "The check you use today", choices, tolerance, choose),
   );
 }
 
@@ -169,6 +169,25 @@ function renderAnswer() {
   );
 }
 
+function renderSuiteAnswer() {
+  const mutants = report.effective_mutants;
+  const missed = mutants - report.oracles[MAIN].killed;
+  const silent = report.mutants.filter((mutant) => mutant.status === "no_effect").length;
+  fill(
+    byId("answer"),
+    card("ours", "The tests miss", missed, mutants, "effective mutants", link("See them", {})),
+    silent > 0 &&
+      card(
+        "yours",
+        "The tests' inputs never show",
+        silent,
+        mutants + silent,
+        "mutants that ran",
+        link("See them", { view: "no_effect" }),
+      ),
+  );
+}
+
 function ratioCell(part, whole) {
   const counts = el("small", {}, `${commas(part)}/${commas(whole)}`);
   return el("td", {}, counts, el("span", { class: "percent" }, percent(part, whole)));
@@ -289,9 +308,10 @@ function renderFamilies() {
     disclosure({}, "Kills by subject", () =>
       heatTable("subject", report.subjects, measure, linkTo("subject")),
     ),
-    disclosure({}, "What numoracle kills without each of its parts", () =>
-      table(headings(["without", "killed", "subtle killed"]), contributions),
-    ),
+    contributions.length > 0 &&
+      disclosure({}, "What numoracle kills without each of its parts", () =>
+        table(headings(["without", "killed", "subtle killed"]), contributions),
+      ),
   );
 }
 
@@ -340,6 +360,11 @@ function changeView(change) {
   ]);
 }
 
+const EFFECTS = [
+  ["Subtle", "On normal inputs it differs, with at most four times the original's error."],
+  ["Latent", "On normal inputs it has the original's bits; only a shifted input shows it."],
+];
+
 function renderNotes() {
   const statuses = [...groupBy(report.mutants, (mutant) => mutant.status)]
     .sort(([, a], [, b]) => b.length - a.length)
@@ -363,8 +388,7 @@ function renderNotes() {
       ["Stand-in for liger", baselines.includes("liger") && standIns.join(", ")],
       ["Mutants", statuses.join(", ")],
       ["Effective", "Some output differs from the original's. Only these count toward kills."],
-      ["Subtle", "On normal inputs it differs, with at most four times the original's error."],
-      ["Latent", "On normal inputs it has the original's bits; only a shifted input shows it."],
+      ...(OF_SUITE ? [] : EFFECTS),
       [
         "Crashed",
         "The harness stopped it for a fault, a hang or a race, so no oracle judged it. " +
@@ -391,5 +415,11 @@ function renderComparisons() {
 
 renderHeader();
 renderAlerts();
-renderComparisons();
+if (OF_SUITE) {
+  renderSuiteAnswer();
+  renderFamilies();
+  renderSource();
+} else {
+  renderComparisons();
+}
 renderNotes();
