@@ -1,5 +1,5 @@
-// The same attention without tensor cores: a warp for each query, and a lane for each key of a
-// tile.
+// The same attention without tensor cores: a warp for each query and each 32 columns of the values,
+// and a lane for each key of a tile. Launch it with D threads for each query.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -10,7 +10,7 @@
 template <typename T, int D>
 __global__ void flash_attention(T* y, const T* q, const T* k, const T* v, const bool* keep,
                                 int queries, int keys, int group, float sm_scale) {
-  static_assert(D == kWarpSize, "a lane sums one column of the values");
+  static_assert(D % kWarpSize == 0, "a lane sums one column of the values");
   const size_t head = blockIdx.z * gridDim.y + blockIdx.y;
   const size_t row = (head * queries + blockIdx.x) * D;
   k += head / group * keys * D;
@@ -22,7 +22,7 @@ __global__ void flash_attention(T* y, const T* q, const T* k, const T* v, const 
   float total = 0.0f;
   float sum = 0.0f;
   for (int first = 0; first < visible_keys; first += kWarpSize) {
-    const int key = first + threadIdx.x;
+    const int key = first + threadIdx.x % kWarpSize;
     const bool visible = key < visible_keys && keep[blockIdx.z * keys + key];
     const float score = visible ? dot<D>(q + row, k + key * D) : -CUDART_INF_F;
     const float before = peak;

@@ -1,4 +1,4 @@
-// The tiling that both GEMMs share: four warps compute 32 x 32 outputs, 16 x 16 each.
+// The tiling that the GEMMs share: four warps compute 32 x 32 outputs, 16 x 16 each.
 #pragma once
 
 constexpr int kTile = 32;

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from conftest import ROOT
+from test_attention import read_config
 
 
 def listed(campaign):
@@ -39,3 +40,32 @@ def test_every_standard_kernel_and_its_written_variant_pass(numoracle, tmp_path)
     assert report["uncertified_runs"] == 0
     # An original and a variant, on three shapes and the sixteen groups that suit every kernel.
     assert report["correct_runs"] >= len(names) * 2 * 3 * 16
+
+
+def test_no_reference_of_the_production_campaign_knows_its_kernel():
+    entries = read_config(ROOT / "campaigns/production.json")["kernels"]
+    assert len(entries) >= 12
+    for entry in entries:
+        path = ROOT / "campaigns" / entry["extends"]
+        kernel = read_config(path) | entry
+        assert not {"depth", "ordered", "tile"} & set(kernel.get("values", {}))
+        assert all(max(shape.values()) > 2048 for shape in kernel["shapes"])
+        if not kernel["reference"].startswith("std:"):
+            folder = ROOT / "campaigns" if "reference" in entry else path.parent
+            code = re.sub("#.*", "", (folder / kernel["reference"]).read_text())
+            assert not re.search(r"\b(depth|order|tile|shared)\b", code), kernel["name"]
+
+
+@pytest.mark.usefixtures("without_nvcc")
+@pytest.mark.parametrize("name", ["weight_gradient"])
+def test_a_kernel_that_only_production_campaigns_list_passes(numoracle, name):
+    path = ROOT / "kernels" / name / "kernel.json"
+    kernel = {"extends": str(path), "types": {"T": ["f16"]}, "vary": {}, "mutate": False}
+    campaign = {"generated_variants": False, "input_groups": ["large"], "kernels": [kernel]}
+    (numoracle.folder / "campaign.json").write_text(json.dumps(campaign))
+
+    numoracle("run", "campaign.json", "--backend", "cpu", "--out", "out")
+
+    report = json.loads((numoracle.folder / "out/report.json").read_text())
+    assert report["correct_runs"] == 2 * 2 * len(read_config(path)["shapes"])
+    assert report["uncertified_runs"] == 0
