@@ -14,8 +14,12 @@ namespace {
 constexpr std::uint64_t correct_budget = std::uint64_t{1} << 31;
 constexpr std::uint64_t mutant_budget_factor = 20;
 
-// Beside a GPU, the emulator takes only the cases that are this small.
-constexpr std::int64_t most_screened_elements = 1 << 18;
+// Beside a GPU, the emulator takes every shape that is this small. It takes a larger one, up to the
+// second limit, if the original needs about a fifth of a second of it at most. Long rows pass that
+// test, and products of large matrices do not.
+constexpr std::int64_t always_screened_elements = 1 << 18;
+constexpr std::int64_t most_screened_elements = 1 << 23;
+constexpr std::uint64_t screening_budget = 1 << 23;
 
 // One missing header can cause thousands of errors, and the first say why.
 std::string start_of(const std::string& log) {
@@ -121,17 +125,37 @@ store::Results Trial::start(OpenImplementation& opened, const edit::Edit& origin
   return results;
 }
 
-// Mutants are screened on the first case of each small shape.
-void Trial::prepare_screening(OpenImplementation& opened, std::vector<std::string>& warnings) {
+bool Trial::is_worth_screening(OpenImplementation& opened, std::size_t index) const {
+  const std::int64_t elements = cases_[index]->elements();
+  if (elements <= always_screened_elements || elements > most_screened_elements) {
+    return elements <= always_screened_elements;
+  }
+  return !opened.screen(original_, {.cases = {index}, .budgets = {screening_budget}}).crash;
+}
+
+// Lists every case of the shapes that the emulator takes.
+worker::RunRequest Trial::cases_to_emulate(OpenImplementation& opened) const {
   worker::RunRequest request{.record_lines = true};
+  std::map<std::size_t, bool> is_taken;
   for (std::size_t i = 0; i < cases_.size(); ++i) {
-    if (cases_[i]->elements() <= most_screened_elements) {
+    const std::size_t shape = cases_[i]->shape();
+    if (!is_taken.contains(shape)) {
+      is_taken[shape] = is_worth_screening(opened, i);
+    }
+    if (is_taken[shape]) {
       request.cases.push_back(i);
       request.budgets.push_back(correct_budget);
     }
   }
+  return request;
+}
+
+// Mutants are screened on the first case of each of those shapes.
+void Trial::prepare_screening(OpenImplementation& opened, std::vector<std::string>& warnings) {
   constexpr std::string_view unscreened = "its mutants go to the GPU unscreened";
+  worker::RunRequest request;
   try {
+    request = cases_to_emulate(opened);
     device::Outcome outcome = opened.screen(original_, request);
     if (outcome.crash) {
       warnings.push_back(fmt::format("the emulator stops the original, so {}: {}", unscreened,
