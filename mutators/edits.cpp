@@ -75,7 +75,8 @@ bool meets_project_macro(const SyntaxNode& site) {
 struct Candidate {
   edit::Edit edit;
   std::string identity;
-  std::size_t rank = 0;                   // This is its operator's place in the registry.
+  std::size_t rank = 0;  // This is its operator's place in the registry.
+  std::optional<edit::Departure> permitted;
   std::set<const FunctionTree*> sources;  // The instantiations in which it was proposed.
 };
 
@@ -112,6 +113,12 @@ class Collector {
 
   edit::RawEdits finish() {
     std::vector<Candidate*> ordered;
+    for (auto& [effect, candidate] : permitted_) {
+      const auto rival = candidates_.find(effect);
+      if (rival == candidates_.end() || rival->second.edit.role == edit::Role::variant) {
+        ordered.push_back(&candidate);
+      }
+    }
     for (auto& [effect, candidate] : candidates_) {
       if (candidate.edit.role == edit::Role::mutant || suits_every_instantiation(candidate)) {
         ordered.push_back(&candidate);
@@ -119,8 +126,10 @@ class Collector {
     }
     std::ranges::sort(ordered, {}, [](const Candidate* candidate) {
       const edit::Edit& edit = candidate->edit;
-      return std::tie(edit.file, edit.begin.line, edit.begin.column, candidate->rank,
-                      candidate->identity);
+      // The permitted edits come last, so that they change no other edit's id.
+      return std::pair(candidate->permitted.has_value(),
+                       std::tie(edit.file, edit.begin.line, edit.begin.column, candidate->rank,
+                                candidate->identity));
     });
     std::map<std::string, int> occurrences;
     std::set<std::string> ids;
@@ -132,7 +141,7 @@ class Collector {
         ++digits;
       }
       candidate->edit.id = request_.subject + '-' + hash.substr(0, digits);
-      edits_.edits.push_back({std::move(candidate->edit)});
+      edits_.edits.push_back({std::move(candidate->edit), candidate->permitted});
     }
     return std::move(edits_);
   }
@@ -143,7 +152,7 @@ class Collector {
       const Expansion* macro = expansion_at(obstacle->span);
       // A macro that only names a constant is edited where it is used.
       if (macro != nullptr && macro->of_project && !obstacle->constant &&
-          edit.role == edit::Role::mutant) {
+          edit.role == edit::Role::mutant && !proposal.permitted) {
         edits_.hidden.push_back({std::move(edit), macro->name});
       }
       return;
@@ -155,8 +164,10 @@ class Collector {
     edit.replacements = *parts;
     edit.flags = proposal.change.flags();
     const std::string identity = identity_of(edit, *proposal.site);
-    const auto [found, added] = candidates_.try_emplace(
-        effect_of(proposal.change), Candidate{std::move(edit), identity, rank_});
+    const auto [found, added] =
+        (proposal.permitted ? permitted_ : candidates_)
+            .try_emplace(effect_of(proposal.change),
+                         Candidate{std::move(edit), identity, rank_, proposal.permitted});
     found->second.sources.insert(&function);
   }
 
@@ -173,6 +184,7 @@ class Collector {
   const Reading& reading_;
   std::size_t rank_ = 0;
   std::map<std::string, Candidate> candidates_;
+  std::map<std::string, Candidate> permitted_;
   edit::RawEdits edits_;
 };
 

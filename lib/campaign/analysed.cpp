@@ -3,13 +3,10 @@
 namespace numoracle::campaign {
 
 json::Value to_json(const Analysed& analysed) {
-  json::Array edits;
-  for (const edit::Edit& edit : analysed.edits) {
-    edits.push_back(edit::to_json(edit));
-  }
   json::Value value;
   value.set("sources", json::Object(analysed.sources.begin(), analysed.sources.end()));
-  value.set("edits", std::move(edits));
+  value.set("edits", edit::to_json(analysed.edits));
+  value.set("permitted", edit::to_json(analysed.permitted));
   value.set("warnings", analysed.warnings);
   value.set("code", analysed.code);
   return value;
@@ -17,10 +14,11 @@ json::Value to_json(const Analysed& analysed) {
 
 Analysed analysed_from_json(const json::Value& value) {
   Analysed analysed{.sources = edit::sources_from_json(value.at("sources")),
+                    .edits = edit::edits_from_json(value.at("edits")),
                     .warnings = value.at("warnings").strings(),
                     .code = value.at("code")};
-  for (const json::Value& edit : value.at("edits").array()) {
-    analysed.edits.push_back(edit::edit_from_json(edit));
+  if (const json::Value* permitted = value.find("permitted")) {
+    analysed.permitted = edit::edits_from_json(*permitted);
   }
   return analysed;
 }

@@ -13,6 +13,7 @@ namespace numoracle::campaign {
 struct Analysed {
   edit::Sources sources;
   std::vector<edit::Edit> edits;  // These are the generated variants and mutants that were chosen.
+  std::vector<edit::Edit> permitted;  // These are no mutants, since the reference permits them.
   std::vector<std::string> warnings;
   json::Value code;  // It has all that the language's worker needs to build the implementation.
   std::optional<std::string> state;  // It holds for this machine only, so no bundle keeps it.

@@ -81,6 +81,7 @@ Analyses analyse_campaign(const config::Config& config, const AnalysisOptions& o
       std::ranges::move(found.warnings, std::back_inserter(selection.warnings));
       analyses[i].push_back({.sources = std::move(found.sources),
                              .edits = std::move(selection.edits),
+                             .permitted = std::move(selection.permitted),
                              .warnings = std::move(selection.warnings),
                              .code = std::move(found.code),
                              .state = std::move(found.state)});

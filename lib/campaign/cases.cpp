@@ -29,6 +29,17 @@ std::map<std::string, oracle::Options> other_modes(const oracle::Options& full) 
   return options;
 }
 
+// Regions count as wide if they admit errors of a sixteenth. That hides no mutant where the noise
+// test judges most of its sample and rejects such errors.
+bool is_made_up_for(const oracle::Weakness& weakness, const ir::Program& program,
+                    const check::NoiseEvidence& evidence) {
+  const std::size_t output = std::ranges::find(program.outputs, weakness.output, &ir::Port::name) -
+                             program.outputs.begin();
+  const noise::NoiseCoverage& coverage = evidence.test(output).coverage();
+  return weakness.kind == oracle::Weakness::Kind::wide && 2 * coverage.judged > coverage.sampled &&
+         evidence.resolution(output) <= 1.0 / 16;
+}
+
 }  // namespace
 
 Case::Case(const config::Config& config, const config::SubjectConfig& subject,
@@ -55,10 +66,15 @@ void Case::prepare() {
   if (!config_.regions_only) {
     evidence_.emplace(program(), inputs_, *options_.profile, prepared.by_output);
     facts_.power.resolution = evidence_->coarsest_resolution();
+    std::erase_if(facts_.power.weaknesses, [&](const oracle::Weakness& weakness) {
+      return is_made_up_for(weakness, program(), *evidence_);
+    });
   }
   judges_[score::main_oracle] = std::move(prepared.judge);
-  for (const auto& [name, options] : other_modes(options_)) {
-    judges_[name] = oracle::prepare(program(), inputs_, options).judge;
+  if (config_.ablations) {
+    for (const auto& [name, options] : other_modes(options_)) {
+      judges_[name] = oracle::prepare(program(), inputs_, options).judge;
+    }
   }
   expected_.emplace(program(), inputs_);
   for (const std::string& name : config_.baselines) {
@@ -109,7 +125,8 @@ score::RunFacts Case::judge(const RunOutputs& outputs) const {
       return known->second;
     }
   }
-  score::RunFacts run{.distance = expected_->distance(outputs.tensors)};
+  score::RunFacts run{.distance = expected_->distance(outputs.tensors),
+                      .output_hash = outputs.hash};
   for (const auto& [name, judge] : judges_) {
     run.verdicts.set(name, judge(outputs.tensors));
   }

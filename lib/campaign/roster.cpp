@@ -39,7 +39,8 @@ score::SubjectFacts describe_subject(const Bundle& bundle, std::size_t index) {
       .sources = original.sources,
       .liger_stands_in = baseline::liger_stands_in(config.baselines, format),
       .change = config.change,
-      .wants_mutants = config.limits.mutants && !bundle.gates.may_be_empty};
+      .wants_mutants = config.limits.mutants && !bundle.gates.may_be_empty,
+      .permitted = original.permitted};
   for (const Analysed& analysed : bundle.analyses[index]) {
     for (const std::string& warning : analysed.warnings) {
       if (std::ranges::count(subject.warnings, warning) == 0) {

@@ -128,7 +128,8 @@ Config read_campaign(const std::string& path, ConfigFiles& files, const Language
     campaign = json::Object{{"kernels", json::Array{campaign}}};
   }
   campaign.allow_keys({"$schema", "kernels", "seed", "repeats", "input_groups", "operators",
-                       "generated_variants", "baselines", "tolerances", "gates", "regions_only"});
+                       "generated_variants", "baselines", "tolerances", "gates", "regions_only",
+                       "ablations"});
   const json::Value& entries = campaign.at("kernels");
   if (entries.array().empty()) {
     entries.fail("a campaign needs at least one kernel");
@@ -137,6 +138,9 @@ Config read_campaign(const std::string& path, ConfigFiles& files, const Language
   Config config{.name = name_from_path(path), .baselines = read_builtin_baselines(campaign)};
   if (const json::Value* regions_only = campaign.find("regions_only")) {
     config.regions_only = regions_only->boolean();
+  }
+  if (const json::Value* ablations = campaign.find("ablations")) {
+    config.ablations = ablations->boolean();
   }
   if (const json::Value* seed = campaign.find("seed")) {
     config.seed = Formula(*seed).integer({}, 0, std::int64_t{1} << 53);
@@ -178,10 +182,13 @@ UsedElements used_elements(const Config& config) {
 }  // namespace
 
 std::vector<std::string> oracle_names(const Config& config) {
-  std::vector<std::string> names{score::main_oracle, score::statistical_oracle,
-                                 score::symmetric_oracle, score::unshared_oracle};
+  std::vector<std::string> names{score::main_oracle};
   if (!config.regions_only) {
-    names.insert(names.begin() + 1, score::regions_oracle);
+    names.emplace_back(score::regions_oracle);
+  }
+  if (config.ablations) {
+    names.insert(names.end(),
+                 {score::statistical_oracle, score::symmetric_oracle, score::unshared_oracle});
   }
   names.insert(names.end(), config.baselines.begin(), config.baselines.end());
   return names;

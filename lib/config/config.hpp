@@ -78,6 +78,7 @@ struct Config {
   std::uint64_t seed = 1;
   std::vector<std::string> baselines;  // The built-in ones come before the user's own.
   bool regions_only = false;           // If true, the noise test is left out.
+  bool ablations = true;               // If false, numoracle judges in its main mode alone.
   score::Gates gates;
   std::vector<SubjectConfig> subjects;
 };

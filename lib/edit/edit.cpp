@@ -191,4 +191,20 @@ Edit edit_from_json(const json::Value& value) {
   return edit;
 }
 
+json::Value to_json(const std::vector<Edit>& edits) {
+  json::Array list;
+  for (const Edit& edit : edits) {
+    list.push_back(to_json(edit));
+  }
+  return list;
+}
+
+std::vector<Edit> edits_from_json(const json::Value& value) {
+  std::vector<Edit> edits;
+  for (const json::Value& edit : value.array()) {
+    edits.push_back(edit_from_json(edit));
+  }
+  return edits;
+}
+
 }  // namespace numoracle::edit

@@ -61,4 +61,7 @@ Sources sources_from_json(const json::Value& value);
 json::Value to_json(const Edit& edit);
 Edit edit_from_json(const json::Value& value);
 
+json::Value to_json(const std::vector<Edit>& edits);
+std::vector<Edit> edits_from_json(const json::Value& value);
+
 }  // namespace numoracle::edit

@@ -130,11 +130,11 @@ Selection select(RawEdits raw, const Sources& sources, const EditLimits& limits,
   Selection selection;
   for (auto& [edit, departure] : raw.edits) {
     edit.suppressed = reason_to_skip(suppressions, edit);
-    const bool is_dropped = edit.role == Role::variant ? edit.suppressed.has_value()
-                                                       : departure && permits(plan, *departure);
-    if (!is_dropped && is_wanted(edit, limits, raw)) {
-      selection.edits.push_back(std::move(edit));
+    if (!is_wanted(edit, limits, raw) || (edit.role == Role::variant && edit.suppressed)) {
+      continue;
     }
+    const bool is_permitted = edit.role == Role::mutant && departure && permits(plan, *departure);
+    (is_permitted ? selection.permitted : selection.edits).push_back(std::move(edit));
   }
   if (limits.mutants) {
     selection.warnings = std::move(raw.losses);

@@ -28,6 +28,8 @@ struct EditLimits {
 
 struct Selection {
   std::vector<Edit> edits;  // A suppressed mutant stays, with its reason.
+  // These would be mutants too, if the reference did not permit what they do.
+  std::vector<Edit> permitted;
   std::vector<std::string> warnings;
   // Each limit is here in words, such as "the operator 'scale'", with whether it has a mutant.
   std::map<std::string, bool> limits_met;

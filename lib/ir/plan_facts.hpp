@@ -14,6 +14,9 @@ struct PlanFacts {
   bool quantizes = false;      // Something is cast to a format of 8 bits or fewer.
   bool product_chain = false;  // Some product has three factors or more.
   std::vector<Format> casts;   // The reference requires these casts, besides its stores.
+  // There are sums, and the terms of each may be taken in any order that keeps its depth. That is
+  // false of a written chain of additions, and of a product with `order=contiguous`.
+  bool free_sums = false;
 };
 
 PlanFacts plan_facts(const Program& program);

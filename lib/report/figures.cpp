@@ -96,6 +96,9 @@ std::string conclusion(const Score& score) {
     text += fmt::format(", with {} in {}", counted(score.false_alarms(), "false alarm"),
                         counted(total.correct_runs, "correct run"));
   }
+  if (total.distinct_outputs > 0) {
+    text += fmt::format(" ({})", counted(total.distinct_outputs, "distinct output"));
+  }
   if (const auto crashed = score.correct_builds_with(Status::crashed); !crashed.empty()) {
     text += fmt::format("; {} crashed", counted(std::ssize(crashed), "correct build"));
   }
@@ -130,16 +133,44 @@ std::string census(const Score& score) {
       text += fmt::format(", {} {}", with_commas(score.count(status)), name_of(status));
     }
   }
+  if (!score.permitted_edits.empty()) {
+    text += fmt::format(". The references permit {}, of which no mutant was made",
+                        counted(std::ssize(score.permitted_edits), "other edit"));
+  }
   if (score.is_of_suite()) {
     return text + ".";
   }
   text += fmt::format(". {} of {} originals and variants", counted(total.correct_runs, "run"),
                       with_commas(std::ssize(score.correct_builds_with(Status::ran))));
+  if (total.distinct_outputs > 0) {
+    text += ", with " + counted(total.distinct_outputs, "distinct output");
+  }
   const std::int64_t copies = std::ssize(score.correct_builds_with(Status::equivalent)) +
                               std::ssize(score.correct_builds_with(Status::duplicate));
   return copies == 0 ? text + "."
                      : fmt::format("{}; {} more compile to the same code as one of those.", text,
                                    with_commas(copies));
+}
+
+std::string resolution(const Score& score) {
+  const SubjectScore* coarsest = nullptr;
+  std::vector<std::string> blind;
+  for (const SubjectScore& subject : score.subjects) {
+    if (subject.resolution) {
+      coarsest = coarsest && coarsest->resolution >= subject.resolution ? coarsest : &subject;
+    } else if (subject.correct_runs > 0) {
+      blind.push_back(subject.name);
+    }
+  }
+  if (coarsest == nullptr) {
+    return "";
+  }
+  return fmt::format(
+      "On normal inputs, numoracle would reject an error of scale of {:.2g} in {}{}.",
+      *coarsest->resolution, coarsest->name,
+      (score.subjects.size() > blind.size() + 1 ? ", and no other subject needs a larger one"
+                                                : "") +
+          (blind.empty() ? "" : "; none is known that it would reject in " + some_of(blind)));
 }
 
 std::string oracle_heading(const Score& score) {
@@ -272,6 +303,11 @@ std::string change_text(const score::ScoredChange& change) {
 
 std::vector<std::string> oracle_notes(const Score& score) {
   std::vector<std::string> notes;
+  if (score.total.find(score::regions_oracle) != nullptr) {
+    notes.push_back(fmt::format(
+        "Each rejection by {} is a proof. numoracle's others are evidence from the noise test.",
+        score::regions_oracle));
+  }
   if (const auto& best = score.sweep.best) {
     notes.push_back(fmt::format(
         "The best pair is atol {:.2g}, rtol {:.2g}: of {} pairs, it kills the most with at most 1% "

@@ -19,6 +19,10 @@ std::string census(const score::Score& score);
 // since the title names a single one.
 std::string targets(const score::Score& score);
 
+// Says what a pass is worth: the coarsest resolution among the subjects. It is empty if none has
+// one.
+std::string resolution(const score::Score& score);
+
 // A test suite is the only oracle of its score, so there the table has a row for each family.
 std::string oracle_heading(const score::Score& score);
 Table oracle_table(const score::Score& score);

@@ -51,28 +51,6 @@ std::vector<std::string> subjects_always_rejected(const Score& score) {
   return subjects;
 }
 
-std::vector<std::string> causes_of_width(const Score& score) {
-  std::map<std::string, std::int64_t> hidden;
-  for (const ScoredMutant& mutant : score.mutants) {
-    if (mutant.hidden_by_width) {
-      ++hidden[mutant.subject];
-    }
-  }
-  std::vector<std::string> counts;
-  counts.reserve(hidden.size());
-  for (const auto& [subject, count] : hidden) {
-    counts.push_back(fmt::format("{} in {}", with_commas(count), subject));
-  }
-  if (counts.empty()) {
-    return {};
-  }
-  return {fmt::format(
-      "Wide regions are the one cause of some survivors, which are not listed: {}. To narrow them, "
-      "give the reference the kernel's depth, order or tile, use the GPU's own profile, or add a "
-      "shape with shorter sums.",
-      some_of(counts))};
-}
-
 std::vector<std::string> unreached_places(const Score& score) {
   std::vector<std::string> places;
   std::set<std::string> seen;
@@ -105,7 +83,6 @@ std::vector<std::string> warnings(const Score& score) {
                     "there. Those count as survivors, but are not listed.",
                     some_of(subjects)));
   }
-  std::ranges::move(causes_of_width(score), std::back_inserter(warnings));
   std::vector<std::string> groups;
   for (const Tally& group : score.groups) {
     if (group.uncertified_runs > 0) {

@@ -1,11 +1,13 @@
 // The Markdown views are a summary for a pull request, every table, and two reports side by side.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "report/figures.hpp"
 #include "report/findings.hpp"
 #include "report/report.hpp"
+#include "score/names.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::report {
@@ -31,7 +33,8 @@ std::string paragraph(const std::string& text) {
 
 std::string provenance(const Score& score) {
   std::vector<std::string> sentences = {"Campaign " + title(score) + ".", targets(score),
-                                        scores_mutants(score) ? census(score) : ""};
+                                        scores_mutants(score) ? census(score) : "",
+                                        resolution(score)};
   std::erase(sentences, "");
   return paragraph(join(sentences, " "));
 }
@@ -93,14 +96,16 @@ Table subject_table(const Score& score) {
   const auto text_of = [](const auto& pair) {
     return pair ? fmt::format("{:.2g} / {:.2g}", pair->atol, pair->rtol) : "none";
   };
-  Table table{.header = {"subject", "killed", "subtle killed", "false alarms", "region width",
-                         "resolution", "tuned atol / rtol", "best pair", "it kills"}};
+  Table table{.header = {"subject", "killed", "subtle killed", "false alarms", "distinct outputs",
+                         "region width", "resolution", "tuned atol / rtol", "best pair",
+                         "it kills"}};
   for (const SubjectScore& subject : score.subjects) {
     const OracleTally& tally = subject.of(main_oracle);
     table.rows.push_back(
         {subject.name, ratio(tally.killed, subject.effective_mutants),
          ratio(tally.subtle_killed, subject.subtle_mutants),
          ratio(tally.false_alarms, subject.correct_runs),
+         subject.distinct_outputs > 0 ? with_commas(subject.distinct_outputs) : "unknown",
          fmt::format("{:.3g}", subject.median_width),
          subject.resolution ? fmt::format("{:.2g}", *subject.resolution) : "none",
          text_of(subject.tuned), text_of(subject.best_pair),
@@ -153,6 +158,43 @@ Table survivor_table(const Score& score) {
           {name, ratio(all_alive, std::ssize(mutants)), with_commas(alive[score::Effect::subtle]),
            with_commas(alive[score::Effect::latent]), with_commas(alive[score::Effect::gross])});
     }
+  }
+  return table;
+}
+
+// Shows which kinds of variant really test an oracle, and which only repeat the original's bits.
+Table variant_table(const Score& score) {
+  struct Counts {
+    std::int64_t builds = 0;
+    std::int64_t runs = 0;
+    std::int64_t differing = 0;
+  };
+  std::map<std::string, Counts> by_operator;
+  for (const score::CorrectBuild* build : score.correct_builds_with(Status::ran)) {
+    if (!build->original) {
+      Counts& counts = by_operator[build->operator_name];
+      ++counts.builds;
+      counts.runs += build->runs;
+      counts.differing += build->differing_runs;
+    }
+  }
+  Table table{.header = {"operator", "variants", "runs that differ from the original's"}};
+  for (const auto& [name, counts] : by_operator) {
+    table.rows.push_back({name, with_commas(counts.builds), ratio(counts.differing, counts.runs)});
+  }
+  return table;
+}
+
+Table permitted_table(const Score& score) {
+  std::map<std::string, std::vector<std::string>> by_operator;
+  for (const score::PermittedEdit& edit : score.permitted_edits) {
+    by_operator[edit.operator_name].push_back(edit.subject);
+  }
+  Table table{.header = {"operator", "subjects", "edits"}, .label_columns = 2};
+  for (auto& [name, subjects] : by_operator) {
+    const std::int64_t edits = std::ssize(subjects);
+    subjects.erase(std::unique(subjects.begin(), subjects.end()), subjects.end());
+    table.rows.push_back({name, score::some_of(subjects), with_commas(edits)});
   }
   return table;
 }
@@ -229,16 +271,23 @@ std::string tables(const Score& score) {
                  section("Kills by kernel", kill_table(score, score.kernels, "kernel"))},
                 "\n");
   }
-  return join({provenance(score) + opening, kills,
-               section("Kills by family", kill_table(score, score.families, "family")),
-               section("Kills by kernel", kill_table(score, score.kernels, "kernel")),
-               section("False alarms by input group", false_alarm_table(score)),
-               section("numoracle by input group", group_table(score)),
-               section("What each part of numoracle adds", contribution_table(score)),
-               section("Where a baseline kills more", baseline_win_table(score)),
-               section("Survivors by operator", survivor_table(score)),
-               section("numoracle and the best tolerances, by subject", subject_table(score))},
-              "\n");
+  std::vector<std::string> sections = {
+      provenance(score) + opening,
+      kills,
+      section("Kills by family", kill_table(score, score.families, "family")),
+      section("Kills by kernel", kill_table(score, score.kernels, "kernel")),
+      section("False alarms by input group", false_alarm_table(score)),
+      section("numoracle by input group", group_table(score)),
+      section("What each part of numoracle adds", contribution_table(score)),
+      section("Where a baseline kills more", baseline_win_table(score)),
+      section("Survivors by operator", survivor_table(score)),
+      section("numoracle and the best tolerances, by subject", subject_table(score))};
+  // A report of version 0.1.0 has neither figure, and an empty table would say that there are none.
+  if (score.total.distinct_outputs > 0) {
+    sections.push_back(section("Variants by operator", variant_table(score)));
+    sections.push_back(section("Edits that the references permit", permitted_table(score)));
+  }
+  return join(sections, "\n");
 }
 
 std::string agreement(const Score& first, const Score& second) {

@@ -99,7 +99,8 @@ std::string terminal(const Score& score) {
   const bool campaign = !score.is_of_suite();
   std::vector<std::string> sections = {
       fault_section(score),
-      wrapped(title(score)) + (scores_mutants(score) ? wrapped(census(score)) : ""),
+      wrapped(title(score)) + (scores_mutants(score) ? wrapped(census(score)) : "") +
+          (resolution(score).empty() ? "" : wrapped(resolution(score))),
       targets(score).empty() ? "" : wrapped(targets(score)),
       mutants ? kill_section(score) : "",
       campaign ? "False alarms by input group\n" + text_table(false_alarm_table(score)) : "",

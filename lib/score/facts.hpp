@@ -29,6 +29,7 @@ struct RunFacts {
   bool differs = false;
   Verdicts verdicts;
   baseline::Distance distance;
+  std::optional<std::uint64_t> output_hash;  // Version 0.1.0 did not store this.
 };
 
 // This says why numoracle rejected a run.
@@ -95,6 +96,7 @@ struct SubjectFacts {
   // False if having no mutant is no surprise, as under `"mutate": false` or --since.
   bool wants_mutants = false;
   Compilation compilation;
+  std::vector<edit::Edit> permitted;  // These are no mutants, since the reference permits them.
 };
 
 struct Facts {

@@ -39,6 +39,10 @@ void Verdicts::set(std::string_view oracle, Verdict verdict) {
   }
 }
 
+bool Verdicts::has(std::string_view oracle) const {
+  return std::ranges::count(votes_, oracle, &Vote::oracle) > 0;
+}
+
 Verdict Verdicts::of(std::string_view oracle) const {
   const auto vote = std::ranges::find(votes_, oracle, &Vote::oracle);
   if (vote == votes_.end()) {

@@ -41,6 +41,9 @@ class Verdicts {
 
   void set(std::string_view oracle, Verdict verdict);
 
+  // Tells whether that oracle judged the run.
+  bool has(std::string_view oracle) const;
+
   // Throws std::out_of_range if that oracle did not judge the run.
   Verdict of(std::string_view oracle) const;
 

@@ -52,6 +52,7 @@ struct Evidence {
   std::string shape;
   std::string text;
   std::vector<Element> elements;
+  std::string rejected_by;  // It is "regions", which is proof, or "noise", which is evidence.
 };
 
 // This is what mutants and correct builds have in common.
@@ -95,9 +96,21 @@ struct ScoredMutant : ScoredBuild {
 struct CorrectBuild : ScoredBuild {
   bool original = false;
   std::int64_t runs = 0;
+  std::int64_t differing_runs = 0;  // In these, its outputs differ from the original's.
   std::map<std::string, std::int64_t> false_alarms;  // An oracle that has none is left out.
 
   std::int64_t false_alarms_of(const std::string& oracle = main_oracle) const;
+};
+
+// An operator found this edit, and made no mutant of it because the reference permits it.
+struct PermittedEdit {
+  std::string subject;
+  std::string operator_name;
+  std::string description;
+  std::string file;
+  int line = 0;
+
+  bool operator==(const PermittedEdit&) const = default;
 };
 
 struct OracleTally {
@@ -114,6 +127,9 @@ struct Tally {
   std::string name;
   std::int64_t correct_runs = 0;
   std::int64_t uncertified_runs = 0;  // These are among the correct runs.
+  // This counts the correct runs again, but only once for those that have the same input and the
+  // same output bits. It is 0 if the store does not say.
+  std::int64_t distinct_outputs = 0;
   std::int64_t effective_mutants = 0;
   std::int64_t subtle_mutants = 0;
   std::int64_t latent_mutants = 0;
@@ -221,6 +237,7 @@ struct Score {
   std::vector<ScoredChange> changes;
   std::vector<CorrectBuild> correct_builds;
   std::vector<ScoredMutant> mutants;
+  std::vector<PermittedEdit> permitted_edits;
   edit::Sources sources;
 
   // True for the score of a test suite, in which numoracle judged nothing.

@@ -38,6 +38,7 @@ void fields(auto& field, Is<Evidence> auto& evidence) {
   field("shape", evidence.shape);
   field("text", evidence.text);
   field("elements", evidence.elements);
+  field.if_set("rejected_by", evidence.rejected_by);
 }
 
 void build_fields(auto& field, auto& build) {
@@ -75,8 +76,17 @@ void fields(auto& field, Is<CorrectBuild> auto& build) {
   build_fields(field, build);
   field("original", build.original);
   field("runs", build.runs);
+  field.if_set("differing_runs", build.differing_runs);
   field("false_alarms", build.false_alarms);
   field("rejection", build.rejection);
+}
+
+void fields(auto& field, Is<PermittedEdit> auto& edit) {
+  field("subject", edit.subject);
+  field("operator", edit.operator_name);
+  field("description", edit.description);
+  field("file", edit.file);
+  field("line", edit.line);
 }
 
 void fields(auto& field, Is<OracleTally> auto& tally) {
@@ -89,6 +99,7 @@ void fields(auto& field, Is<OracleTally> auto& tally) {
 void tally_fields(auto& field, auto& tally) {
   field("correct_runs", tally.correct_runs);
   field("uncertified_runs", tally.uncertified_runs);
+  field.if_set("distinct_outputs", tally.distinct_outputs);
   field("effective_mutants", tally.effective_mutants);
   field("subtle_mutants", tally.subtle_mutants);
   field("latent_mutants", tally.latent_mutants);
@@ -182,6 +193,7 @@ void fields(auto& field, Is<Score> auto& score) {
   field("changes", score.changes);
   field("correct_builds", score.correct_builds);
   field("mutants", score.mutants);
+  field.if_set("permitted_edits", score.permitted_edits);
   field("sources", score.sources);
 }
 

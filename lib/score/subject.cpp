@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "score/names.hpp"
 #include "score/status.hpp"
@@ -30,8 +32,9 @@ Tally& tally_named(std::vector<Tally>& tallies, const std::string& name, const T
   return tallies.emplace_back(empty_tally(name, model));
 }
 
-void count_run(Tally& tally, bool certified, const Names& rejected_by) {
+void count_run(Tally& tally, bool certified, bool is_distinct, const Names& rejected_by) {
   ++tally.correct_runs;
+  tally.distinct_outputs += is_distinct ? 1 : 0;
   tally.uncertified_runs += certified ? 0 : 1;
   for (OracleTally& oracle : tally.oracles) {
     oracle.false_alarms += has_name(rejected_by, oracle.name) ? 1 : 0;
@@ -53,9 +56,16 @@ void count_mutant(Tally& tally, Effect effect, const Names& killed_by) {
   }
 }
 
-Evidence evidence_of(const Rejection& rejection, const SubjectFacts& subject) {
+// The execution must have a rejection.
+Evidence evidence_of(const Execution& execution, const SubjectFacts& subject) {
+  const Rejection& rejection = *execution.rejection;
   const CaseFacts& input = subject.cases.at(rejection.case_index);
-  Evidence evidence{.group = input.group, .shape = input.shape, .text = rejection.text};
+  const Verdicts& verdicts = execution.runs.at(rejection.case_index).verdicts;
+  const bool by_noise = verdicts.has(regions_oracle) && !verdicts.rejects(regions_oracle);
+  Evidence evidence{.group = input.group,
+                    .shape = input.shape,
+                    .text = rejection.text,
+                    .rejected_by = by_noise ? "noise" : "regions"};
   for (const oracle::Sample& sample : rejection.samples) {
     std::vector<std::string> index;
     for (const auto coordinate : sample.index) {
@@ -128,6 +138,10 @@ class SubjectScorer {
     }
     for (const SettledBuild& mutant : settled_.mutants) {
       score_.mutants.push_back(score_mutant(mutant));
+    }
+    for (const edit::Edit& edit : subject_.permitted) {
+      score_.permitted_edits.push_back({subject_.name, edit.operator_name, edit.description,
+                                        keep_source(edit.file), edit.begin.line});
     }
     if (subject_.change) {
       score_.changes.push_back(score_change(*subject_.change));
@@ -241,7 +255,7 @@ class SubjectScorer {
                        .duplicate_of = build.duplicate_of};
     const bool judged = build.status == Status::ran || build.status == Status::effective;
     if (judged && build.execution->rejection) {
-      scored.rejection = evidence_of(*build.execution->rejection, subject_);
+      scored.rejection = evidence_of(*build.execution, subject_);
     }
     return scored;
   }
@@ -257,11 +271,14 @@ class SubjectScorer {
       const Names rejected_by =
           oracles_where([&](const std::string& oracle) { return rejects(oracle, run); });
       const bool certified = run.verdicts.of(score_.judge()) != Verdict::inconclusive;
-      count_run(score_.total, certified, rejected_by);
-      count_run(own_, certified, rejected_by);
-      count_run(tally_named(score_.kernels, subject_.kernel, score_.total), certified, rejected_by);
-      count_run(tally_named(score_.groups, group, score_.total), certified, rejected_by);
+      const bool is_distinct = run.output_hash && outputs_.emplace(index, *run.output_hash).second;
+      for (Tally* tally : std::initializer_list<Tally*>{
+               &score_.total, &own_, &tally_named(score_.kernels, subject_.kernel, score_.total),
+               &tally_named(score_.groups, group, score_.total)}) {
+        count_run(*tally, certified, is_distinct, rejected_by);
+      }
       ++scored.runs;
+      scored.differing_runs += run.differs ? 1 : 0;
       for (const std::string& oracle : rejected_by) {
         ++scored.false_alarms[oracle];
       }
@@ -313,7 +330,7 @@ class SubjectScorer {
     const Execution& blamed = scored.result == ChangeResult::fix_rejected ? after : *change.before;
     scored.crash = blamed.crash;
     if (blamed.rejection) {
-      scored.rejection = evidence_of(*blamed.rejection, subject_);
+      scored.rejection = evidence_of(blamed, subject_);
     }
     // A run that crashed left no outputs for any oracle to judge.
     if (after.crash) {
@@ -341,6 +358,8 @@ class SubjectScorer {
   Score& score_;
   SubjectScore own_;
   std::size_t tuned_pair_ = 0;
+  // These are the case and the output hash of each correct run so far.
+  std::set<std::pair<std::size_t, std::uint64_t>> outputs_;
 };
 
 }  // namespace

@@ -111,6 +111,29 @@ bool has_no_elements(const SubjectFacts& subject) {
   return !subject.cases.empty() && std::ranges::all_of(subject.cases, is_empty);
 }
 
+std::optional<std::string> cause_of_width(const Score& score) {
+  std::map<std::string, std::int64_t> hidden;
+  for (const ScoredMutant& mutant : score.mutants) {
+    if (mutant.hidden_by_width) {
+      ++hidden[mutant.subject];
+    }
+  }
+  if (hidden.empty()) {
+    return std::nullopt;
+  }
+  std::vector<std::string> counts;
+  counts.reserve(hidden.size());
+  for (const auto& [subject, count] : hidden) {
+    counts.push_back(fmt::format("{} in {}", with_commas(count), subject));
+  }
+  return fmt::format(
+      "Wide regions are the one cause of some survivors, which are not listed: {}. To narrow them, "
+      "give the reference the kernel's depth, order or tile, use the GPU's own profile, or add a "
+      "shape with shorter sums.{}",
+      some_of(counts),
+      score.total.find(regions_oracle) == nullptr ? " The noise test may also kill them." : "");
+}
+
 std::vector<std::string> unchecked_builds(const Facts& facts) {
   std::map<std::string, std::vector<std::string>> subjects_by_reason;
   for (const SubjectFacts& subject : facts.subjects) {
@@ -133,6 +156,9 @@ std::vector<std::string> unchecked_builds(const Facts& facts) {
 void add_warnings(const Facts& facts, Score& score) {
   std::map<WeaknessKind, std::vector<WeakOutput>> minor;
   std::vector<std::string> remarks;
+  if (const std::optional<std::string> cause = cause_of_width(score)) {
+    score.warnings.push_back(*cause);
+  }
   for (const SubjectFacts& subject : facts.subjects) {
     SubjectScore& scored = *std::ranges::find(score.subjects, subject.name, &SubjectScore::name);
     if (has_no_elements(subject)) {

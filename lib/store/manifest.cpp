@@ -20,6 +20,7 @@ json::Value subject_to_json(const score::SubjectFacts& subject, const std::strin
                                    {"warnings", subject.warnings}};
   value.set("sources", json::Object(subject.sources.begin(), subject.sources.end()));
   value.set("builds", std::move(builds));
+  value.set("permitted", edit::to_json(subject.permitted));
   if (const auto& change = subject.change) {
     const std::string expected =
         change->expected ? score::change_result_names[static_cast<int>(*change->expected)] : "";
@@ -35,6 +36,9 @@ score::SubjectFacts subject_from_json(const json::Value& value) {
                               .warnings = value.at("warnings").strings()};
   if (const json::Value* wants_mutants = value.find("wants_mutants")) {
     subject.wants_mutants = wants_mutants->boolean();
+  }
+  if (const json::Value* permitted = value.find("permitted")) {
+    subject.permitted = edit::edits_from_json(*permitted);
   }
   for (const auto& [file, text] : value.at("sources").object()) {
     subject.sources[file] = text.string();

@@ -61,6 +61,7 @@ void fields(auto field, Is<score::RunFacts> auto& run) {
   field("verdicts", run.verdicts);
   field("needed_atol", run.distance.needed_atol);
   field("squared_error", run.distance.squared_error);
+  field("output_hash", run.output_hash);
 }
 
 void fields(auto field, Is<score::Rejection> auto& rejection) {

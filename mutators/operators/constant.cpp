@@ -27,8 +27,10 @@ void shorten_constant(const SyntaxNode& node, Proposals& out) {
   }
   for (const int digits : {2, 3, 4}) {
     const double shortened = std::stod(fmt::format("{:.{}g}", *node.constant, digits));
-    if (!out.permits(edit::ShortenedConstant{std::abs(shortened / *node.constant - 1)})) {
-      use_value(node, shortened, out);
+    // A constant that has no more digits than that stays as it is.
+    if (static_cast<float>(shortened) != static_cast<float>(*node.constant)) {
+      out.departing(edit::ShortenedConstant{std::abs(shortened / *node.constant - 1)},
+                    [&] { use_value(node, shortened, out); });
     }
   }
 }
@@ -38,9 +40,8 @@ void nudge_constant(const SyntaxNode& node, Proposals& out) {
     return;
   }
   for (const double factor : {1.01, 0.999}) {
-    if (!out.permits(edit::NudgedConstant{std::abs(factor - 1)})) {
-      use_value(node, *node.constant * factor, out);
-    }
+    out.departing(edit::NudgedConstant{std::abs(factor - 1)},
+                  [&] { use_value(node, *node.constant * factor, out); });
   }
 }
 

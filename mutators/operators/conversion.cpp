@@ -76,11 +76,11 @@ void round_down(const SyntaxNode& node, Proposals& out) {
 void round_twice(const SyntaxNode& node, Proposals& out) {
   const std::optional<Format> format = target_of(node);
   for (const Format first : {Format::bf16, Format::f16}) {
-    if (format && first != *format && !out.permits(edit::AddedRounding{first})) {
-      out.add(node,
-              fmt::format("round {} to {} on its way to {}", quote(node[0]), name_of(first),
-                          name_of(*format)),
-              with_arguments(node, rounding(first)));
+    if (format && first != *format) {
+      out.add_rounding(first, node,
+                       fmt::format("round {} to {} on its way to {}", quote(node[0]),
+                                   name_of(first), name_of(*format)),
+                       with_arguments(node, rounding(first)));
     }
   }
 }

@@ -19,24 +19,24 @@ void use_function(const SyntaxNode& node, std::string_view function, Proposals& 
 
 // Where some of the plan is under `math fast`, the site may be too.
 void fast_intrinsic(const SyntaxNode& node, Proposals& out) {
-  if (!out.permits(edit::FastFunction{}) && !node.name.starts_with("__") &&
-      calls(node, {"exp", "log", "log2", "sin", "cos", "pow"})) {
-    use_function(node, fmt::format("__{}f", math_name(node)), out);
+  if (!node.name.starts_with("__") && calls(node, {"exp", "log", "log2", "sin", "cos", "pow"})) {
+    out.departing(edit::FastFunction{},
+                  [&] { use_function(node, fmt::format("__{}f", math_name(node)), out); });
   }
 }
 
 void approximate_tanh(const SyntaxNode& node, Proposals& out) {
-  if (!out.permits(edit::FastFunction{}) && calls(node, {"tanh"})) {
-    use_function(node, "numoracle::approximate_tanh", out);
+  if (calls(node, {"tanh"})) {
+    out.departing(edit::FastFunction{},
+                  [&] { use_function(node, "numoracle::approximate_tanh", out); });
   }
 }
 
 void half_function(const SyntaxNode& node, Proposals& out) {
-  if (calls(node, {"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "tanh", "sin", "cos"}) &&
-      !out.permits(edit::AddedRounding{Format::f16})) {
+  if (calls(node, {"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "tanh", "sin", "cos"})) {
     const std::string pattern = rounding(Format::f16);
-    out.add(node, "compute " + quote(node) + " in f16",
-            Change().wrap(node, pattern).wrap(node[0], pattern));
+    out.add_rounding(Format::f16, node, "compute " + quote(node) + " in f16",
+                     Change().wrap(node, pattern).wrap(node[0], pattern));
   }
 }
 

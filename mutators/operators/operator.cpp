@@ -10,8 +10,20 @@ void Proposals::add(const SyntaxNode& site, std::string description, Change chan
   list.push_back({&site, std::move(description), std::move(change)});
 }
 
-bool Proposals::permits(const edit::Departure& departure) const {
-  return edit::permits(plan, departure);
+void Proposals::departing(const edit::Departure& departure, const std::function<void()>& propose) {
+  const std::size_t first = list.size();
+  propose();
+  if (edit::permits(plan, departure)) {
+    for (Proposal& proposal : std::span(list).subspan(first)) {
+      proposal.permitted = departure;
+    }
+  }
+}
+
+void Proposals::add_rounding(Format format, const SyntaxNode& site, std::string description,
+                             Change change) {
+  departing(edit::AddedRounding{format},
+            [&] { add(site, std::move(description), std::move(change)); });
 }
 
 bool Proposals::has_flag(std::string_view part) const {

@@ -1,6 +1,8 @@
 // Defines an operator, and lists them all. Each family is one file in this folder.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +18,7 @@ struct Proposal {
   const SyntaxNode* site = nullptr;
   std::string description;
   Change change;
+  std::optional<edit::Departure> permitted;  // If the reference permits the edit, this says how.
 };
 
 // What an operator may know, and where it leaves its edits.
@@ -27,10 +30,13 @@ struct Proposals {
 
   void add(const SyntaxNode& site, std::string description, Change change);
 
-  // An operator asks this before it proposes an edit, in place of leaving it to edit::select(). Two
-  // operators may make one edit, and which of them keeps it, and so its id, follows from the
-  // answer.
-  bool permits(const edit::Departure& departure) const;
+  // The edits that `propose` adds depart from the kernel's arithmetic in this way. Those that the
+  // reference permits are marked here, and not left to edit::select(): two operators may make one
+  // edit, and a marked one must not take it, and so its id, from the other.
+  void departing(const edit::Departure& departure, const std::function<void()>& propose);
+
+  // Adds one edit that departs by rounding to this format.
+  void add_rounding(Format format, const SyntaxNode& site, std::string description, Change change);
 
   bool has_flag(std::string_view part) const;
 };

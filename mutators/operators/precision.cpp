@@ -37,9 +37,8 @@ Change rounded(const SyntaxNode& node, Format format) {
 
 void narrow(const SyntaxNode& node, const std::string& what, Proposals& out) {
   for (const Format format : half_formats) {
-    if (!out.permits(edit::AddedRounding{format})) {
-      out.add(node, fmt::format("{} in {}", what, name_of(format)), rounded(node, format));
-    }
+    out.add_rounding(format, node, fmt::format("{} in {}", what, name_of(format)),
+                     rounded(node, format));
   }
 }
 
@@ -81,9 +80,9 @@ bool is_intermediate(const SyntaxNode& node) {
 
 template <Format format>
 void round_through(const SyntaxNode& node, Proposals& out) {
-  if (is_intermediate(node) && !out.permits(edit::AddedRounding{format})) {
-    out.add(node, fmt::format("round {} through {}", quote(node), name_of(format)),
-            rounded(node, format));
+  if (is_intermediate(node)) {
+    out.add_rounding(format, node, fmt::format("round {} through {}", quote(node), name_of(format)),
+                     rounded(node, format));
   }
 }
 
@@ -114,9 +113,7 @@ void narrow_accumulator(const SyntaxNode& node, Proposals& out) {
     narrow(node, "accumulate " + quote(node[0]), out);
   }
   for (const Format format : half_formats) {
-    if (!out.permits(edit::AddedRounding{format})) {
-      narrow_fragment(node, format, out);
-    }
+    out.departing(edit::AddedRounding{format}, [&] { narrow_fragment(node, format, out); });
   }
 }
 
@@ -151,18 +148,17 @@ std::optional<Format> widened_from(const SyntaxNode& node) {
 // Without its casts, an operation on two 16-bit values would round to their format.
 void drop_widening(const SyntaxNode& node, Proposals& out) {
   if (node.is(Kind::conversion) && !node.implicit && !node.constant && node[0].is_f32() &&
-      node.type.format == Format::f64 && node.is_wide() &&
-      !out.permits(edit::AddedRounding{Format::f32})) {
-    out.add(node, "leave " + quote(node[0]) + " in f32", Change().replace(node, "$0", {&node[0]}));
+      node.type.format == Format::f64 && node.is_wide()) {
+    out.add_rounding(Format::f32, node, "leave " + quote(node[0]) + " in f32",
+                     Change().replace(node, "$0", {&node[0]}));
   }
   if (!is_arithmetic(node) || !is_intermediate(node)) {
     return;
   }
   const std::optional<Format> format = widened_from(node[0]);
-  if (format && format == widened_from(node[1]) && info(*format).bytes == 2 &&
-      !out.permits(edit::AddedRounding{*format})) {
-    out.add(node, fmt::format("compute {} in {}", quote(node), name_of(*format)),
-            rounded(node, *format));
+  if (format && format == widened_from(node[1]) && info(*format).bytes == 2) {
+    out.add_rounding(*format, node, fmt::format("compute {} in {}", quote(node), name_of(*format)),
+                     rounded(node, *format));
   }
 }
 
@@ -193,11 +189,7 @@ void drop_stored_cast(const SyntaxNode& cast, const std::string& description, Pr
   }
 }
 
-void drop_cast(const SyntaxNode& node, Proposals& out) {
-  if (!is_narrowing(node) || node.type.lanes != 1 || node.constant ||
-      out.permits(edit::OmittedCast{node.type.format})) {
-    return;
-  }
+void omit_narrowing(const SyntaxNode& node, Proposals& out) {
   const std::string description =
       fmt::format("do not round {} to {}", quote(node[0]), name_of(node.type.format));
   const SyntaxNode& parent = *node.parent;
@@ -210,6 +202,12 @@ void drop_cast(const SyntaxNode& node, Proposals& out) {
     const SyntaxNode& left = &parent[0] == &node ? node[0] : parent[0];
     const SyntaxNode& right = &parent[1] == &node ? node[0] : parent[1];
     out.add(node, description, Change().replace(parent, pattern, {&node, &left, &right}));
+  }
+}
+
+void drop_cast(const SyntaxNode& node, Proposals& out) {
+  if (is_narrowing(node) && node.type.lanes == 1 && !node.constant) {
+    out.departing(edit::OmittedCast{node.type.format}, [&] { omit_narrowing(node, out); });
   }
 }
 

@@ -46,10 +46,9 @@ void narrow_scale(const SyntaxNode& node, Proposals& out) {
     return;
   }
   for (const Format format : {Format::bf16, Format::f16}) {
-    if (!out.permits(edit::AddedRounding{format})) {
-      out.add(node, fmt::format("keep the scale {} in {}", quote(node), name_of(format)),
-              Change().wrap(node, rounding(format)));
-    }
+    out.add_rounding(format, node,
+                     fmt::format("keep the scale {} in {}", quote(node), name_of(format)),
+                     Change().wrap(node, rounding(format)));
   }
   out.add(node, "raise the scale " + quote(node) + " to a power of two",
           Change().wrap(node, rounding(Format::e8m0, "up")));

@@ -3,70 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
+#include "mutators/operators/last_bits.hpp"
 #include "mutators/operators/operator.hpp"
+#include "mutators/operators/reordering.hpp"
 
 namespace numoracle::mutators {
 namespace {
 
 bool is_operation(const SyntaxNode& node, std::initializer_list<std::string_view> variant_table) {
   return node.is(Kind::binary, variant_table) && node.is_f32() && !node.constant;
-}
-
-// Whether any of the values may reach such a step, through real arithmetic and local variables.
-bool may_reach(const std::vector<const SyntaxNode*>& values, bool (*is_sought)(const SyntaxNode&)) {
-  std::vector<const SyntaxNode*> pending(values.size());
-  std::ranges::transform(values, pending.begin(), &SyntaxNode::parent);
-  std::set<const SyntaxNode*> seen;
-  while (!pending.empty()) {
-    const SyntaxNode& step = *pending.back();
-    pending.pop_back();
-    if (!seen.insert(&step).second) {
-      continue;
-    }
-    if (is_sought(step)) {
-      return true;
-    }
-    if (step.is(Kind::declaration)) {
-      for (const SyntaxNode* use : step.uses) {
-        pending.push_back(use->parent);
-      }
-    } else if (step.part == Part::operand && step.is_real() && step.parent != nullptr) {
-      pending.push_back(step.parent);
-    }
-  }
-  return false;
-}
-
-// Such a step turns a last bit into a whole unit, as when an index is computed in floating point,
-// or two values are tested for equality. A plan does not describe that arithmetic.
-bool makes_integer(const SyntaxNode& step) {
-  return step.is_integer() || step.is(Kind::binary, {"==", "!="}) ||
-         is_math(step, {"floor", "ceil", "trunc", "rint", "round"});
-}
-
-bool ranks(const SyntaxNode& step) {
-  return is_math(step, {"max", "min"}) || step.is(Kind::binary, {"<", ">", "<=", ">=", "==", "!="});
-}
-
-// A softmax may compute `x / t` once for its maximum and again for its terms. The plan has one
-// value there, so the two must round alike.
-bool has_ranked_twin(const SyntaxNode& node) {
-  if (!node.is(Kind::binary, {"*", "/"})) {
-    return false;
-  }
-  std::vector<const SyntaxNode*> alike = subtree(root_of(node));
-  std::erase_if(alike, [&](const SyntaxNode* other) {
-    return !other->is(Kind::binary, {node.name}) || !other->is_real() ||
-           !same_text((*other)[1], node[1]);
-  });
-  return alike.size() > 1 && may_reach(alike, ranks);
-}
-
-// A quantizer's plan fixes how its scale and codes are computed, to the last bit.
-bool may_round_otherwise(const SyntaxNode& node, const Proposals& out) {
-  return !out.plan.quantizes && !may_reach({&node}, makes_integer) && !has_ranked_twin(node);
 }
 
 void commute(const SyntaxNode& node, Proposals& out) {
@@ -181,13 +127,8 @@ void wider_accumulator(const SyntaxNode& node, Proposals& out) {
 }
 
 void unroll(const SyntaxNode& node, Proposals& out) {
-  if (!node.is(Kind::loop) || node.child(Part::step) == nullptr || !node.editable ||
-      expansion_at(node.span) != nullptr) {
-    return;
-  }
   // A loop that has a pragma already keeps it.
-  const SourceToken& before = node.span.file->tokens_in(0, node.span.begin).back();
-  if (!before.in_directive && (before.text == ";" || before.text == "{" || before.text == "}")) {
+  if (is_plain_for_loop(node) && starts_a_statement(node)) {
     out.add(node, "unroll the loop twice", Change().insert_before(node, "_Pragma(\"unroll 2\") "));
   }
 }
@@ -222,6 +163,9 @@ constexpr Operator variant_table[] = {
     {"reciprocal", "Multiplies by a reciprocal in place of dividing", reciprocal},
     {"divide_by_sqrt", "Uses 1 / sqrt for `rsqrt`", divide_by_sqrt},
     {"wider_accumulator", "Keeps a running sum in f64", wider_accumulator},
+    {"reverse_sum", "Adds the terms of a loop from the last to the first", reverse_sum},
+    {"split_sum", "Adds the even and the odd terms of a loop apart", split_sum},
+    {"reverse_tree", "Adds across lanes from the nearest to the furthest", reverse_tree},
     {"unroll", "Unrolls a loop twice", unroll},
     {"fast_function", "Uses `__expf`, `__logf` or `__fdividef` under `math fast`", fast_function},
     {"fast_build", "Compiles with `--use_fast_math` under `math fast`", fast_build},

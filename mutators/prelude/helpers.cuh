@@ -105,6 +105,12 @@ static __device__ inline float overflowing_tanh(float x) {
   return (e - 1.0f) / (e + 1.0f);
 }
 
+static __device__ inline void exchange(float& a, float& b) {
+  const float kept = a;
+  a = b;
+  b = kept;
+}
+
 // Read, then write, as two steps. Every thread of a warp reads before any of them writes.
 template <class T, class Value>
 __device__ T plain_add(T* address, Value value) {

@@ -48,6 +48,14 @@ Names ids(const Selection& selection) {
   return names;
 }
 
+TEST_CASE("an edit that the reference permits is listed apart, if it meets the limits") {
+  const Selection selection = selected({}, {});
+  CHECK(ids(selection) == Names{"round", "mask", "nudge", "short", "commute"});
+  CHECK(ids({.edits = selection.permitted}) == Names{"cast"});
+  CHECK(selected({.operators = {"bounds"}}, {}).permitted.empty());
+  CHECK(selected({.mutants = false}, {}).permitted.empty());
+}
+
 TEST_CASE("a mutant must meet every limit, and limits leave variants alone") {
   CHECK(ids(selected({})) == Names{"round", "cast", "mask", "nudge", "short", "commute"});
   CHECK(ids(selected({.mutants = false})) == Names{"commute"});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <set>
 
 #include "fixture.hpp"
 #include "mutators/operators/operator.hpp"
@@ -32,7 +33,8 @@ compile::AnalysisRequest request_for_family(const Family& family) {
   request.plan = {.fast_math = family.role == edit::Role::variant,
                   .quantizes = family.name == "scale",
                   .product_chain = true,
-                  .casts = {Format::bf16}};
+                  .casts = {Format::bf16},
+                  .free_sums = true};
   return request;
 }
 
@@ -101,6 +103,35 @@ TEST_CASE("a plan's facts tell casts from stores, and all fast from some") {
   CHECK(narrow.fast_math);
 }
 
+TEST_CASE("sums are free unless the reference fixes the order of some additions") {
+  const auto is_free = [](const std::string& value) {
+    return facts_of("output y: f32[2, 2] = " + value + "\n").free_sums;
+  };
+  CHECK(is_free("sum(x, depth=6) + 1"));
+  CHECK(is_free("matmul(x, transpose(x))"));
+  CHECK_FALSE(is_free("matmul(x, transpose(x), order=contiguous)"));
+  CHECK_FALSE(is_free("x[:, :2] + x[:, 2:4] + x[:, 4:6] + sum(x)"));
+  CHECK_FALSE(is_free("x[:, :2] * 2"));
+}
+
+TEST_CASE("a sum is reordered only where its order is no part of its meaning") {
+  if (!can_read_cuda()) {
+    return;
+  }
+  compile::AnalysisRequest request = request_for("files/sums.cu");
+  request.plan.free_sums = true;
+  const Chosen analysis = analysed(request, {.mutants = false});
+  std::set<std::string> found;
+  for (const edit::Edit& edit : analysis.edits) {
+    if (edit.operator_name.starts_with("reverse_") || edit.operator_name == "split_sum") {
+      found.insert(edit.function + " " + edit.operator_name);
+    }
+  }
+  CHECK(found == std::set<std::string>{"strided reverse_sum", "strided split_sum",
+                                       "stores split_sum", "hides_the_bound split_sum",
+                                       "unrolled reverse_sum", "butterfly reverse_tree"});
+}
+
 TEST_CASE("what a plan permits is no mutant, and what it may not permit is no variant") {
   if (!can_read_cuda()) {
     return;
@@ -108,13 +139,17 @@ TEST_CASE("what a plan permits is no mutant, and what it may not permit is no va
   compile::AnalysisRequest request = request_for("families/variant.cu");
   request.plan = {.widest_precision = Format::bf16, .any_fast_math = true, .quantizes = true};
   const Chosen analysis = analysed(request);
-  for (const char* name : {"round_bf16", "round_tf32", "fast_intrinsic", "fast_function",
-                           "fast_build", "reciprocal", "reassociate"}) {
+  for (const char* name :
+       {"round_bf16", "round_tf32", "fast_intrinsic", "fast_function", "fast_build", "reciprocal",
+        "reassociate", "reverse_sum", "split_sum", "reverse_tree"}) {
     INFO(name);
     CHECK_FALSE(has_edit(analysis, "kernel", name));
   }
   CHECK(has_edit(analysis, "kernel", "round_f16"));  // Its range is narrower than bf16's.
   CHECK(has_edit(analysis, "kernel", "commute"));
+  CHECK(std::ranges::count(analysis.permitted, "fast_intrinsic", &edit::Edit::operator_name) == 1);
+  CHECK(std::ranges::count(analysis.permitted, "round_bf16", &edit::Edit::operator_name) > 0);
+  CHECK(std::ranges::count(analysis.permitted, "round_f16", &edit::Edit::operator_name) == 0);
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ inline compile::AnalysisRequest request_for(const std::string& file,
 // An analysis with the edits that a campaign would choose, and all the warnings that it would give.
 struct Chosen : compile::Analysis {
   std::vector<edit::Edit> edits;
+  std::vector<edit::Edit> permitted;
 };
 
 inline Chosen analysed(const compile::AnalysisRequest& request,
@@ -40,6 +41,7 @@ inline Chosen analysed(const compile::AnalysisRequest& request,
   Chosen chosen{analyse(request)};
   edit::Selection selection = edit::select(chosen.raw, chosen.unit.sources, limits, request.plan);
   chosen.edits = std::move(selection.edits);
+  chosen.permitted = std::move(selection.permitted);
   chosen.warnings.insert(chosen.warnings.begin(), selection.warnings.begin(),
                          selection.warnings.end());
   return chosen;

@@ -141,6 +141,27 @@ TEST_CASE("false alarms and uncertified runs count the runs of distinct programs
   CHECK(uncertified.score().uncertified_subjects() == Names{"scale.bf16"});
 }
 
+TEST_CASE("runs with the same input and the same output bits are one distinct output") {
+  MadeFacts made;
+  made.variant("same", ". .");
+  made.variant("other", ". d");
+  made.variant("other_again", ". d");
+  CHECK(made.score().total.distinct_outputs == 0);  // A released store has no hashes.
+
+  for (auto& [id, execution] : made.subject().executions) {
+    for (score::RunFacts& run : execution.runs) {
+      run.output_hash = run.differs ? 1 : 0;
+    }
+  }
+  const Score score = made.score();
+  CHECK(score.total.correct_runs == 8);
+  CHECK(score.total.distinct_outputs == 3);
+  CHECK(score.groups[0].distinct_outputs == 1);
+  CHECK(score.subjects[0].distinct_outputs == 3);
+  CHECK(score.correct_builds[1].id == "other");
+  CHECK(score.correct_builds[1].differing_runs == 1);
+}
+
 TEST_CASE("a mutant with a variant's code stays in the count") {
   MadeFacts made;
   made.variant("fused", "d d");

@@ -8,6 +8,7 @@ const MAIN = OF_SUITE ? "pytest" : "numoracle";
 const ABLATIONS = ["numoracle-symmetric", "numoracle-unshared"];
 const oracles = Object.keys(report.oracles).filter((name) => !ABLATIONS.includes(name));
 const baselines = oracles.filter((name) => !name.startsWith(MAIN));
+const hiddenByWidth = report.mutants.filter((mutant) => mutant.hidden_by_width);
 
 // The check that the reader uses today, which the page holds against numoracle.
 let tolerance = report.own_tolerances[0] ?? baselines[0] ?? MAIN;

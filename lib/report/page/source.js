@@ -13,9 +13,11 @@ function views() {
   const survives = missedBy(MAIN);
   const missed = missedBy(tolerance);
   const statuses = new Set(["effective", ...report.mutants.map((mutant) => mutant.status)]);
+  const byWidth = ["hidden", "hidden by wide regions", (m) => m.hidden_by_width];
   const ofCampaign = [
     ["caught", `missed by ${tolerance}, killed by numoracle`, (m) => missed(m) && !survives(m)],
-    ["survivors", "missed by numoracle", survives],
+    ["survivors", "missed by numoracle", (m) => survives(m) && !m.hidden_by_width],
+    ...(hiddenByWidth.length > 0 ? [byWidth] : []),
     ["subtle", "subtle", (mutant) => mutant.effect === "subtle"],
     ["latent", "latent", (mutant) => mutant.effect === "latent"],
   ];

@@ -143,6 +143,7 @@ function renderAnswer() {
     const heading = `${oracle} cries wolf on`;
     const undecided = oracle === MAIN ? report.uncertified_runs : 0;
     const caveat = undecided > 0 && ` It cannot certify ${counted(undecided, "run")}.`;
+    const outputs = oracle === MAIN ? report.distinct_outputs : undefined;
     return card(
       toneOf(oracle),
       heading,
@@ -150,6 +151,7 @@ function renderAnswer() {
       runs,
       "correct runs",
       whereItCriesWolf(oracle),
+      outputs !== undefined && ` The runs have ${counted(outputs, "distinct output")}.`,
       caveat,
     );
   };
@@ -164,7 +166,15 @@ function renderAnswer() {
         link(`See the ${commas(caught.length)} that numoracle kills`, { view: "caught" }),
       ),
     alarmCard(tolerance),
-    hasMutants && missCard(MAIN, link("See the survivors", { view: "survivors" })),
+    hasMutants &&
+      missCard(
+        MAIN,
+        link("See the survivors", { view: "survivors" }),
+        hiddenByWidth.length > 0 && [
+          ", and ",
+          link(`the ${commas(hiddenByWidth.length)} that wide regions hide`, { view: "hidden" }),
+        ],
+      ),
     alarmCard(MAIN),
   );
 }
@@ -377,6 +387,12 @@ function renderNotes() {
   );
   const uncompiled = report.correct_builds.filter((build) => build.status === "not_compiled");
   const passedGates = Object.entries(report.gates).filter(([, gate]) => gate.passed);
+  const permitted = [...groupBy(report.permitted_edits ?? [], (edit) => edit.operator)].map(
+    ([operator, edits]) => `${commas(edits.length)} ${operator}`,
+  );
+  const resolutions = Object.entries(report.subjects)
+    .filter(([, subject]) => subject.resolution !== undefined)
+    .map(([name, subject]) => `${short(subject.resolution)} in ${name}`);
   fill(
     byId("notes"),
     el("h2", {}, "Notes"),
@@ -387,6 +403,14 @@ function renderNotes() {
       ["Uncertified runs", uncertified.join(", ")],
       ["Stand-in for liger", baselines.includes("liger") && standIns.join(", ")],
       ["Mutants", statuses.join(", ")],
+      ["Edits that the references permit, so no mutants", permitted.join(", ")],
+      ["Least error of scale that is rejected", resolutions.join(", ")],
+      [
+        "Proof and evidence",
+        oracles.includes("numoracle-regions") &&
+          "Each rejection by numoracle-regions is a proof. " +
+            "numoracle's others are evidence from the noise test.",
+      ],
       ["Effective", "Some output differs from the original's. Only these count toward kills."],
       ...(OF_SUITE ? [] : EFFECTS),
       [

@@ -23,4 +23,11 @@ __global__ void kernel(float* y, const float* x, int n, float scale) {
     shared += __shfl_xor_sync(~0u, shared, offset);
   }
   y[3] = shared;
+
+  float total = 0.0f;
+#pragma unroll 4
+  for (int i = threadIdx.x; i < n; i += blockDim.x) {
+    total += x[i];
+  }
+  y[4] = total;
 }
