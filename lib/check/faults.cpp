@@ -73,9 +73,11 @@ void seed_store_faults(const Program& program, std::vector<Fault>& faults) {
                     replaced(program, stores, stop_short)});
 }
 
-// A scan is left out, since its last terms reach only its last results.
+// Scans and scatters are left out, since their last terms reach only a few results.
 bool sums_whole_lines(const Node& node) {
-  return node.traits().accumulates && node.traits().category != ir::OpClass::scan;
+  const ir::OpTraits traits = node.traits();
+  return traits.accumulates && traits.category != ir::OpClass::scan &&
+         traits.category != ir::OpClass::scattering;
 }
 
 std::size_t reduced_axis(const Node& node, const Shape& operand) {

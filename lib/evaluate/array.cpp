@@ -30,6 +30,24 @@ void in_parts(std::int64_t count, std::int64_t cost,
   }
 }
 
+Array Array::unmade_view(const ir::Node& view, const Array& operand) {
+  Array result = operand.reshaped(view.shape);
+  result.size_ = element_count(view.shape);
+  result.view_ = &view;
+  return result;
+}
+
+const double* Array::run(std::int64_t first, std::int64_t count,
+                         std::vector<double>& buffer) const {
+  if (view_ == nullptr) {
+    return data() + first;
+  }
+  const ir::Strided& strided = view_->as<ir::Strided>();
+  buffer.resize(count);
+  read_strided(data() + strided.offset, view_->shape, strided.strides, first, buffer);
+  return buffer.data();
+}
+
 Lines::Lines(const Shape& shape, int axis)
     : outer(element_count({shape.begin(), shape.begin() + axis})),
       length(shape[axis]),
@@ -119,6 +137,31 @@ Array take(const ir::Node& node, const Array& table, const Array& indices) {
                     target);
       } else {
         std::fill_n(target, rows.inner, no_value);
+      }
+    }
+  });
+  return result;
+}
+
+Array scatter(const ir::Node& node, const Array& base, const Array& indices, const Array& values) {
+  const Array result(node.shape);
+  std::copy_n(base.data(), base.size(), result.data());
+  const Lines lines(node.shape, node.axis());
+  const std::int64_t count = indices.shape()[node.axis()];
+  const bool adds = node.traits().accumulates;
+  in_parts(lines.outer * lines.inner, count, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t line = first; line < last; ++line) {
+      const auto place = [&](std::int64_t length, std::int64_t k) {
+        return (line / lines.inner * length + k) * lines.inner + line % lines.inner;
+      };
+      std::int64_t k = 0;
+      for (; k < count && is_within(indices.data()[place(count, k)], lines.length); ++k) {
+        const auto index = static_cast<std::int64_t>(indices.data()[place(count, k)]);
+        double& target = result.data()[place(lines.length, index)];
+        target = adds ? target + values.data()[place(count, k)] : values.data()[place(count, k)];
+      }
+      for (std::int64_t i = 0; k < count && i < lines.length; ++i) {
+        result.data()[place(lines.length, i)] = no_value;
       }
     }
   });

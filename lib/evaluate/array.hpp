@@ -19,12 +19,19 @@ class Array {
   explicit Array(Shape shape)
       : shape_(std::move(shape)), size_(element_count(shape_)), elements_(new double[size_]) {}
 
+  // Gives a `view` whose elements are not made until they are read. Only reshaped() and run() work
+  // on it. A convolution's windows would otherwise take many times the memory of its input.
+  static Array unmade_view(const ir::Node& view, const Array& operand);
+
   const Shape& shape() const { return shape_; }
   std::int64_t size() const { return size_; }
   double* data() const { return elements_.get(); }
   std::span<double> part(std::int64_t first, std::int64_t last) const {
     return {data() + first, data() + last};
   }
+
+  // Gives `count` elements from `first` on, and uses `buffer` if they have to be made.
+  const double* run(std::int64_t first, std::int64_t count, std::vector<double>& buffer) const;
 
   Array reshaped(Shape shape) const {
     Array result = *this;
@@ -36,6 +43,7 @@ class Array {
   Shape shape_;
   std::int64_t size_ = 0;
   std::shared_ptr<double[]> elements_;
+  const ir::Node* view_ = nullptr;  // If this is set, the elements are those of its operand.
 };
 
 using Arrays = std::vector<Array>;
@@ -65,5 +73,7 @@ Array view(const ir::Node& node, const Array& operand);
 Array concat(const ir::Node& node, const Arrays& operands);
 Array gather(const ir::Node& node, const Array& values, const Array& indices);
 Array take(const ir::Node& node, const Array& table, const Array& indices);
+// This is `scatter` or `scatter_add`. Of several values that go to one place, the last stays.
+Array scatter(const ir::Node& node, const Array& base, const Array& indices, const Array& values);
 
 }  // namespace numoracle::evaluate

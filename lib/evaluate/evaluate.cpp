@@ -126,6 +126,21 @@ std::vector<std::size_t> last_readers(const Program& program) {
   return last;
 }
 
+// Finds the nodes of which every reader takes a few whole rows at a time, through Array::run().
+std::vector<bool> read_by_rows(const Program& program) {
+  std::vector<bool> by_rows(program.nodes.size(), true);
+  for (std::size_t id = by_rows.size(); id-- > 0;) {
+    const Node& node = program.nodes[id];
+    const bool takes_rows =
+        node.op == Op::matmul || (node.op == Op::reshape && by_rows[id]) ||
+        (ir::works_on_lines(node.op) && node.axis() == std::ssize(node.shape) - 1);
+    for (std::size_t i = takes_rows ? 1 : 0; i < node.operands.size(); ++i) {
+      by_rows[node.operands[i]] = false;
+    }
+  }
+  return by_rows;
+}
+
 bool computes(const Node& node) {
   const ir::OpClass category = node.traits().category;
   return category != ir::OpClass::mark && category != ir::OpClass::movement;
@@ -143,6 +158,7 @@ bool rounds(const Program& program, NodeId id, Roundings roundings) {
 Tensors run(const Program& program, const Tensors& inputs, Roundings roundings) {
   const std::vector<EagerFormat> formats = eager_formats(program);
   const std::vector<std::size_t> last_reader = last_readers(program);
+  const std::vector<bool> by_rows = read_by_rows(program);
   Arrays values(program.nodes.size());
   for (std::size_t id = 0; id < values.size(); ++id) {
     const Node& node = program.nodes[id];
@@ -154,6 +170,9 @@ Tensors run(const Program& program, const Tensors& inputs, Roundings roundings) 
       values[id] = load(program.inputs[node.as<ir::PortIndex>().index], inputs);
     } else if (node.op == Op::cast && !rounds(program, static_cast<NodeId>(id), roundings)) {
       values[id] = saturated(operands[0], node.conversion());
+    } else if (node.op == Op::view && by_rows[id] &&
+               element_count(node.shape) > operands[0].size()) {
+      values[id] = Array::unmade_view(node, operands[0]);
     } else {
       values[id] = value_of(node, operands);
       if (roundings == Roundings::eager && formats[id] && computes(node)) {

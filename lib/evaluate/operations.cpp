@@ -50,6 +50,10 @@ double total(std::span<const double> line) {
   return std::accumulate(line.begin(), line.end(), 0.0);
 }
 
+double product(std::span<const double> line) {
+  return std::accumulate(line.begin(), line.end(), 1.0, combine<Op::multiply>);
+}
+
 double mean(std::span<const double> line) {
   return total(line) / line.size();
 }
@@ -91,6 +95,12 @@ void rank(std::span<double> line) {
     order.emplace(std::pair(is_number, is_number ? -line[i] : 0), i);
   }
   std::ranges::transform(order, line.begin(), [](const auto& entry) { return entry.second; });
+}
+
+// NaN comes last, as in PyTorch.
+void sort_line(std::span<double> line) {
+  const auto nans = std::ranges::partition(line, [](double x) { return !std::isnan(x); });
+  std::sort(line.begin(), nans.begin());
 }
 
 double logsumexp(std::span<double> line) {
@@ -203,13 +213,15 @@ Array along_axis(const Node& node, const Array& operand, LineOperation operation
   const std::int64_t kept = node.shape[node.axis()];
   in_parts(lines.outer * lines.inner, lines.length, [&](std::int64_t first, std::int64_t last) {
     std::vector<double> line;
+    std::vector<double> buffer;
     for (std::int64_t i = first; i < last; ++i) {
       const auto place = [&](std::int64_t length, std::int64_t k) {
         return (i / lines.inner * length + k) * lines.inner + i % lines.inner;
       };
       line.resize(lines.length);
+      const double* start = operand.run(place(lines.length, 0), lines.length, buffer);
       for (std::int64_t k = 0; k < lines.length; ++k) {
-        line[k] = operand.data()[place(lines.length, k)];
+        line[k] = start[k * lines.inner];
       }
       operation(line);
       for (std::int64_t k = 0; k < kept; ++k) {
@@ -241,13 +253,14 @@ Array matmul(const Node& node, const Arrays& operands) {
   constexpr std::int64_t band = 8;  // This many rows share one pass over the right operand.
   const std::int64_t bands = (rows + band - 1) / band;
   in_parts(std::ssize(left) * bands, depth * columns, [&](std::int64_t first, std::int64_t last) {
+    std::vector<double> buffer;
     for (std::int64_t i = first; i < last; ++i) {
       const std::int64_t matrix = i / bands;
       const std::int64_t row = i % bands * band;
-      multiply_add(operands[0].data() + left[matrix] + row * depth,
+      const std::int64_t height = std::min(band, rows - row);
+      multiply_add(operands[0].run(left[matrix] + row * depth, height * depth, buffer),
                    operands[1].data() + right[matrix],
-                   result.data() + (matrix * rows + row) * columns, std::min(band, rows - row),
-                   depth, columns);
+                   result.data() + (matrix * rows + row) * columns, height, depth, columns);
     }
   });
   return result;
@@ -292,10 +305,17 @@ Array value_of(const Node& node, const Arrays& operands) {
     case Op::logical_or:
     case Op::logical_not:
     case Op::where:
+    case Op::is_nan:
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor:
+    case Op::shift_left:
+    case Op::shift_right:
       return elementwise(node, operands);
     case Op::cast:
       return rounded(operands[0], node.conversion());
     case Op::allow:
+    case Op::maybe:
     case Op::shared:
     case Op::stored:
     case Op::approximate:
@@ -311,6 +331,8 @@ Array value_of(const Node& node, const Arrays& operands) {
       return along_axis(node, operands[0], reducing<extreme<Op::maximum>>);
     case Op::amin:
       return along_axis(node, operands[0], reducing<extreme<Op::minimum>>);
+    case Op::prod:
+      return along_axis(node, operands[0], reducing<product>);
     case Op::logsumexp:
       return along_axis(node, operands[0], reducing<logsumexp>);
     case Op::softmax:
@@ -321,10 +343,17 @@ Array value_of(const Node& node, const Arrays& operands) {
       return along_axis(node, operands[0], in_place<scan<Op::add>>);
     case Op::cummax:
       return along_axis(node, operands[0], in_place<scan<Op::maximum>>);
+    case Op::cumprod:
+      return along_axis(node, operands[0], in_place<scan<Op::multiply>>);
+    case Op::sort:
+      return along_axis(node, operands[0], in_place<sort_line>);
     case Op::top_k:
       return along_axis(node, operands[0], in_place<rank>);
     case Op::matmul:
       return matmul(node, operands);
+    case Op::scatter:
+    case Op::scatter_add:
+      return scatter(node, operands[0], operands[1], operands[2]);
     case Op::view:
       return view(node, operands[0]);
     case Op::concat:

@@ -19,8 +19,7 @@ using ir::Program;
 NodeId origin(const Program& program, NodeId id) {
   while (true) {
     const Node& node = program.nodes[id];
-    if (node.op != Op::reshape && node.op != Op::view && node.op != Op::cast &&
-        node.op != Op::allow) {
+    if (node.op != Op::reshape && node.op != Op::view && !node.traits().carries(ir::Cast{})) {
       return id;
     }
     id = node.operands[0];
@@ -48,7 +47,8 @@ std::vector<Use> uses_of(const Program& program, const Port& input) {
 // Gives the extent that a use indexes, or that it compares with an `arange` over.
 std::optional<std::int64_t> indexed_extent(const Program& program, const Use& use) {
   const Node& node = *use.node;
-  if ((node.op == Op::gather || node.op == Op::take) && use.operand == 1) {
+  const bool scatters = node.traits().category == ir::OpClass::scattering;
+  if ((node.op == Op::gather || node.op == Op::take || scatters) && use.operand == 1) {
     return program.nodes[node.operands[0]].shape[node.op == Op::take ? 0 : node.axis()];
   }
   if (node.op == Op::equal || node.op == Op::not_equal || node.op == Op::less ||
@@ -85,12 +85,18 @@ std::optional<std::int64_t> least_indexed_extent(const Program& program, NodeId 
   return extent;
 }
 
+// Packed codes fill every bit of their words, the sign included.
+bool is_packed(const Use& use) {
+  return use.operand == 0 && (use.node->op == Op::shift_right || use.node->op == Op::bit_and);
+}
+
 Recipe guess_integers(const Program& program, const Port& input) {
   const std::optional<std::int64_t> extent = least_indexed_extent(program, input.node);
   const FormatInfo& range = info(input.format);
-  const bool is_byte = range.bytes == 1;
-  const double from = is_byte && !extent ? range.lowest : 0;
-  const double below = extent ? static_cast<double>(*extent) : is_byte ? range.max + 1 : 1024;
+  const bool fills = range.bytes == 1 || (input.format == Format::i32 &&
+                                          std::ranges::any_of(uses_of(program, input), is_packed));
+  const double from = fills && !extent ? range.lowest : 0;
+  const double below = extent ? static_cast<double>(*extent) : fills ? range.max + 1 : 1024;
   return {input.name, "index",
           json::Object{{"from", from}, {"below", std::min(below, range.max + 1)}}};
 }

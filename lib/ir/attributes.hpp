@@ -73,6 +73,8 @@ struct Contraction {
   Accumulation accumulation;
   MatmulUnit unit = MatmulUnit::scalar;
   Order order = Order::any;
+  // Zeros of the first operand may be a convolution's padding, whose products a kernel may skip.
+  bool padded = false;
 };
 
 // Element [i, j, ...] is the operand's row-major element offset + i·strides[0] + j·strides[1] + ...

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "ir/attributes.hpp"
@@ -41,9 +42,17 @@ enum class Op {
   logical_or,
   logical_not,
   where,
+  is_nan,
+  // These five work on integers in two's complement, which have no width and so never wrap.
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,
+  shift_right,
 
   cast,    // The kernel must round here.
-  allow,   // The kernel may round here.
+  allow,   // The kernel may round here, perhaps after scaling.
+  maybe,   // Each reader gets the value or its rounding, and nothing else.
   shared,  // The kernel computes this once, so every reader sees the same value.
   // The operand as the kernel had it, given that the kernel stored that value in an output,
   // converted and in the same order. A quantizer's codes read their scale through this.
@@ -55,13 +64,20 @@ enum class Op {
   var,
   amax,
   amin,
+  prod,
   logsumexp,
   softmax,
   log_softmax,
   cumsum,
   cummax,
+  cumprod,
+  sort,    // It gives the values, in rising order.
   top_k,   // It gives the indices of the largest elements, as many as its shape has room for.
   matmul,  // Its operands are a, b and an optional starting value. Leading axes broadcast.
+  // The operands of these two are a base, indices and as many values. A line has no value if one of
+  // its indices is outside the axis.
+  scatter,  // If several values go to one place, any of them may stay there.
+  scatter_add,
 
   reshape,
   view,
@@ -80,6 +96,7 @@ enum class OpClass {
   scan,           // Each element depends on its line up to that element.
   selection,      // It chooses indices along a line.
   contraction,    // It adds up products along an axis that its operands share.
+  scattering,     // It sends values to the places along a line that their indices name.
   movement,       // It arranges elements and computes nothing.
 };
 
@@ -96,6 +113,7 @@ enum class ShapeRule {
   joined,
   gathered,
   rows_taken,
+  scattered,
 };
 
 // The values that an operation gives.
@@ -121,13 +139,12 @@ struct OpTraits {
   bool rounds = false;        // In a floating-point format, its result may be inexact.
   bool accumulates = false;   // It adds up many terms, as its Accumulation says.
   bool takes_logits = false;  // The terms that it adds are exponentials of its operand.
-  bool takes_truths = false;  // Its operands must be truth values.
 };
 
 // The vocabulary in which the table below is written.
 namespace rows {
 
-enum Flag : unsigned { exact = 0, rounds = 1, sums = 2 | rounds, logits = 4 | sums, logical = 8 };
+enum Flag : unsigned { exact = 0, rounds = 1, sums = 2 | rounds, logits = 4 | sums };
 
 template <typename Carried>
 constexpr OpTraits row(std::string_view name, OpClass category, ShapeRule shape,
@@ -141,8 +158,7 @@ constexpr OpTraits row(std::string_view name, OpClass category, ShapeRule shape,
           .yields = yields,
           .rounds = (flags & rounds) == rounds,
           .accumulates = (flags & sums) == sums,
-          .takes_logits = (flags & logits) == logits,
-          .takes_truths = flags == logical};
+          .takes_logits = (flags & logits) == logits};
 }
 
 template <typename Carried>
@@ -186,6 +202,28 @@ constexpr OpTraits up_to(std::size_t operands, OpTraits traits) {
   return traits;
 }
 
+template <typename Carried>
+constexpr OpTraits scattering(std::string_view name, Yields yields, Flag flags) {
+  return row<Carried>(name, OpClass::scattering, ShapeRule::scattered, 3, yields, flags);
+}
+
+// An operand that is no exact integer has no bits.
+template <typename Combine>
+double on_bits(double a, double b, double /*unused*/) {
+  const bool are_exact = std::abs(a) <= 0x1p53 && std::abs(b) <= 0x1p53;
+  return are_exact ? static_cast<double>(
+                         Combine{}(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)))
+                   : std::nan("");
+}
+
+// A shift has no value unless its count is from 0 to 63.
+template <int direction>
+double shifted(double value, double count, double /*unused*/) {
+  return count >= 0 && count < 64
+             ? std::floor(std::ldexp(value, direction * static_cast<int>(count)))
+             : std::nan("");
+}
+
 }  // namespace rows
 
 // NOLINTNEXTLINE(readability-function-size): it is a table.
@@ -225,16 +263,24 @@ constexpr OpTraits traits_of(Op op) {
     case Op::less_equal:  return elementwise("<=", 2, truths, exact, [](D a, D b, D) -> D { return a <= b; });
     case Op::equal:       return elementwise("==", 2, truths, exact, [](D a, D b, D) -> D { return a == b; });
     case Op::not_equal:   return elementwise("!=", 2, truths, exact, [](D a, D b, D) -> D { return a != b; });
-    case Op::logical_and: return elementwise("&", 2, truths, logical,
+    case Op::logical_and: return elementwise("&", 2, truths, exact,
                                              [](D a, D b, D) -> D { return a != 0 && b != 0; });
-    case Op::logical_or:  return elementwise("|", 2, truths, logical,
+    case Op::logical_or:  return elementwise("|", 2, truths, exact,
                                              [](D a, D b, D) -> D { return a != 0 || b != 0; });
-    case Op::logical_not: return elementwise("~", 1, truths, logical, [](D a, D, D) -> D { return a == 0; });
+    case Op::logical_not: return elementwise("~", 1, truths, exact, [](D a, D, D) -> D { return a == 0; });
     case Op::where:       return elementwise("where", 3, operands, exact,
                                              [](D condition, D a, D b) { return condition != 0 ? a : b; });
+    case Op::is_nan:      return elementwise("isnan", 1, truths, exact,
+                                             [](D a, D, D) -> D { return std::isnan(a); });
+    case Op::bit_and:     return elementwise("&", 2, numbers, exact, on_bits<std::bit_and<>>);
+    case Op::bit_or:      return elementwise("|", 2, numbers, exact, on_bits<std::bit_or<>>);
+    case Op::bit_xor:     return elementwise("^", 2, numbers, exact, on_bits<std::bit_xor<>>);
+    case Op::shift_left:  return elementwise("<<", 2, numbers, exact, shifted<1>);
+    case Op::shift_right: return elementwise(">>", 2, numbers, exact, shifted<-1>);
 
     case Op::cast:        return mark<Cast>("cast");
     case Op::allow:       return mark<Cast>("allow");
+    case Op::maybe:       return mark<Cast>("maybe");
     case Op::shared:      return mark<NoAttributes>("shared");
     case Op::stored:      return mark<PortIndex>("stored");
     case Op::approximate: return mark<Approximation>("approximate");
@@ -244,14 +290,19 @@ constexpr OpTraits traits_of(Op op) {
     case Op::var:         return reduction("var", reals, sums);
     case Op::amax:        return reduction("amax", numbers, exact);
     case Op::amin:        return reduction("amin", numbers, exact);
+    case Op::prod:        return reduction("prod", numbers, rounds);
     case Op::logsumexp:   return reduction("logsumexp", reals, logits);
     case Op::softmax:     return normalisation("softmax", logits);
     case Op::log_softmax: return normalisation("log_softmax", logits);
     case Op::cumsum:      return scan("cumsum", numbers, sums);
     case Op::cummax:      return scan("cummax", numbers, exact);
+    case Op::cumprod:     return scan("cumprod", numbers, rounds);
+    case Op::sort:        return row<Fold>("sort", OpClass::normalisation, ShapeRule::same, 1, numbers);
     case Op::top_k:       return row<Ranking>("topk", OpClass::selection, ShapeRule::shortened, 1, numbers);
     case Op::matmul:      return up_to(3, row<Contraction>("matmul", OpClass::contraction,
                                                            ShapeRule::matrix_product, 2, numbers, sums));
+    case Op::scatter:     return scattering<Along>("scatter", operands, exact);
+    case Op::scatter_add: return scattering<Fold>("scatter_add", numbers, sums);
 
     case Op::reshape:     return movement<NoAttributes>("reshape", ShapeRule::same_size, 1);
     case Op::view:        return movement<Strided>("view", ShapeRule::strided, 1);

@@ -30,4 +30,9 @@ bool Program::is_store(NodeId id) const {
   return std::ranges::count(outputs, id, &Port::node) > 0;
 }
 
+std::string place_of(const Program& program, int line) {
+  const bool is_traced = program.origins != nullptr && program.origins->contains(line);
+  return is_traced ? program.origins->at(line) : "line " + std::to_string(line);
+}
+
 }  // namespace numoracle::ir

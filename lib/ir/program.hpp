@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -86,9 +88,14 @@ struct Program {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // For a line that was traced from other source code, this gives its place there: "model.py:12".
+  std::shared_ptr<const std::map<int, std::string>> origins;
 
   // Whether the node is the cast that stores some output.
   bool is_store(NodeId id) const;
 };
+
+// Gives the origin of a line if it has one, and otherwise "line 9".
+std::string place_of(const Program& program, int line);
 
 }  // namespace numoracle::ir

@@ -28,7 +28,7 @@ NodeId Patch::add(Op op, std::vector<NodeId> operands, Shape shape, Attributes a
 }
 
 Program replaced(const Program& program, const std::set<NodeId>& targets, const Replacer& replace) {
-  Program result{program.file, {}, program.inputs, program.outputs};
+  Program result{program.file, {}, program.inputs, program.outputs, program.origins};
   std::vector<NodeId> new_ids;
   for (Node node : program.nodes) {
     renumber(node.operands, new_ids);
@@ -58,7 +58,7 @@ Program with_cast_after(const Program& program, NodeId id, Format format) {
 
 Program accuracy_only(Program program) {
   for (Node& node : program.nodes) {
-    if (node.op == Op::cast && !node.as<Cast>().structural) {
+    if (node.op == Op::maybe || (node.op == Op::cast && !node.as<Cast>().structural)) {
       node.op = Op::allow;
     }
   }

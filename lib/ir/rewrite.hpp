@@ -37,7 +37,7 @@ Program replaced(const Program& program, const std::set<NodeId>& targets, const 
 // The program in which every reader of one node gets its value rounded to `format`.
 Program with_cast_after(const Program& program, NodeId id, Format format);
 
-// The program with each written `cast` read as `allow`. Structural casts still round.
+// The program with each written `cast` and `maybe` read as `allow`. Structural casts still round.
 Program accuracy_only(Program program);
 
 // The program with only its inputs and what its outputs depend on.

@@ -99,6 +99,9 @@ bool has_right_shape(const Node& node, const Shapes& operands) {
       return agree_off_axis(operands[0], node) && operands[1] == node.shape;
     case ShapeRule::rows_taken:
       return has_rows_taken(node.shape, operands[0], operands[1]);
+    case ShapeRule::scattered:
+      return operands[0] == node.shape && operands[1] == operands[2] &&
+             agree_off_axis(operands[1], node);
   }
   return false;
 }
@@ -125,7 +128,8 @@ std::string_view flaw_of(const Program& program, NodeId id) {
     }
     operands.push_back(program.nodes[operand].shape);
   }
-  const bool has_axis = works_on_lines(node.op) || std::holds_alternative<Along>(node.attributes);
+  const bool has_axis =
+      works_on_lines(node.op) || traits.carries(Along{}) || traits.carries(Fold{});
   if (has_axis && !is_index_of(node.axis(), node.shape)) {
     return "works along an axis that it lacks";
   }

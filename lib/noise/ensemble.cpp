@@ -47,7 +47,9 @@ Disturbances own_errors(const NodeSite& site, const Cloud& result) {
 
   // The exact value is itself computed in f64, and kernels may differ in how they rank.
   if ((site.node.precision == Format::f64 && traits.rounds) ||
-      traits.category == OpClass::selection) {
+      traits.category == OpClass::selection || traits.category == OpClass::scattering ||
+      site.node.op == ir::Op::prod || site.node.op == ir::Op::cumprod ||
+      site.node.op == ir::Op::sort) {
     return {{tabulated(site.exact.shape(), [](auto) { return unknown; })}};
   }
   Disturbances errors;
@@ -55,6 +57,7 @@ Disturbances own_errors(const NodeSite& site, const Cloud& result) {
     case OpClass::leaf:
     case OpClass::movement:
     case OpClass::selection:
+    case OpClass::scattering:
       return {};
     case OpClass::mark:
       return mark_errors(site);

@@ -136,7 +136,7 @@ Footprint footprint_of(const ir::Program& program, ir::NodeId output, const Shap
         return result;
       }
     }
-    if (ir::works_on_lines(node.op)) {
+    if (ir::works_on_lines(node.op) || node.traits().category == ir::OpClass::scattering) {
       box = with_whole_axis(*box, node.shape, node.axis());
     }
     std::vector<Box> needed = operand_boxes(program, node, *box);
@@ -193,6 +193,9 @@ std::vector<Box> operand_boxes(const ir::Program& program, const ir::Node& node,
         break;
       case ir::ShapeRule::gathered:
         boxes.push_back(place == 0 ? with_whole_axis(box, shape, node.axis()) : box);
+        break;
+      case ir::ShapeRule::scattered:
+        boxes.push_back(with_whole_axis(box, shape, node.axis()));
         break;
       case ir::ShapeRule::rows_taken:
         if (place == 0) {

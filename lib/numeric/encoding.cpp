@@ -60,6 +60,24 @@ constexpr SmallFloat e4m3{7, 3, 7, 0x1p-9F, 0x7E, none, 0x7F};
 constexpr SmallFloat e5m2{7, 2, 15, 0x1p-16F, 0x7B, 0x7C, 0x7F};
 constexpr SmallFloat e2m1{3, 1, 1, 0.5F, 7, none, 7};
 
+// This describes a byte that has one zero, and NaN in the place of the other.
+struct UnsignedZeroFloat {
+  static constexpr std::uint32_t nan_code = 0x80;
+
+  SmallFloat layout;
+
+  [[gnu::always_inline]] float decode(std::uint32_t bits) const {
+    return bits == nan_code ? float_nan : layout.decode(bits);
+  }
+
+  [[gnu::always_inline]] std::uint32_t encode(float value) const {
+    return value == 0 ? 0 : layout.encode(value);
+  }
+};
+
+constexpr UnsignedZeroFloat e4m3fnuz{{7, 3, 8, 0x1p-10F, 0x7F, none, UnsignedZeroFloat::nan_code}};
+constexpr UnsignedZeroFloat e5m2fnuz{{7, 2, 16, 0x1p-17F, 0x7F, none, UnsignedZeroFloat::nan_code}};
+
 constexpr int e8m0_offset = 1023 - 127;  // This turns its bias into that of an f64.
 constexpr std::uint8_t e8m0_nan = 0xFF;
 
@@ -100,6 +118,10 @@ void decode_all(const std::byte* stored, Format format, std::span<double> values
       return load<std::uint8_t>(stored, values, [](auto bits) { return e4m3.decode(bits); });
     case Format::e5m2:
       return load<std::uint8_t>(stored, values, [](auto bits) { return e5m2.decode(bits); });
+    case Format::e4m3fnuz:
+      return load<std::uint8_t>(stored, values, [](auto bits) { return e4m3fnuz.decode(bits); });
+    case Format::e5m2fnuz:
+      return load<std::uint8_t>(stored, values, [](auto bits) { return e5m2fnuz.decode(bits); });
     case Format::e2m1:
       return load<std::uint8_t>(stored, values, [](auto bits) { return e2m1.decode(bits); });
     case Format::e8m0:
@@ -139,6 +161,12 @@ void encode_all(std::span<const double> values, Format format, std::byte* stored
       return store<std::uint8_t>(values, stored, [](float value) { return e4m3.encode(value); });
     case Format::e5m2:
       return store<std::uint8_t>(values, stored, [](float value) { return e5m2.encode(value); });
+    case Format::e4m3fnuz:
+      return store<std::uint8_t>(values, stored,
+                                 [](float value) { return e4m3fnuz.encode(value); });
+    case Format::e5m2fnuz:
+      return store<std::uint8_t>(values, stored,
+                                 [](float value) { return e5m2fnuz.encode(value); });
     case Format::e2m1:
       return store<std::uint8_t>(values, stored, [](float value) { return e2m1.encode(value); });
     case Format::e8m0:

@@ -9,8 +9,26 @@
 
 namespace numoracle {
 
-// tf32 is stored as an f32, and e2m1 in the low half of a byte.
-enum class Format { f64, f32, tf32, bf16, f16, e4m3, e5m2, e2m1, e8m0, i8, u8, i32, i64, boolean };
+// tf32 is stored as an f32, and e2m1 in the low half of a byte. The fnuz formats are AMD's FP8,
+// which has no infinity and keeps NaN where -0 would be.
+enum class Format {
+  f64,
+  f32,
+  tf32,
+  bf16,
+  f16,
+  e4m3,
+  e5m2,
+  e4m3fnuz,
+  e5m2fnuz,
+  e2m1,
+  e8m0,
+  i8,
+  u8,
+  i32,
+  i64,
+  boolean
+};
 
 struct FormatInfo {
   std::string_view name;
@@ -23,6 +41,7 @@ struct FormatInfo {
   bool has_infinity;
   bool has_nan;
   bool saturates;  // If true, a conversion clamps unless told otherwise.
+  bool has_negative_zero;
 };
 
 const FormatInfo& info(Format format);

@@ -83,7 +83,7 @@ RoundingGrid grid_of(Conversion conversion) {
       .above = conversion.saturate || stops_above ? format.max : beyond,
       .negative_infinity = clamps_below ? format.lowest : -beyond,
       .positive_infinity = conversion.saturate ? format.max : beyond,
-      .zero = format.is_float ? -0.0 : 0.0,
+      .zero = format.has_negative_zero ? -0.0 : 0.0,
   };
 }
 

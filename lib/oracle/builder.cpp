@@ -72,6 +72,10 @@ bool holds(Format wide, Format narrow) {
          smallest_subnormal(wide) <= smallest_subnormal(narrow);
 }
 
+Format operand_format(const Step& step) {
+  return step.has_named_format ? step.held : Format::f32;
+}
+
 std::int64_t leading_size(const Shape& shape, std::size_t axes) {
   return element_count(Shape(shape.begin(), shape.begin() + static_cast<std::ptrdiff_t>(axes)));
 }
@@ -113,6 +117,8 @@ Shaped StepBuilder::pick(const Rule& rule, const std::vector<Shaped>& operands, 
   step.never_wider = true;
   step.has_named_format = true;
   step.is_flushed = true;
+  Format rounded = Format::boolean;
+  bool may_be_rounded = false;
   for (std::size_t i = first_value; i < operands.size(); ++i) {
     const Step& source = steps_[operands[i].id];
     step.held = common_format(step.held, source.held);
@@ -121,7 +127,10 @@ Shaped StepBuilder::pick(const Rule& rule, const std::vector<Shaped>& operands, 
     step.is_flushed = step.is_flushed && source.is_flushed;
     step.carried =
         common_format(step.carried, rule.is_view ? source.carried : carried_format(source));
+    rounded = common_format(rounded, source.rounded_to.value_or(operand_format(source)));
+    may_be_rounded = may_be_rounded || source.rounded_to;
   }
+  step.rounded_to = may_be_rounded ? std::optional(rounded) : std::nullopt;
   return result;
 }
 
@@ -149,6 +158,10 @@ Shaped StepBuilder::constant(double value) {
   return narrowed(result, arithmetic_);
 }
 
+Shaped StepBuilder::one_of(const Shaped& first, const Shaped& second) {
+  return pick(rules::one_of_two, {first, second}, first.shape);
+}
+
 Shaped StepBuilder::derived(Derivation kind, const Rule& rule, const Shaped& x,
                             const DeclaredArithmetic& arithmetic) {
   const auto key = std::tuple(kind, x.id, arithmetic.format, arithmetic.math, arithmetic.is_ideal);
@@ -157,6 +170,9 @@ Shaped StepBuilder::derived(Derivation kind, const Rule& rule, const Shaped& x,
     const DeclaredArithmetic own = std::exchange(arithmetic_, arithmetic);
     kind == Derivation::flushed ? pick(rule, {x}, x.shape) : compute(rule, {x}, x.shape);
     steps_.back().is_flushed = arithmetic.flush_below > 0;
+    if (kind == Derivation::narrowed) {
+      steps_.back().rounded_to = steps_[x.id].rounded_to;
+    }
     arithmetic_ = own;
   }
   return {entry->second, x.shape};

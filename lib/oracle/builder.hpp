@@ -17,6 +17,10 @@ struct Shaped {
 // Tells whether every value of `narrow` is one of `wide`.
 bool holds(Format wide, Format narrow);
 
+// Returns the format that a tensor core is handed. A computed value is an f32 unless the reference
+// names its format.
+Format operand_format(const Step& step);
+
 // Returns the number of elements in the first `axes` axes.
 std::int64_t leading_size(const Shape& shape, std::size_t axes);
 
@@ -45,6 +49,9 @@ class StepBuilder {
                 Format format);
 
   Shaped constant(double value);
+
+  // Adds a step that holds the values of both, for a kernel that may compute either one.
+  Shaped one_of(const Shaped& first, const Shaped& second);
 
   // Gives `x` as an operation reads it: perhaps converted to the working format, perhaps flushed.
   Shaped operand(const Shaped& x);

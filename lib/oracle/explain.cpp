@@ -84,7 +84,7 @@ std::string describe_misses(const Findings& found) {
 }
 
 std::string describe_loss(Loss loss, const Node& node) {
-  const bool converts = node.op == Op::cast || node.op == Op::allow;
+  const bool converts = std::holds_alternative<ir::Cast>(node.attributes);
   switch (loss) {
     case Loss::range:
       return fmt::format("may leave the finite range of {}",

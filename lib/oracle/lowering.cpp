@@ -12,9 +12,11 @@ using ir::Node;
 using ir::NodeId;
 using ir::Op;
 
+constexpr double most_multiplied_power = 8;
 // An operand with more factors than this is multiplied out on its own.
 constexpr std::size_t most_factors = 32;
-constexpr double most_multiplied_power = 8;
+// So is an operand that the `maybe` within it split into more products than this.
+constexpr std::size_t most_products = 6;
 
 // This is the chance that statistical mode rejects a kernel whose roundings do have mean zero.
 constexpr double failure_probability = 1e-9;
@@ -25,6 +27,9 @@ struct Product {
   int exact_factors = 0;  // This many are constant powers of two, which cost no rounding.
   double power_error = 0;
 };
+
+// A value is one of these. There are several where a `maybe` may or may not cut a product short.
+using Products = std::vector<Product>;
 
 bool is_power_of_two(double value) {
   int exponent = 0;
@@ -129,14 +134,29 @@ class Lowering {
   }
 
   // An operand that is itself a product in the same arithmetic may be taken apart.
-  Product factors_of(std::size_t i) {
+  bool may_split(std::size_t i) {
     const NodeId source = node().operands[i];
-    const Product& product = products_[source];
+    const Products& products = products_[source];
     const DeclaredArithmetic& own = build_.arithmetic();
     const DeclaredArithmetic& other = build_[results_[source].id].arithmetic;
-    const bool may_split = !product.factors.empty() && product.factors.size() <= most_factors &&
-                           own.format == other.format && own.math == other.math;
-    return may_split ? product : one_factor(operand(i));
+    const auto is_short = [](const Product& one) { return one.factors.size() <= most_factors; };
+    return !products.empty() && products.size() <= most_products &&
+           std::ranges::all_of(products, is_short) && own.format == other.format &&
+           own.math == other.math;
+  }
+
+  Products factors_of(std::size_t i) {
+    return may_split(i) ? products_[node().operands[i]] : Products{one_factor(operand(i))};
+  }
+
+  // Gives a step that holds multiplied(product) for each of them.
+  template <typename Multiply>
+  Shaped any_of(const Products& products, Multiply multiplied) {
+    Shaped result = multiplied(products.front());
+    for (std::size_t i = 1; i < products.size(); ++i) {
+      result = build_.one_of(result, multiplied(products[i]));
+    }
+    return result;
   }
 
   Shaped multiply(Product product, const Product& more, const Shape& shape) {
@@ -160,12 +180,17 @@ class Lowering {
         std::max(arithmetic.floor,
                  reciprocal_error(arithmetic, *steps_.options.profile) * arithmetic.normal);
     if (node().op == Op::multiply || node().op == Op::divide || node().op == Op::power) {
-      products_[id_] = std::move(product);
+      products_[id_].push_back(std::move(product));
     }
     return result;
   }
 
-  Shaped multiply(const Product& second) { return multiply(factors_of(0), second, node().shape); }
+  Shaped multiply(const Products& seconds) {
+    return any_of(factors_of(0), [&](const Product& first) {
+      return any_of(seconds,
+                    [&](const Product& second) { return multiply(first, second, node().shape); });
+    });
+  }
 
   // A small whole power may be multiplied out, or come from the precise `pow`.
   Shaped power() {
@@ -174,7 +199,10 @@ class Lowering {
     if (times < 2 || times > most_multiplied_power || times != std::floor(times)) {
       return compute(rules::power);
     }
-    const Product base = factors_of(0);
+    return any_of(factors_of(0), [&](const Product& base) { return multiplied_out(base, times); });
+  }
+
+  Shaped multiplied_out(const Product& base, double times) {
     const auto count = static_cast<std::size_t>(times);
     Product factor = base.factors.size() * count <= most_factors ? base : one_factor(operand(0));
     factor.exact_factors = 0;
@@ -216,6 +244,18 @@ class Lowering {
     Shaped result = build_.settle(rules::allow, {x}, node().shape, node().conversion().format);
     build_[result.id].never_wider = false;
     build_[result.id].carried = node().precision;
+    return result;
+  }
+
+  // A kernel that does not round here may associate a product across this place.
+  Shaped maybe() {
+    const Shaped rounded = build_.arithmetic().is_ideal ? result_of(0) : cast();
+    if (may_split(0)) {
+      products_[id_] = factors_of(0);
+      products_[id_].push_back(one_factor(build_.operand(rounded)));
+    }
+    Shaped result = build_.one_of(result_of(0), rounded);
+    build_[result.id].rounded_to = node().conversion().format;
     return result;
   }
 
@@ -276,10 +316,14 @@ class Lowering {
     return build_.narrowed(result, build_.arithmetic());
   }
 
-  // Tells whether two nodes are one value, or one value moved twice in the same way.
+  // Tells whether two nodes may be one value, or one value moved twice in the same way.
   bool are_same(NodeId first, NodeId second) const {
     const Node& a = nodes_[first];
     const Node& b = nodes_[second];
+    if (a.op == Op::maybe || b.op == Op::maybe) {
+      return are_same(a.op == Op::maybe ? a.operands[0] : first,
+                      b.op == Op::maybe ? b.operands[0] : second);
+    }
     const bool moves_alike =
         a.op == b.op && a.shape == b.shape &&
         (a.op == Op::reshape || (a.op == Op::view && a.as<ir::Strided>() == b.as<ir::Strided>()));
@@ -303,6 +347,12 @@ class Lowering {
   Shaped cumulative_maximum(const Shaped& x) {
     return along_rows(rules::cummax, x, x.shape.back(), false);
   }
+
+  Shaped cumulative_product(const Shaped& x) {
+    return along_rows(rules::cumprod, x, x.shape.back());
+  }
+
+  Shaped sorted(const Shaped& x) { return along_rows(rules::sorted, x, x.shape.back(), false); }
 
   Shaped softmax(const Shaped& x) {
     Shaped result = along_rows(rules::softmax, x, x.shape.back());
@@ -362,6 +412,28 @@ class Lowering {
     return result;
   }
 
+  // The step's operands are the base, the values and then the indices.
+  Shaped scatter() {
+    const bool adds = node().traits().accumulates;
+    const bool has_accumulator = adds && !build_.arithmetic().is_ideal;
+    std::vector<Shaped> values{operand(0), operand(2)};
+    for (Shaped& x : values) {
+      x = has_accumulator ? build_.narrowed(x, arithmetic_for(node().accumulation().format)) : x;
+      x = build_.swap_with_last(x, node().axis());
+    }
+    const Shaped indices = build_.swap_with_last(result_of(1), node().axis());
+    const Shape& shape = values[0].shape;
+    const Shaped result = adds ? build_.compute(rules::scatter_add, values, shape)
+                               : build_.pick(rules::scatter, values, shape);
+    Step& step = build_[result.id];
+    step.operands.push_back(indices.id);
+    step.row = shape.back();
+    step.parts = leading_size(shape, shape.size() - 1);
+    step.held = has_accumulator ? node().accumulation().format : step.held;
+    return build_.swap_with_last(adds ? build_.narrowed(result, build_.arithmetic()) : result,
+                                 node().axis());
+  }
+
   Shaped concat() {
     std::vector<Shaped> parts;
     for (const NodeId part : node().operands) {
@@ -387,7 +459,7 @@ class Lowering {
   StepBuilder build_;
   NodeId id_ = 0;
   std::vector<Shaped> results_;
-  std::vector<Product> products_;  // An entry is empty for a node that is no product.
+  std::vector<Products> products_;  // An entry is empty for a node that is no product.
   std::vector<bool> feeds_sum_;
   // If a node depends on a softmax with no sum between, this has the length of that softmax's rows.
   // Otherwise it has zero.
@@ -411,7 +483,7 @@ Shaped Lowering::lower_node() {
     case Op::multiply:
       return multiply(factors_of(1));
     case Op::divide:
-      return multiply(one_divisor(operand(1)));
+      return multiply({one_divisor(operand(1))});
     case Op::power:
       return power();
     case Op::fma:
@@ -444,10 +516,20 @@ Shaped Lowering::lower_node() {
       return truth(rules::logical_not, spread_operands());
     case Op::where:
       return build_.pick(rules::where, spread_operands(), node().shape, 1);
+    case Op::is_nan:
+      return truth(rules::nan_test, spread_operands());
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor:
+    case Op::shift_left:
+    case Op::shift_right:
+      return compute(rules::bits);
     case Op::cast:
       return cast();
     case Op::allow:
       return allow();
+    case Op::maybe:
+      return maybe();
     case Op::approximate:
       return approximate();
     case Op::shared:
@@ -465,6 +547,8 @@ Shaped Lowering::lower_node() {
       return maximum_of(rows());
     case Op::amin:
       return negated(maximum_of(negated(rows())));
+    case Op::prod:
+      return along_rows(rules::prod, rows(), 1);
     case Op::logsumexp:
       return along_rows(rules::logsumexp, rows(), 1);
     case Op::softmax:
@@ -475,10 +559,17 @@ Shaped Lowering::lower_node() {
       return cumulative_sum(rows());
     case Op::cummax:
       return cumulative_maximum(rows());
+    case Op::cumprod:
+      return cumulative_product(rows());
+    case Op::sort:
+      return sorted(rows());
     case Op::top_k:
       return top_k(rows());
     case Op::matmul:
       return matmul();
+    case Op::scatter:
+    case Op::scatter_add:
+      return scatter();
     case Op::reshape:
       return result_of(0);
     case Op::view:

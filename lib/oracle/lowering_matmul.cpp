@@ -1,15 +1,11 @@
 // Makes the step of a matrix product, and finds the format in which a tensor core would multiply.
+#include <span>
+
 #include "oracle/builder.hpp"
 #include "oracle/rules/rules.hpp"
 
 namespace numoracle::oracle {
 namespace {
-
-// Returns the format that a tensor core is handed. A computed value is an f32 unless the reference
-// names its format.
-Format operand_format(const Step& step) {
-  return step.has_named_format ? step.held : Format::f32;
-}
 
 bool is_eight_bit(Format format) {
   return info(format).is_float && (holds(Format::e4m3, format) || holds(Format::e5m2, format));
@@ -35,10 +31,25 @@ bool may_truncate(const ir::Node& node) {
          info(accumulator).is_float && accumulator != Format::f64;
 }
 
-}  // namespace
+// Gives the batches, the rows that share one matrix of b, and the columns, each with its stride in
+// b. Batches that share a matrix count as more rows, since each block pays for a pass over it.
+std::vector<Axis> axes_in_b(const Shape& b, const Shape& result) {
+  const Shape strides = broadcast_strides(b, result);
+  std::size_t batches = result.size() - 2;
+  Axis rows{result[batches], 0};
+  for (; batches > 0 && strides[batches - 1] == 0; --batches) {
+    rows.extent *= result[batches - 1];
+  }
+  std::vector<Axis> axes;
+  for (std::size_t i = 0; i < batches; ++i) {
+    axes.push_back({result[i], strides[i]});
+  }
+  axes.insert(axes.end(), {rows, {result.back(), 0}});
+  return axes;
+}
 
-Shaped lower_matmul(StepBuilder& build, const ir::Node& node, std::vector<Shaped> operands,
-                    double late_divisor) {
+Shaped matmul_step(StepBuilder& build, const ir::Node& node, std::vector<Shaped> operands,
+                   double late_divisor) {
   Shaped& a = operands[0];
   Shaped& b = operands[1];
   const bool is_ideal = build.arithmetic().is_ideal;
@@ -66,11 +77,30 @@ Shaped lower_matmul(StepBuilder& build, const ir::Node& node, std::vector<Shaped
   step.whole_operand = 1;
   step.row = a_shape.back();
   step.parts = leading_size(shape, shape.size() - 1);
-  const Shape strides = broadcast_strides(b.shape, shape);
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    step.axes.push_back({shape[i], i + 2 < shape.size() ? strides[i] : 0});
-  }
+  step.axes = axes_in_b(b.shape, shape);
   return build.narrowed(result, build.arithmetic());
+}
+
+}  // namespace
+
+// A kernel that rounds at a `maybe` hands a narrower format to the tensor cores than one that does
+// not, and the errors of neither unit hold those of the other.
+Shaped lower_matmul(StepBuilder& build, const ir::Node& node, std::vector<Shaped> operands,
+                    double late_divisor) {
+  const Shaped unrounded = matmul_step(build, node, operands, late_divisor);
+  const auto unit_of_operands = [&] {
+    return unit_format(operand_format(build[operands[0].id]),
+                       operand_format(build[operands[1].id]));
+  };
+  const Format wide = unit_of_operands();
+  for (Shaped& x : std::span(operands).first(2)) {
+    if (const std::optional<Format> format = build[x.id].rounded_to; format && may_truncate(node)) {
+      x = build.settle(rules::relabel, {x}, x.shape, *format);
+    }
+  }
+  return unit_of_operands() == wide
+             ? unrounded
+             : build.one_of(unrounded, matmul_step(build, node, operands, late_divisor));
 }
 
 }  // namespace numoracle::oracle

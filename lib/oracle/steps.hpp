@@ -82,6 +82,8 @@ struct Step {
   // format too. A reader whose format does not hold it may round the value again. Every format
   // holds the default.
   Format carried = Format::boolean;
+  // A value that comes from a `maybe` has this named format in a kernel that does round there.
+  std::optional<Format> rounded_to;
   bool is_flushed = false;  // The bound already allows for flushing.
 
   // The following are settings of single rules.

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cctype>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "reference/builtins.hpp"
@@ -84,6 +85,12 @@ Evaluated sign_of(BuiltinCall& call) {
                      {graph.apply(ir::Op::less, {zero, x}), Term::integer(1), unless_positive});
 }
 
+// NaN is neither infinite nor finite, since every comparison with it is false.
+Evaluated compared_with_infinity(BuiltinCall& call, ir::Op comparison) {
+  const Term size = call.graph.apply(ir::Op::abs, {call.term("x")});
+  return call.graph.apply(comparison, {size, Term::real(std::numeric_limits<double>::infinity())});
+}
+
 // A float too large for the cast is a whole number already.
 Evaluated whole(BuiltinCall& call, Rounding rounding) {
   Graph& graph = call.graph;
@@ -133,14 +140,16 @@ Evaluated cast(BuiltinCall& call) {
   return call.graph.cast(call.term("x"), call.conversion(call.format("format"), "round"), false);
 }
 
-Evaluated allow(BuiltinCall& call) {
+// This is `allow` or `maybe`.
+Evaluated optional_rounding(BuiltinCall& call, ir::Op op) {
   const Conversion conversion = call.conversion(call.format("format"), "round");
   if (!info(conversion.format).is_float) {
-    call.graph.fail("allow takes a floating-point format, not {}", name_of(conversion.format));
+    call.graph.fail("{} takes a floating-point format, not {}", traits_of(op).name,
+                    name_of(conversion.format));
   }
   const Term x = call.term("x");
   return call.graph.add(
-      {.op = ir::Op::allow, .attributes = ir::Cast{conversion}, .shape = call.graph.shape(x)}, {x},
+      {.op = op, .attributes = ir::Cast{conversion}, .shape = call.graph.shape(x)}, {x},
       Domain::real);
 }
 
@@ -178,6 +187,10 @@ void add_arithmetic(Builtins& table) {
   table["clamp"] = {{{"x", "min", "max"}, 1}, clamp};
   table["relu"] = {{{"x"}, 1}, relu};
   table["sign"] = {{{"x"}, 1}, sign_of};
+  table["isinf"] = {{{"x"}, 1},
+                    [](BuiltinCall& call) { return compared_with_infinity(call, ir::Op::equal); }};
+  table["isfinite"] = {
+      {{"x"}, 1}, [](BuiltinCall& call) { return compared_with_infinity(call, ir::Op::less); }};
   table["round"] = {{{"x"}, 1}, [](BuiltinCall& call) { return whole(call, Rounding::nearest); }};
   table["trunc"] = {{{"x"}, 1}, [](BuiltinCall& call) { return whole(call, Rounding::zero); }};
   table["silu"] = {{{"x"}, 1}, silu};
@@ -190,7 +203,10 @@ void add_arithmetic(Builtins& table) {
   }
 
   table["cast"] = {{{"x", "format", "round", "saturate"}, 2}, cast};
-  table["allow"] = {{{"x", "format", "round"}, 2}, allow};
+  table["allow"] = {{{"x", "format", "round"}, 2},
+                    [](BuiltinCall& call) { return optional_rounding(call, ir::Op::allow); }};
+  table["maybe"] = {{{"x", "format", "round", "saturate"}, 2},
+                    [](BuiltinCall& call) { return optional_rounding(call, ir::Op::maybe); }};
   table["approximate"] = {{{"x", "relative", "absolute"}, 1}, approximate};
   table["shared"] = {{{"x"}, 1}, shared};
   table["stored"] = {{{"x"}, 1}, stored};

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <limits>
 #include <numbers>
+#include <numeric>
 
 #include "support/text.hpp"
 
 namespace numoracle::reference {
 namespace {
+
+// With this limit, a stride or a dilation times an extent cannot overflow.
+constexpr std::int64_t most_per_axis = 1 << 28;
 
 bool holds(const std::vector<MatchedArgument>& arguments, const std::string& parameter) {
   return std::ranges::any_of(
@@ -37,6 +41,13 @@ std::optional<std::string_view> way_to_write(std::string_view function) {
       {"dot", "matmul(a, b), or sum(a * b) for two rows"},
       {"einsum", "matmul(a, b), after permute"},
       {"cat", "concat(a, b)"},
+      {"conv1d", "conv(x, w)"},
+      {"conv2d", "conv(x, w)"},
+      {"conv3d", "conv(x, w)"},
+      {"unfold", "window(x, size)"},
+      {"max_pool2d", "amax(window(x, (2, 2), stride=2), keepdims=False)"},
+      {"avg_pool2d", "mean(window(x, (2, 2), stride=2), keepdims=False)"},
+      {"index_add", "scatter_add(x, index[:, None], source, axis=0)"},
       {"float", "cast(x, f32) for a rounding, or inf for infinity"}};
   const auto found = ways.find(function);
   return found == ways.end() ? std::nullopt : std::optional(found->second);
@@ -105,6 +116,7 @@ std::vector<std::string> words_of(const std::string& parameter) {
       {"approximate", {"none", "tanh"}},
       {"apply", {"divide", "multiply", "unrounded", "inverse"}},
       {"block", {"row", "tensor"}},
+      {"mode", {"constant", "reflect", "replicate", "circular"}},
   };
   const auto found = words.find(parameter);
   return found == words.end() ? std::vector<std::string>{} : found->second;
@@ -138,7 +150,13 @@ std::vector<Evaluated> BuiltinCall::values(const std::string& parameter) const {
 }
 
 Term BuiltinCall::term(const std::string& parameter) const {
-  return value(parameter).as_term(graph.source());
+  return value(parameter).as_tensor(graph);
+}
+
+Term BuiltinCall::indices(const std::string& parameter) const {
+  Evaluated given = term(parameter);
+  given.where = value(parameter).where;
+  return given.as_indices(graph.source());
 }
 
 Format BuiltinCall::format(const std::string& parameter) const {
@@ -170,6 +188,59 @@ Shape BuiltinCall::integers(const std::string& parameter) const {
   return numbers;
 }
 
+Shape BuiltinCall::per_axis(const std::string& parameter, std::size_t axes,
+                            std::int64_t least) const {
+  Shape numbers = has(parameter) ? integers(parameter) : Shape{least};
+  if (numbers.size() == 1) {
+    numbers.resize(axes, numbers.front());
+  }
+  if (numbers.size() != axes) {
+    graph.source().fail(value(parameter).where, "'{}' takes one number, or one for each of {} axes",
+                        parameter, axes);
+  }
+  for (const std::int64_t number : numbers) {
+    if (number < least || number > most_per_axis) {
+      graph.source().fail(value(parameter).where, "'{}' must be from {} to {}, but is {}",
+                          parameter, least, most_per_axis, number);
+    }
+  }
+  return numbers;
+}
+
+std::vector<int> BuiltinCall::axes(int rank) const {
+  std::vector<int> named;
+  if (is_none("axis")) {
+    named.resize(rank);
+    std::iota(named.begin(), named.end(), 0);
+    return named;
+  }
+  for (const std::int64_t axis : has("axis") ? integers("axis") : Shape{-1}) {
+    named.push_back(graph.axis(axis, rank));
+  }
+  std::ranges::sort(named);
+  if (std::ranges::adjacent_find(named) != named.end()) {
+    graph.fail("an axis is named twice");
+  }
+  return named;
+}
+
+ir::Accumulation BuiltinCall::accumulation() const {
+  ir::Accumulation written{graph.working.precision};
+  if (has("acc")) {
+    written.format = value("acc").as_working_format(graph.source());
+  }
+  if (has("depth")) {
+    written.depth = positive("depth");
+  }
+  return written;
+}
+
+ir::Contraction BuiltinCall::contraction() const {
+  return {accumulation(),
+          word("unit") == "tensor_core" ? ir::MatmulUnit::tensor_core : ir::MatmulUnit::scalar,
+          word("order") == "contiguous" ? ir::Order::contiguous : ir::Order::any};
+}
+
 std::string BuiltinCall::word(const std::string& parameter) const {
   const std::vector<std::string> choices = words_of(parameter);
   if (!has(parameter)) {
@@ -195,6 +266,9 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
     add_reductions(all);
     add_shaping(all);
     add_quantizers(all);
+    add_bits(all);
+    add_windows(all);
+    add_convolutions(all);
     return all;
   }();
   if (const auto found = table.find(call.text); found != table.end()) {
@@ -224,6 +298,9 @@ std::optional<Evaluated> predefined(const std::string& name) {
   }
   if (name == "inf") {
     return Term::real(std::numeric_limits<double>::infinity());
+  }
+  if (name == "nan") {
+    return Term::real(std::numeric_limits<double>::quiet_NaN());
   }
   if (name == "pi") {
     return Term::real(std::numbers::pi);

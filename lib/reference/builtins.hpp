@@ -49,11 +49,20 @@ class BuiltinCall {
   std::vector<Evaluated> values(const std::string& parameter) const;
 
   Term term(const std::string& parameter) const;
+  Term indices(const std::string& parameter) const;
   Format format(const std::string& parameter) const;
   double number(const std::string& parameter, double otherwise) const;
   std::int64_t integer(const std::string& parameter, std::int64_t otherwise) const;
   std::int64_t positive(const std::string& parameter) const;
   Shape integers(const std::string& parameter) const;
+  // Gives a number for each of so many axes, where one number stands for all. None may be below
+  // `least`, which is also the default.
+  Shape per_axis(const std::string& parameter, std::size_t axes, std::int64_t least) const;
+  // Lists the axes that `axis` names, in rising order.
+  std::vector<int> axes(int rank) const;
+  // These two read `acc` and `depth`, and the second also `unit` and `order`.
+  ir::Accumulation accumulation() const;
+  ir::Contraction contraction() const;
   // Gives one of words_of(parameter), and the first of them if the argument was left out.
   std::string word(const std::string& parameter) const;
   // Gives the conversion to `format` that the arguments `parameter` and `saturate` ask for.
@@ -78,8 +87,11 @@ void add_arithmetic(Builtins& table);
 void add_reductions(Builtins& table);
 void add_shaping(Builtins& table);
 void add_quantizers(Builtins& table);
+void add_bits(Builtins& table);
+void add_windows(Builtins& table);
+void add_convolutions(Builtins& table);
 
-// Gives the value of true, False, None, inf, pi and the formats.
+// Gives the value of true, False, None, inf, nan, pi and the formats.
 std::optional<Evaluated> predefined(const std::string& name);
 
 }  // namespace numoracle::reference

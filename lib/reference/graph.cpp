@@ -113,9 +113,6 @@ ir::NodeId Graph::unreshaped(ir::NodeId id) const {
 }
 
 Term Graph::apply(ir::Op op, const std::vector<Term>& operands) {
-  if (traits_of(op).takes_truths && widest_domain(operands) != Domain::boolean) {
-    fail("&, | and ~ take truth values; put each comparison in brackets, as in (a < b) & (c != 0)");
-  }
   if (op == ir::Op::where && operands[0].domain != Domain::boolean) {
     fail("the condition of 'where' must be a truth value, such as mask != 0");
   }

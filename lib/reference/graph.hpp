@@ -87,12 +87,20 @@ class Graph {
   Term view(const Term& operand, const Shape& target, const Shape& strides, std::int64_t offset);
   Term transpose(const Term& operand, const std::vector<int>& axes);
   Term insert_axis(const Term& operand, int axis);
+  Term swap_axes(const Term& operand, int first, int second);
+  // Takes `count` elements along an axis, from `start` on and `step` apart.
+  Term slice(const Term& operand, int axis, std::int64_t start, std::int64_t count,
+             std::int64_t step = 1);
   Term concat(const std::vector<Term>& operands, int axis);
   Term gather(const Term& values, const Term& indices, int axis);
   Term take(const Term& table, const Term& indices);
+  // The node has its operation, which is one of the two that scatter, and its attributes.
+  Term scatter(ir::Node node, const Term& base, const Term& indices, const Term& values);
 
  private:
   ir::NodeId push(ir::Node node, Domain domain);
+  // A literal index must not become a constant in the working format of the values.
+  Term as_index_node(const Term& indices);
 
   const ReferenceText& source_;
   std::vector<ir::Node> nodes_;

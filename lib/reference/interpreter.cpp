@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reference/bits.hpp"
 #include "reference/builtins.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -198,7 +199,8 @@ Evaluated Interpreter::unary(const Expression& expression) {
     return operand;
   }
   graph_.where = expression.where;
-  return graph_.apply(expression.text == "-" ? ir::Op::negate : ir::Op::logical_not, {operand});
+  return expression.text == "-" ? graph_.apply(ir::Op::negate, {operand})
+                                : inverted(graph_, operand);
 }
 
 Evaluated Interpreter::binary(const Expression& expression) {
@@ -206,8 +208,8 @@ Evaluated Interpreter::binary(const Expression& expression) {
       {"+", ir::Op::add},         {"-", ir::Op::subtract},   {"*", ir::Op::multiply},
       {"/", ir::Op::divide},      {"**", ir::Op::power},     {"<", ir::Op::less},
       {"<=", ir::Op::less_equal}, {">", ir::Op::less},       {">=", ir::Op::less_equal},
-      {"==", ir::Op::equal},      {"!=", ir::Op::not_equal}, {"&", ir::Op::logical_and},
-      {"|", ir::Op::logical_or}};
+      {"==", ir::Op::equal},      {"!=", ir::Op::not_equal},
+  };
   const std::string& symbol = expression.text;
   if (symbol == "and") {
     return Term::boolean(truth(expression.parts[0]) && truth(expression.parts[1]));
@@ -220,9 +222,13 @@ Evaluated Interpreter::binary(const Expression& expression) {
   if (first.kind == Evaluated::Kind::format && (symbol == "==" || symbol == "!=")) {
     return Term::boolean((first.format == second.as_format(syntax_.source)) == (symbol == "=="));
   }
-  const Term left = first.as_term(syntax_.source);
-  const Term right = second.as_term(syntax_.source);
   graph_.where = expression.where;
+  // Between lists and numbers, Python's operators would mean something else than NumPy's.
+  const Term left = is_tensor(second) ? first.as_tensor(graph_) : first.as_term(syntax_.source);
+  const Term right = is_tensor(first) ? second.as_tensor(graph_) : second.as_term(syntax_.source);
+  if (is_bit_operator(symbol)) {
+    return combined_bits(graph_, symbol, left, right);
+  }
   if (symbol == "@") {
     return graph_.matmul({.accumulation = {graph_.working.precision}}, {left, right});
   }
@@ -259,7 +265,7 @@ Evaluated Interpreter::subscripted(const Expression& expression) {
     const Evaluated value = evaluate(part);
     if (expression.parts.size() == 2 && is_tensor(value)) {
       graph_.where = expression.where;
-      return graph_.take(whole.as_term(syntax_.source), value.as_indices(syntax_.source));
+      return graph_.take(whole.as_tensor(graph_), value.as_indices(syntax_.source));
     }
     indices.push_back(index(part, value));
   }

@@ -7,9 +7,11 @@ namespace numoracle::reference {
 namespace {
 
 // Longer symbols come before their prefixes.
-constexpr std::array<std::string_view, 29> symbols{
-    "...", "**", "//", "<=", ">=", "==", "!=", "+=", "-=", "*=", "/=", "+", "-", "*", "/",
-    "%",   "@",  "&",  "|",  "~",  "<",  ">",  "=",  "(",  ")",  "[",  "]", ",", ":"};
+constexpr auto symbols =
+    std::to_array<std::string_view>({"...", "<<=", ">>=", "<<", ">>", "&=", "|=", "^=", "^",  "**",
+                                     "//",  "<=",  ">=",  "==", "!=", "+=", "-=", "*=", "/=", "+",
+                                     "-",   "*",   "/",   "%",  "@",  "&",  "|",  "~",  "<",  ">",
+                                     "=",   "(",   ")",   "[",  "]",  ",",  ":"});
 
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -127,6 +129,9 @@ class Lexer {
 
   // Takes in any letters too, so that the parser can refuse "1.0f" as a whole.
   std::size_t number_length() const {
+    if (peek() == '0' && (peek(1) == 'x' || peek(1) == 'X')) {
+      return name_length();  // Here E is a digit, and no exponent follows it.
+    }
     for (std::size_t length = 1;; ++length) {
       const char c = peek(length);
       const char before = peek(length - 1);
@@ -166,9 +171,6 @@ class Lexer {
 
   [[noreturn]] void refuse_character() const {
     const char c = peek();
-    if (c == '^') {
-      source_.fail(here(), "unexpected '^'; a power is written x ** 2");
-    }
     if (c == '.') {
       source_.fail(here(),
                    "unexpected '.'; there are only plain functions, as in sum(x) or transpose(x)");

@@ -1,6 +1,7 @@
 // Defines the operations of a Graph that move elements and compute nothing.
 
 #include <algorithm>
+#include <numeric>
 
 #include "reference/graph.hpp"
 
@@ -94,6 +95,23 @@ Term Graph::insert_axis(const Term& operand, int axis) {
   return reshape(operand, target);
 }
 
+Term Graph::swap_axes(const Term& operand, int first, int second) {
+  std::vector<int> axes(rank(operand));
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[first], axes[second]);
+  return transpose(operand, axes);
+}
+
+Term Graph::slice(const Term& operand, int axis, std::int64_t start, std::int64_t count,
+                  std::int64_t step) {
+  Shape target = shape(operand);
+  Shape strides = row_major_strides(target);
+  const std::int64_t offset = count > 0 ? start * strides[axis] : 0;
+  target[axis] = count;
+  strides[axis] *= step;
+  return view(operand, target, strides, offset);
+}
+
 Term Graph::concat(const std::vector<Term>& operands, int axis) {
   const Shape first = shape(operands.front());
   ir::Node node{.op = ir::Op::concat, .attributes = ir::Along{axis}, .shape = first};
@@ -136,12 +154,36 @@ Term Graph::take(const Term& table, const Term& indices) {
   }
   Shape target = shape(indices);
   target.insert(target.end(), rows.begin() + 1, rows.end());
-  // A literal index must not become a constant in the table's working format.
-  const Term picks = indices.node
-                         ? indices
-                         : add({.op = ir::Op::constant, .attributes = ir::Literal{*indices.known}},
-                               {}, indices.domain);
-  return add({.op = ir::Op::take, .shape = target}, {table, picks}, table.domain);
+  return add({.op = ir::Op::take, .shape = target}, {table, as_index_node(indices)}, table.domain);
+}
+
+// The indices and the values are broadcast here, so that they differ from the base only along the
+// axis.
+Term Graph::scatter(ir::Node node, const Term& base, const Term& indices, const Term& values) {
+  node.shape = shape(base);
+  Shape sent = broadcast_shape(shape(indices), shape(values));
+  Shape lines = node.shape;
+  if (sent.size() <= lines.size()) {
+    sent.insert(sent.begin(), lines.size() - sent.size(), 1);
+    lines[node.axis()] = sent[node.axis()];
+  }
+  const auto fits = [](std::int64_t have, std::int64_t want) { return have == 1 || have == want; };
+  if (!std::ranges::equal(sent, lines, fits)) {
+    fail("indices of {} and values of {} do not fit {} off axis {}", to_string(shape(indices)),
+         to_string(shape(values)), to_string(node.shape), node.axis());
+  }
+  Domain domain = std::max(base.domain, values.domain);
+  if (node.traits().accumulates && domain != Domain::real) {
+    domain = Domain::integer;
+    node.accumulation().format = Format::i64;
+  }
+  return add(std::move(node), {base, broadcast(indices, lines), broadcast(values, lines)}, domain);
+}
+
+Term Graph::as_index_node(const Term& indices) {
+  return indices.node ? indices
+                      : add({.op = ir::Op::constant, .attributes = ir::Literal{*indices.known}}, {},
+                            indices.domain);
 }
 
 }  // namespace numoracle::reference

@@ -125,8 +125,9 @@ class Resolver {
         derive(*name, reader, depth);
       } else if (std::ranges::count(syntax_.type_names, text) > 0) {
         source_.fail(name->where, "'{}' names both a type and a value", text);
-      } else if (!predefined(text)) {
-        // A shape introduces dimensions; an assignment only reads them.
+      } else if (!predefined(text) || text == "nan") {
+        // A shape introduces dimensions, and an assignment only reads them. No extent can be NaN,
+        // so there that name is free.
         if (depth == 0) {
           add_once(syntax_.dimension_names, text);
           globals_.insert(text);
@@ -278,6 +279,7 @@ Names open_names(const Syntax& syntax, const Expression& expression) {
     if (const auto from = syntax.derived_from.find(name->text); from != syntax.derived_from.end()) {
       open.insert(from->second.begin(), from->second.end());
     } else if (!predefined(name->text) ||
+               std::ranges::count(syntax.dimension_names, name->text) > 0 ||
                std::ranges::count(syntax.declarations, name->text, &Statement::name) > 0) {
       open.insert(name->text);
     }

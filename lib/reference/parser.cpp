@@ -18,6 +18,9 @@ constexpr std::array<std::string_view, 13> reserved_words{"and",  "or",   "not",
                                                           "else", "def",  "return", "for", "in",
                                                           "None", "True", "False"};
 
+constexpr auto updates =
+    std::to_array<std::string_view>({"+=", "-=", "*=", "/=", "&=", "|=", "^=", "<<=", ">>="});
+
 enum Level {
   none,
   disjunction,
@@ -25,30 +28,21 @@ enum Level {
   negation,
   comparison,
   either,
+  just_one,
   both,
+  shift,
   sum,
   product,
   sign
 };
 
 Level level_of(std::string_view symbol) {
-  static constexpr std::array<std::pair<std::string_view, Level>, 17> levels{{{"or", disjunction},
-                                                                              {"and", conjunction},
-                                                                              {"<", comparison},
-                                                                              {"<=", comparison},
-                                                                              {">", comparison},
-                                                                              {">=", comparison},
-                                                                              {"==", comparison},
-                                                                              {"!=", comparison},
-                                                                              {"|", either},
-                                                                              {"&", both},
-                                                                              {"+", sum},
-                                                                              {"-", sum},
-                                                                              {"*", product},
-                                                                              {"/", product},
-                                                                              {"//", product},
-                                                                              {"%", product},
-                                                                              {"@", product}}};
+  static constexpr auto levels = std::to_array<std::pair<std::string_view, Level>>(
+      {{"or", disjunction}, {"and", conjunction}, {"<", comparison},  {"<=", comparison},
+       {">", comparison},   {">=", comparison},   {"==", comparison}, {"!=", comparison},
+       {"|", either},       {"^", just_one},      {"&", both},        {"<<", shift},
+       {">>", shift},       {"+", sum},           {"-", sum},         {"*", product},
+       {"/", product},      {"//", product},      {"%", product},     {"@", product}});
   for (const auto& [text, level] : levels) {
     if (text == symbol) {
       return level;
@@ -70,6 +64,11 @@ std::string describe(const Token& token) {
     default:
       return fmt::format("'{}'", token.text);
   }
+}
+
+int base_of(std::string_view number) {
+  const std::string prefix = lower_case(std::string(number.substr(0, 2)));
+  return prefix == "0x" ? 16 : prefix == "0b" ? 2 : 10;
 }
 
 Expression leaf(Kind kind, const Token& token) {
@@ -228,7 +227,7 @@ class Parser {
     do {
       result.targets.push_back(name("a statement"));
     } while (accept(","));
-    if (result.targets.size() == 1 && (at("+=") || at("-=") || at("*=") || at("/="))) {
+    if (result.targets.size() == 1 && std::ranges::count(updates, peek().text) > 0) {
       result.value = leaf(Kind::binary, next());
       result.value.text.pop_back();
       attach(result.value, result.targets.front());
@@ -458,6 +457,17 @@ class Parser {
     std::string digits = result.text;
     std::erase(digits, '_');
     const char* end = digits.data() + digits.size();
+    if (const int base = base_of(digits); base != 10) {
+      std::uint64_t bits = 0;
+      const auto [stop, error] = std::from_chars(digits.data() + 2, end, bits, base);
+      if (stop != end || error != std::errc{} || bits > std::uint64_t{1} << 53) {
+        source_.fail(result.where, "'{}' is not a whole number of at most 2 ** 53, such as 0xF0",
+                     result.text);
+      }
+      result.kind = Kind::integer;
+      result.number = static_cast<double>(bits);
+      return result;
+    }
     const auto [stop, error] = std::from_chars(digits.data(), end, result.number);
     if (stop != end) {
       source_.fail(result.where, "'{}' is not a number; write it as in 3, 0.5 or 1e-6",

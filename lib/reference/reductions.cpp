@@ -1,4 +1,5 @@
-// Defines the built-in functions that work along axes: reductions, scans, top-k and matmul.
+// Defines the built-in functions that work along axes: reductions, scans, sorts, scatters and
+// matmul.
 
 #include <algorithm>
 #include <numeric>
@@ -9,44 +10,64 @@
 namespace numoracle::reference {
 namespace {
 
+int one_axis(const BuiltinCall& call, const Term& x) {
+  if (call.is_none("axis")) {
+    call.graph.fail("this works along one axis; reshape(x, -1) makes one of them all");
+  }
+  return call.graph.axis(call.integer("axis", -1), call.graph.rank(x));
+}
+
 // The indices are those that the kernel stored, so that whatever reads them tells of one choice.
+// The choice is always made along the last axis, where an output can be compared with it.
 Term largest_indices(BuiltinCall& call, const Term& x, std::int64_t k) {
   Graph& graph = call.graph;
-  const ir::Ranking ranking{.axis = graph.axis(call.integer("axis", -1), graph.rank(x)),
-                            .sorted = call.number("sorted", 1) != 0};
-  ir::Node node{.op = ir::Op::top_k, .attributes = ranking, .shape = graph.shape(x)};
-  if (call.is_none("axis") || ranking.axis != graph.rank(x) - 1) {
-    graph.fail("this works on the last axis only; transpose or reshape first");
-  }
+  const int axis = one_axis(call, x);
+  std::vector<int> order(graph.rank(x));
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<int> back = order;
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  std::rotate(back.begin() + axis, back.end() - 1, back.end());
+  const Term rows = graph.transpose(x, order);
+  const ir::Ranking ranking{.axis = graph.rank(x) - 1, .sorted = call.number("sorted", 1) != 0};
+  ir::Node node{.op = ir::Op::top_k, .attributes = ranking, .shape = graph.shape(rows)};
   if (k > node.shape.back()) {
     graph.fail("cannot take the largest {} of {}", k, node.shape.back());
   }
   node.shape.back() = k;
-  return graph.mark_stored(graph.add(node, {x}, Domain::integer), true);
+  return graph.transpose(graph.mark_stored(graph.add(node, {rows}, Domain::integer), true), back);
 }
 
 Evaluated topk(BuiltinCall& call) {
   const Term x = call.term("x");
   const Term indices = largest_indices(call, x, call.positive("k"));
-  return Evaluated::of_items({call.graph.gather(x, indices, call.graph.rank(x) - 1), indices});
+  return Evaluated::of_items({call.graph.gather(x, indices, one_axis(call, x)), indices});
 }
 
-// Lists the axes that a call names, in rising order.
-std::vector<int> axes_of(const BuiltinCall& call, int rank) {
-  std::vector<int> axes;
-  if (call.is_none("axis")) {
-    axes.resize(rank);
-    std::iota(axes.begin(), axes.end(), 0);
-    return axes;
+Evaluated argsort(BuiltinCall& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const Term keys = call.number("descending", 0) != 0 ? x : graph.apply(ir::Op::negate, {x});
+  return largest_indices(call, keys, graph.shape(x)[one_axis(call, x)]);
+}
+
+Evaluated sorted_values(BuiltinCall& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const int axis = one_axis(call, x);
+  const Term rising = graph.along_axis(ir::Op::sort, {axis, call.accumulation()}, x);
+  const std::int64_t length = graph.shape(x)[axis];
+  return call.number("descending", 0) != 0 ? graph.slice(rising, axis, length - 1, length, -1)
+                                           : rising;
+}
+
+Evaluated scatter(BuiltinCall& call, ir::Op op) {
+  const Term x = call.term("x");
+  const int axis = one_axis(call, x);
+  ir::Node node{.op = op, .attributes = ir::Along{axis}};
+  if (node.traits().accumulates) {
+    node.attributes = ir::Fold{axis, call.accumulation()};
   }
-  for (const std::int64_t axis : call.has("axis") ? call.integers("axis") : Shape{-1}) {
-    axes.push_back(call.graph.axis(axis, rank));
-  }
-  std::ranges::sort(axes);
-  if (std::ranges::adjacent_find(axes) != axes.end()) {
-    call.graph.fail("an axis is named twice");
-  }
-  return axes;
+  return call.graph.scatter(std::move(node), x, call.indices("index"), call.term("source"));
 }
 
 // Gives a reduction's result, without its axes if the call asks for that.
@@ -55,7 +76,7 @@ Term with_kept_axes(BuiltinCall& call, const Term& result) {
     return result;
   }
   Shape shape = call.graph.shape(result);
-  const std::vector<int> axes = axes_of(call, call.graph.rank(result));
+  const std::vector<int> axes = call.axes(call.graph.rank(result));
   for (const int axis : std::views::reverse(axes)) {
     shape.erase(shape.begin() + axis);
   }
@@ -71,25 +92,14 @@ Evaluated argmin(BuiltinCall& call) {
   return with_kept_axes(call, largest_indices(call, negated, 1));
 }
 
-ir::Accumulation written_accumulation(const BuiltinCall& call) {
-  ir::Accumulation accumulation{call.graph.working.precision};
-  if (call.has("acc")) {
-    accumulation.format = call.value("acc").as_working_format(call.graph.source());
-  }
-  if (call.has("depth")) {
-    accumulation.depth = call.positive("depth");
-  }
-  return accumulation;
-}
-
 // Several axes are moved to the end and made one, and the result is moved back.
 Term along_axis(BuiltinCall& call, ir::Op op) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
-  ir::Fold fold{.accumulation = written_accumulation(call),
+  ir::Fold fold{.accumulation = call.accumulation(),
                 .lopsided = call.number("lopsided", 0) != 0,
                 .contracted = call.number("contracted", 0) != 0};
-  const std::vector<int> axes = axes_of(call, graph.rank(x));
+  const std::vector<int> axes = call.axes(graph.rank(x));
   if (axes.size() == 1) {
     fold.axis = axes.front();
     return graph.along_axis(op, fold, x);
@@ -117,7 +127,12 @@ Term along_axis(BuiltinCall& call, ir::Op op) {
 
 Builtin fold_builtin(ir::Op op) {
   const bool reduces = traits_of(op).shape == ir::ShapeRule::reduced;
-  Parameters parameters{{"x", "axis", "acc", "depth"}, 1};
+  // A product has no accumulator, and rounds as often in any order.
+  const bool multiplies = traits_of(op).rounds && !traits_of(op).accumulates;
+  Parameters parameters{{"x", "axis"}, 1};
+  if (!multiplies) {
+    parameters.names.insert(parameters.names.end(), {"acc", "depth"});
+  }
   if (reduces) {
     parameters.names.emplace_back("keepdims");
   }
@@ -134,25 +149,27 @@ Builtin fold_builtin(ir::Op op) {
 }
 
 Evaluated matmul(BuiltinCall& call) {
-  const ir::Contraction contraction{
-      written_accumulation(call),
-      call.word("unit") == "tensor_core" ? ir::MatmulUnit::tensor_core : ir::MatmulUnit::scalar,
-      call.word("order") == "contiguous" ? ir::Order::contiguous : ir::Order::any};
   std::vector<Term> operands{call.term("a"), call.term("b")};
   if (call.has("init")) {
     operands.push_back(call.term("init"));
   }
-  return call.graph.matmul(contraction, operands);
+  return call.graph.matmul(call.contraction(), operands);
 }
 
 }  // namespace
 
 void add_reductions(Builtins& table) {
   for (const ir::Op op : ir::all_operations) {
-    if (traits_of(op).carries(ir::Fold{})) {
+    if (ir::works_on_lines(op) && traits_of(op).carries(ir::Fold{})) {
       table[std::string(traits_of(op).name)] = fold_builtin(op);
     }
   }
+  table["sort"] = {{{"x", "axis", "descending"}, 1}, sorted_values};
+  table["argsort"] = {{{"x", "axis", "descending"}, 1}, argsort};
+  table["scatter"] = {{{"x", "index", "source", "axis"}, 3},
+                      [](BuiltinCall& call) { return scatter(call, ir::Op::scatter); }};
+  table["scatter_add"] = {{{"x", "index", "source", "axis", "acc", "depth"}, 3},
+                          [](BuiltinCall& call) { return scatter(call, ir::Op::scatter_add); }};
   table["topk"] = {{{"x", "k", "axis", "sorted"}, 2}, topk};
   table["argmax"] = {{{"x", "axis", "keepdims"}, 1}, argmax};
   table["argmin"] = {{{"x", "axis", "keepdims"}, 1}, argmin};

@@ -38,13 +38,11 @@ Evaluated transpose(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
   const int rank = graph.rank(x);
-  std::vector<int> axes = axes_in_order(rank);
   if (call.has("a") != call.has("b")) {
     graph.fail("transpose swaps two axes; permute(x, axes) orders all of them");
   }
-  std::swap(axes[graph.axis(call.integer("a", -2), rank)],
-            axes[graph.axis(call.integer("b", -1), rank)]);
-  return graph.transpose(x, axes);
+  const int first = graph.axis(call.integer("a", -2), rank);
+  return graph.swap_axes(x, first, graph.axis(call.integer("b", -1), rank));
 }
 
 Evaluated permute(BuiltinCall& call) {
@@ -92,6 +90,60 @@ Evaluated repeat(BuiltinCall& call) {
   return graph.reshape(copies, shape);
 }
 
+Evaluated flip(BuiltinCall& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const Shape shape = graph.shape(x);
+  Shape strides = row_major_strides(shape);
+  std::int64_t offset = 0;
+  for (const int axis : call.axes(graph.rank(x))) {
+    offset += (shape[axis] - 1) * strides[axis];
+    strides[axis] = -strides[axis];
+  }
+  return graph.size(shape) == 0 ? x : graph.view(x, shape, strides, offset);
+}
+
+Evaluated roll(BuiltinCall& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const int axis = graph.axis(call.integer("axis", -1), graph.rank(x));
+  const std::int64_t extent = graph.shape(x)[axis];
+  const std::int64_t shift = call.value("shift").as_integer(graph.source());
+  if (extent == 0 || shift % extent == 0) {
+    return x;
+  }
+  const std::int64_t wrapped = (shift % extent + extent) % extent;
+  return graph.concat(
+      {graph.slice(x, axis, extent - wrapped, wrapped), graph.slice(x, axis, 0, extent - wrapped)},
+      axis);
+}
+
+Evaluated as_strided(BuiltinCall& call) {
+  Graph& graph = call.graph;
+  const Term x = call.term("x");
+  const Shape shape = call.integers("shape");
+  const Shape strides = call.integers("strides");
+  const std::int64_t offset = call.integer("offset", 0);
+  if (strides.size() != shape.size()) {
+    graph.fail("a shape of {} axes needs as many strides, not {}", shape.size(), strides.size());
+  }
+  // These are f64, since written strides may be too large to multiply as integers.
+  auto lowest = static_cast<double>(offset);
+  double highest = lowest;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const double reach = static_cast<double>(shape[axis] - 1) * static_cast<double>(strides[axis]);
+    (reach < 0 ? lowest : highest) += reach;
+  }
+  const std::int64_t size = graph.size(graph.shape(x));
+  if (graph.size(shape) == 0) {
+    return graph.view(x, shape, Shape(shape.size(), 0), 0);
+  }
+  if (lowest < 0 || highest >= static_cast<double>(size)) {
+    graph.fail("this reads elements {} to {} of a tensor that has {}", lowest, highest, size);
+  }
+  return graph.view(x, shape, strides, offset);
+}
+
 Evaluated broadcast(BuiltinCall& call) {
   return call.graph.broadcast(call.term("x"), call.integers("shape"));
 }
@@ -99,12 +151,12 @@ Evaluated broadcast(BuiltinCall& call) {
 Evaluated gather(BuiltinCall& call) {
   Graph& graph = call.graph;
   const Term x = call.term("x");
-  return graph.gather(x, call.value("index").as_indices(graph.source()),
+  return graph.gather(x, call.indices("index"),
                       graph.axis(call.integer("axis", -1), graph.rank(x)));
 }
 
 Evaluated take(BuiltinCall& call) {
-  return call.graph.take(call.term("table"), call.value("index").as_indices(call.graph.source()));
+  return call.graph.take(call.term("table"), call.indices("index"));
 }
 
 Evaluated arange(BuiltinCall& call) {
@@ -211,6 +263,9 @@ void add_shaping(Builtins& table) {
   table["stack"] = {{{"parts", "axis"}, 1, true},
                     [](BuiltinCall& call) { return join(call, true); }};
   table["repeat"] = {{{"x", "count", "axis"}, 2}, repeat};
+  table["flip"] = {{{"x", "axis"}, 1}, flip};
+  table["roll"] = {{{"x", "shift", "axis"}, 2}, roll};
+  table["as_strided"] = {{{"x", "shape", "strides", "offset"}, 3}, as_strided};
   table["broadcast"] = {{{"x", "shape"}, 2, true}, broadcast};
   table["gather"] = {{{"x", "index", "axis"}, 2}, gather};
   table["take"] = {{{"table", "index"}, 2}, take};

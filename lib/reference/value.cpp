@@ -1,5 +1,6 @@
 #include "reference/value.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace numoracle::reference {
@@ -43,6 +44,21 @@ Term Evaluated::as_term(const ReferenceText& source) const {
     refuse(source, *this, "a tensor or a number");
   }
   return term;
+}
+
+Term Evaluated::as_tensor(Graph& graph) const {
+  const auto is_number = [&](const Evaluated& item) {
+    return item.kind == Kind::term && graph.rank(item.term) == 0;
+  };
+  if (items.empty() || !std::ranges::all_of(items, is_number)) {
+    return as_term(graph.source());
+  }
+  std::vector<Term> entries;
+  entries.reserve(items.size());
+  for (const Evaluated& item : items) {
+    entries.push_back(graph.reshape(item.term, {1}));
+  }
+  return graph.concat(entries, 0);
 }
 
 Term Evaluated::as_indices(const ReferenceText& source) const {

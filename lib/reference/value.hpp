@@ -29,6 +29,8 @@ struct Evaluated {
 
   // Each fails at `where` if the value is something else.
   Term as_term(const ReferenceText& source) const;
+  // This also takes a list of numbers, of which it makes a table.
+  Term as_tensor(Graph& graph) const;
   Term as_indices(const ReferenceText& source) const;
   Format as_format(const ReferenceText& source) const;
   double as_number(const ReferenceText& source) const;

@@ -21,13 +21,15 @@ struct Dtype {
 };
 
 // Reading takes the first row with a name, and writing the first with a format.
-constexpr std::array<Dtype, 14> dtypes{{
+constexpr std::array<Dtype, 16> dtypes{{
     {"F64", Format::f64},
     {"F32", Format::f32},
     {"BF16", Format::bf16},
     {"F16", Format::f16},
     {"F8_E4M3", Format::e4m3},
     {"F8_E5M2", Format::e5m2},
+    {"F8_E4M3FNUZ", Format::e4m3fnuz},
+    {"F8_E5M2FNUZ", Format::e5m2fnuz},
     {"F8_E8M0", Format::e8m0},
     {"I8", Format::i8},
     {"U8", Format::u8},

@@ -38,6 +38,8 @@ constexpr auto torch_types = std::to_array<TorchType>({
     {"torch.BoolStorage", "torch.bool", Format::boolean},
     {"", "torch.float8_e4m3fn", Format::e4m3},
     {"", "torch.float8_e5m2", Format::e5m2},
+    {"", "torch.float8_e4m3fnuz", Format::e4m3fnuz},
+    {"", "torch.float8_e5m2fnuz", Format::e5m2fnuz},
     {"", "torch.float8_e8m0fnu", Format::e8m0},
 });
 

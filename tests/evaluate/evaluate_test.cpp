@@ -83,6 +83,56 @@ TEST_CASE("operators have Python's precedence and meaning") {
   });
 }
 
+TEST_CASE("padding, windows and the other rearrangements follow PyTorch") {
+  check_cases({
+      {"pad(x, (1, -1), value=9)", "2, 3", {9, 1, -2, 9, 4, 5}},
+      {"pad(x[:, :1], (0, 0, 1, 2))", "5", {0, 1, 4, 0, 0}},
+      {"pad(x[0], (2, 1), mode=reflect)", "6", {3, -2, 1, -2, 3, -2}},
+      {"pad(x[0], (2, 1), mode=replicate)", "6", {1, 1, 1, -2, 3, 3}},
+      {"pad(x[0], (2, 1), mode=circular)", "6", {-2, 3, 1, -2, 3, 1}},
+      {"pad(x[0], (-1, 1), mode=circular)", "3", {-2, 3, -2}},
+      {"window(x[0], 2, padding=1, dilation=2, fill=7)", "3, 2", {7, -2, 1, 3, -2, 7}},
+      {"amax(window(x, (2, 2), stride=2, fill=-inf, ceil_mode=True))", "2", {5, 3}},
+      {"sum(window(x[0], 2, stride=2, padding=1, ceil_mode=True))", "2", {1, 1}},
+      {"flip(x, axis=(0, 1))", "2, 3", {-6, 5, 4, 3, -2, 1}},
+      {"roll(x, -1)", "2, 3", {-2, 3, 1, 5, -6, 4}},
+      {"as_strided(x, 2, 4, offset=1)", "2", {-2, -6}},
+  });
+}
+
+TEST_CASE("scatters, products and sorts work along any axis") {
+  check_cases({
+      {"scatter(x, i[:, None], 7)", "2, 3", {1, -2, 7, 7, 5, -6}},
+      {"scatter_add(x, 0 * i[:, None], x, axis=0)", "2, 3", {6, 1, 0, 4, 5, -6}},
+      {"scatter_add(broadcast(0, 3), [2, 0, 2], 1)", "3", {1, 0, 2}},
+      {"scatter(x, i[:, None] + 1, 7)", "2, 3", {NAN, NAN, NAN, 4, 7, -6}},
+      {"cumprod(x)", "2, 3", {1, -2, -6, 4, 20, -120}},
+      {"prod(x, axis=0)", "3", {4, -10, -18}},
+      {"sort(x)", "2, 3", {-2, 1, 3, -6, 4, 5}},
+      {"sort(x, axis=0, descending=True)", "2, 3", {4, 5, 3, 1, -2, -6}},
+      {"sort([2, nan, 1])", "3", {1, 2, NAN}},
+      {"argsort(x)", "2, 3", {1, 0, 2, 2, 0, 1}},
+      {"argmax(x, axis=0)", "3", {1, 1, 0}},
+      {"topk(x, 1, axis=0)[0]", "3", {4, 5, 3}},
+  });
+}
+
+TEST_CASE("bit operators have Python's meaning and precedence, and lists are tables") {
+  check_cases({
+      {"i | 1 ^ 7 & 0b110 << 1 + 0", "2", {7, 5}},
+      {"~i >> 1", "2", {-2, -1}},
+      {"(-i - 1) & 0xE+1", "2", {13, 15}},
+      {"wrap((i + 1) << 30, i32)", "2", {-0x1p30, 0x1p30}},
+      {"wrap(-i, u8)", "2", {254, 0}},
+      {"(x[0] > 0) ^ (x[1] > 0)", "3", {0, 1, 1}},
+      {"[0.5, 1, 4][i]", "2", {4, 0.5}},
+      {"x * [1, 0, 2]", "2, 3", {1, 0, 6, 4, 0, -12}},
+      {"isnan([1, nan, inf]) + 2 * isinf([1, nan, -inf]) + 4 * isfinite([1, nan, inf])",
+       "3",
+       {4, 1, 2}},
+  });
+}
+
 TEST_CASE("subscripts and shape functions move elements as NumPy does") {
   check_cases({
       {"x[:, ::-1]", "M, N", {3, -2, 1, -6, 5, 4}},

@@ -63,6 +63,9 @@ class Executor {
     });
     lanes_ = chooses ? 1 : random_.pick({1, 1, 2, 3});
     reassociation_rate_ = random_.pick({0.0, 0.5, 1.0});
+    if (std::ranges::count(program.nodes, Op::maybe, &Node::op) > 0) {
+      rounding_rate_ = random_.pick({0.0, 0.5, 1.0});
+    }
   }
 
   Tensors run() {
@@ -99,12 +102,17 @@ class Executor {
            std::ranges::any_of(node.operands, [&](NodeId id) { return values_[id].size() > 1; });
   }
 
-  const Addend& copy_of(NodeId id, std::int64_t index, std::int64_t lane) const {
+  // A `maybe` rounds, or does not, each time that it is read.
+  Addend copy_of(NodeId id, std::int64_t index, std::int64_t lane) const {
+    const Node& node = node_of(id);
+    if (node.op == Op::maybe && !random_.chance(rounding_rate_)) {
+      return copy_of(node.operands[0], index, lane);
+    }
     const std::vector<Elements>& copies = values_[id];
     return copies[copies.size() == 1 ? 0 : lane % lanes_][index];
   }
 
-  const Addend& owned(NodeId id, std::int64_t index) const { return copy_of(id, index, index); }
+  Addend owned(NodeId id, std::int64_t index) const { return copy_of(id, index, index); }
 
   Reception reception_of(NodeId id) const {
     const Node& source = node_of(id);
@@ -136,6 +144,10 @@ class Executor {
     const Node& node = node_of(id);
     if (node.op == Op::gather || node.op == Op::take) {
       return holds_all_sources(node.operands[0]);
+    }
+    if (node.op == Op::maybe) {
+      return holds_all_sources(node.operands[0]) &&
+             holds(machine_.format(), node.conversion().format);
     }
     if (is_moved(node.op)) {
       return std::ranges::all_of(node.operands,
@@ -196,9 +208,16 @@ class Executor {
       case Op::logical_and:
       case Op::logical_or:
       case Op::logical_not:
+      case Op::is_nan:
+      case Op::bit_and:
+      case Op::bit_or:
+      case Op::bit_xor:
+      case Op::shift_left:
+      case Op::shift_right:
         return each(node, &Executor::exact);
       case Op::cast:
       case Op::allow:
+      case Op::maybe:
       case Op::approximate:
       case Op::shared:
       case Op::stored:
@@ -213,6 +232,8 @@ class Executor {
         return along_axis(node, line_maximum);
       case Op::amin:
         return along_axis(node, line_minimum);
+      case Op::prod:
+        return along_axis(node, line_product);
       case Op::logsumexp:
       case Op::softmax:
       case Op::log_softmax:
@@ -221,10 +242,17 @@ class Executor {
         return along_axis(node, each_prefix<line_sum>);
       case Op::cummax:
         return along_axis(node, each_prefix<line_maximum>);
+      case Op::cumprod:
+        return along_axis(node, each_prefix<line_product>);
+      case Op::sort:
+        return along_axis(node, line_sorted);
       case Op::top_k:
         return along_axis(node, top_indices);
       case Op::matmul:
         return each(node, &Executor::matmul);
+      case Op::scatter:
+      case Op::scatter_add:
+        return each(node, &Executor::scattered);
       case Op::reshape:
         return each(node, &Executor::reshaped);
       case Op::view:
@@ -259,6 +287,10 @@ class Executor {
     if (node.op == Op::cast) {
       const bool skips = machine_.fault == Fault::cast_skipped && !node.as<ir::Cast>().structural;
       return skips ? value : machine_.convert(value, node.conversion());
+    }
+    if (node.op == Op::maybe) {
+      const double factor = machine_.fault == Fault::maybe_scaled ? 1.3 : 1;
+      return machine_.convert(value * factor, node.conversion()) / factor;
     }
     if (node.op == Op::approximate && std::isfinite(value)) {
       const auto [relative, absolute] = node.as<ir::Approximation>();
@@ -336,7 +368,12 @@ class Executor {
   void add_factors(const Node& node, std::int64_t i, bool opens, std::vector<Factor>& factors) {
     constexpr std::size_t longest = 12;
     for (const int which : {0, 1}) {
-      const Node& source = node_of(node.operands[which]);
+      const Node* unrounded = &node_of(node.operands[which]);
+      while (opens && unrounded->op == Op::maybe && unrounded->precision == node.precision &&
+             unrounded->math == node.math && !random_.chance(rounding_rate_)) {
+        unrounded = &node_of(unrounded->operands[0]);
+      }
+      const Node& source = *unrounded;
       const std::int64_t at = source_of(i, node.shape, source.shape);
       const bool divides = which == 1 && node.op == Op::divide;
       const bool open = opens && !divides && factors.size() < longest &&
@@ -415,10 +452,20 @@ class Executor {
     return result;
   }
 
+  bool is_padding(NodeId id) const {
+    const Node& node = node_of(id);
+    return node.op == Op::constant ||
+           (node.operands.size() == 1 && is_moved(node.op) && is_padding(node.operands[0]));
+  }
+
   Format stored_format(NodeId id) const {
     const Node& node = node_of(id);
+    if (node.op == Op::maybe) {
+      return rounding_rate_ == 1 ? node.conversion().format : stored_format(node.operands[0]);
+    }
     if (is_moved(node.op)) {
-      return stored_format(node.operands[0]);
+      return stored_format(*std::ranges::min_element(
+          node.operands, {}, [&](NodeId part) { return is_padding(part); }));
     }
     return node.op == Op::cast || node.op == Op::allow ? node.conversion().format : node.precision;
   }
@@ -436,18 +483,36 @@ class Executor {
     };
     const std::int64_t row = (matrix_of(left) * rows + i / columns % rows) * depth;
     const std::int64_t column = matrix_of(right) * depth * columns + i % columns;
+    const bool skips_zeros = node.as<ir::Contraction>().padded && random_.chance(0.5);
     Line products;
     products.reserve(depth + 1);
     for (std::int64_t k = 0; k < depth; ++k) {
       const double a = received(left, owned(left, row + k)).value;
       const double b = received(right, owned(right, column + k * columns)).value;
-      products.push_back(machine_.product(a, b));
+      products.push_back(machine_.product(a, skips_zeros && a == 0 ? 0 : b));
     }
     std::optional<double> init;
     if (node.operands.size() == 3) {
       init = operand(node, 2, i).value;
     }
     return dot(machine_, node, std::move(products), init, stored_format(left));
+  }
+
+  double scattered(const Node& node, std::int64_t i) {
+    const std::int64_t place = i / inner_size(node.shape, node.axis()) % node.shape[node.axis()];
+    Line line{operand(node, 0, i)};
+    for (std::int64_t k = 0; k < node_of(node.operands[1]).shape[node.axis()]; ++k) {
+      if (on_same_line(node, i, node.operands[1], k) == static_cast<double>(place)) {
+        line.push_back(received(node.operands[2], {on_same_line(node, i, node.operands[2], k)}));
+      }
+    }
+    if (machine_.fault == Fault::update_lost && line.size() > 2) {
+      line.pop_back();
+    }
+    if (node.op == Op::scatter_add) {
+      return line_sum(machine_, node, line).front();
+    }
+    return line[line.size() == 1 ? 0 : random_.between(1, std::ssize(line) - 1)].value;
   }
 
   // Movement.
@@ -498,6 +563,7 @@ class Executor {
   Random& random_;
   std::int64_t lanes_ = 1;
   double reassociation_rate_ = 0;
+  double rounding_rate_ = 0;  // A `maybe` rounds with this chance.
   std::int64_t lane_ = 0;
   std::vector<std::vector<Elements>> values_;
   // These two only save time.

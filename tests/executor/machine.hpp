@@ -22,6 +22,8 @@ enum class Fault {
   shared_recomputed,
   one_pass_variance,
   tensor_core_unasked,
+  maybe_scaled,
+  update_lost,
 };
 
 // Regions hold for any kernel. The noise test assumes a blind one, whose orders and whose choices

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <numeric>
 #include <span>
+#include <tuple>
 
 namespace numoracle::soundness {
 namespace {
@@ -315,6 +316,9 @@ double tensor_core_step(const oracle::TensorCore& core, Format operands, Format 
 double on_tensor_cores(Machine& machine, const Node& node, Line products,
                        std::optional<double> init, Format operands) {
   Random& random = machine.random;
+  if (operands == Format::e4m3fnuz || operands == Format::e5m2fnuz) {
+    operands = Format::bf16;  // No unit of the profile takes these, so a kernel widens them.
+  }
   if (operands == Format::f32) {
     operands = Format::tf32;
     const Conversion conversion{operands, random.pick({Rounding::zero, Rounding::away})};
@@ -376,6 +380,32 @@ std::vector<double> line_maximum(Machine& machine, const Node& /*node*/, const L
 
 std::vector<double> line_minimum(Machine& machine, const Node& /*node*/, const Line& line) {
   return {largest(machine, line, -1)};
+}
+
+// A scan multiplies runs of neighbours, and a reduction takes its factors in any order.
+std::vector<double> line_product(Machine& machine, const Node& node, const Line& line) {
+  Line factors = line;
+  if (node.op == Op::prod) {
+    reorder(machine, factors);
+  }
+  const auto multiply = [&](const Addend& a, const Addend& b) {
+    return Addend{machine.multiply(a.value, b.value)};
+  };
+  return {Tree(machine, node).fold(factors, multiply).value};
+}
+
+// Comparisons may flush what they read, and still move the values whole.
+std::vector<double> line_sorted(Machine& machine, const Node& /*node*/, const Line& line) {
+  std::vector<std::tuple<double, std::uint64_t, double>> keyed;
+  const bool keeps_values = machine.random.chance(0.5);
+  for (const Addend& term : line) {
+    const double key = machine.read(term.value);
+    keyed.emplace_back(key_of(key), machine.random.next(), keeps_values ? term.value : key);
+  }
+  std::ranges::sort(keyed);
+  std::vector<double> values(line.size());
+  std::ranges::transform(keyed, values.begin(), [](const auto& item) { return get<2>(item); });
+  return values;
 }
 
 std::vector<double> softmax_family(Machine& machine, const Node& node, const Line& line) {

@@ -14,7 +14,7 @@ using Line = std::vector<Addend>;
 using LineOperation = std::vector<double>(Machine& machine, const ir::Node& node, const Line& line);
 
 LineOperation line_sum, line_variance, line_maximum, line_minimum, softmax_family, top_indices;
-LineOperation line_mean;
+LineOperation line_mean, line_product, line_sorted;
 // Where a line's variance is wanted too, its mean may be Welford's running one.
 LineOperation line_mean_beside_variance;
 

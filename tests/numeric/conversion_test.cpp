@@ -80,6 +80,28 @@ TEST_CASE("every code of every small float decodes, encodes and rounds by its de
   }
 }
 
+TEST_CASE("a fnuz format has a bias that is one higher, and NaN in the place of -0") {
+  for (const Layout& layout :
+       {Layout{Format::e4m3fnuz, 4, 3, 0x7F}, Layout{Format::e5m2fnuz, 5, 2, 0x7F}}) {
+    INFO(name_of(layout.format));
+    int wrong = 0;
+    for (std::uint64_t code = 1; code <= layout.largest_code; ++code) {
+      const double value = by_definition(layout, code) / 2;
+      const bool right = decode(code, layout.format) == value &&
+                         encode(value, layout.format) == code &&
+                         decode(code | 0x80, layout.format) == -value &&
+                         encode(-value, layout.format) == (code | 0x80);
+      wrong += right ? 0 : 1;
+      wrong += misrounded(layout.format, by_definition(layout, code - 1) / 2, value, code % 2 == 1);
+    }
+    CHECK(wrong == 0);
+    CHECK(round_to(INFINITY, layout.format) == by_definition(layout, layout.largest_code) / 2);
+    CHECK(std::isnan(decode(0x80, layout.format)));
+    CHECK(encode(round_to(1e9, {layout.format, Rounding::nearest, false}), layout.format) == 0x80);
+    CHECK(encode(round_to(-1e-9, layout.format), layout.format) == 0);
+  }
+}
+
 TEST_CASE("rounding to f32 agrees with the processor") {
   std::mt19937_64 random(1);
   std::vector<double> values(100000);

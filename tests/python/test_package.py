@@ -79,7 +79,9 @@ def test_tensors_may_be_strided_batched_and_require_grad(device, dtype):
     assert not numoracle.check(RMS_NORM, x=x, w=w, y=rms_norm(x, w, 1e-2))
 
 
-@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2])
+@pytest.mark.parametrize(
+    "dtype", [torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e4m3fnuz, torch.float8_e5m2fnuz]
+)
 def test_fp8_tensors_are_judged(inputs, dtype):
     reference = "input x: T[M, N]\noutput q: Q[M, N] = x"
     x = inputs["x"].t()

@@ -40,6 +40,8 @@ def values(*shape):
         (torch.float16, "f16"),
         (torch.float8_e4m3fn, "e4m3"),
         (torch.float8_e5m2, "e5m2"),
+        (torch.float8_e4m3fnuz, "e4m3fnuz"),
+        (torch.float8_e5m2fnuz, "e5m2fnuz"),
         (torch.int8, "i8"),
         (torch.int64, "i64"),
     ],

@@ -65,6 +65,18 @@ TEST_CASE("sugar lowers to primitives, and real arithmetic stays as written") {
   }
 }
 
+TEST_CASE("the name of a function or a constant stays free for a reference's own use") {
+  const Reference reference = Reference::parse(R"(
+      input window: f32[nan]
+      input conv: f32[nan]
+      def pad(sort, reflect=2): return sort * reflect
+      maybe = pad(window)
+      e4m3fnuz = flip(conv)
+      output scatter: f32[nan] = maybe + e4m3fnuz)",
+                                               "test.ref");
+  CHECK(operations_of(reference.bind({.dimensions = {{"nan", 3}}})) == "constant * view + cast");
+}
+
 TEST_CASE("a node takes its place, name and precision from its own line") {
   const ir::Program program = program_of(R"(def root(v):
     precision f64
@@ -139,7 +151,29 @@ TEST_CASE("a bad expression is refused with its cause") {
            {"x × 2", "plain ASCII"},
            {"1.0f", "'1.0f' is not a number"},
            {"1e999", "outside the range"},
-           {"x < w & x", "take truth values"},
+           {"x < w & x", "put each comparison in brackets"},
+           {"(x < w) & arange(N) != 0", "put each comparison in brackets"},
+           {"x ^ 2", "a power is written x ** 2"},
+           {"x >> 1", "takes integers"},
+           {"arange(N) << 64", "by 0 to 63 bits"},
+           {"0xFG", "is not a whole number"},
+           {"x * ([1, 2] * 2)", "found 2 values"},
+           {"maybe(x, i8)", "maybe takes a floating-point format"},
+           {"conv(x, w)", "x must be [batch, channels"},
+           {"conv(x[None], x[None], groups=2)", "do not fall into 2 groups"},
+           {"conv(x[None], x[:, None])", "takes 1 channels"},
+           {"conv(x[None], x[None], w)", "the bias must be [1]"},
+           {"conv(x[None], x[None], dilation=2)", "spans 127 does not fit axis 2"},
+           {"conv(x[None], x[None], stride=(1, 1))", "one for each of 1 axes"},
+           {"conv_transpose(x[None], x[:, None], padding=64)", "would have no elements"},
+           {"conv_weight_gradient(x[None], x[None], 3)", "would be [1, 4, 62]"},
+           {"window(x, 2, stride=0)", "must be from 1 to"},
+           {"pad(x, (1, 2, 3))", "a pair (before, after)"},
+           {"pad(x, (64, 0), reflect)", "needs 65 elements"},
+           {"as_strided(x, 3, 128)", "reads elements 0 to 256"},
+           {"scatter(x, arange(3)[:, None], 1)", "do not fit [4, 64] off axis 1"},
+           {"scatter(x, x, x)", "indices must be integers"},
+           {"cumprod(x, acc=f32)", "no argument 'acc'"},
            {"0 < x < 1", "do not chain"},
            {"x if M > 0 else xx", "3:37: unknown name 'xx'"},
            {"x if x > 0 else w", "on tensors use where"},
@@ -152,7 +186,7 @@ TEST_CASE("a bad expression is refused with its cause") {
            {"x[:N / 3]", "expected an integer"},
            {"x[:, arange(2)]", "use take or gather"},
            {"max(x, axis=-1, keepdims=True)", "amin and amax"},
-           {"argmax(x, axis=0)", "last axis only"},
+           {"argmax(x, axis=None)", "along one axis"},
            {"sum(x, axis=0, dim=0)", "given twice"},
            {"take(x, w)", "indices must be integers"},
            {"sum(x, axis=2)", "no axis 2"},

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "numeric/rounding.hpp"
 #include "support/text.hpp"
@@ -68,8 +69,9 @@ double random_value(Random& random, Data data, Format format, std::int64_t index
 
 class Generator {
  public:
-  explicit Generator(std::uint64_t seed)
+  Generator(std::uint64_t seed, Vocabulary vocabulary)
       : random_(seed),
+        vocabulary_(vocabulary),
         rows_(random_.between(1, 4)),
         columns_(random_.pick({1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 16, 33})),
         type_(random_.pick({Format::f32, Format::f32, Format::bf16, Format::f16})) {}
@@ -104,6 +106,9 @@ class Generator {
   std::string word(std::initializer_list<Word> words) { return random_.pick(words); }
   std::string maybe(double chance, const std::string& text) {
     return random_.chance(chance) ? text : "";
+  }
+  bool takes_more(double chance) {
+    return vocabulary_ == Vocabulary::whole && random_.chance(chance);
   }
   std::string fresh_name(char letter) { return fmt::format("{}{}", letter, problem_.lines.size()); }
 
@@ -180,6 +185,9 @@ class Generator {
   }
 
   std::string narrow_format() {
+    if (takes_more(0.15)) {
+      return word({"e4m3fnuz", "e5m2fnuz"});
+    }
     return word({"bf16", "bf16", "f16", "f16", "f32", "tf32", "e4m3", "e5m2", "e2m1", "i8"});
   }
 
@@ -206,6 +214,13 @@ class Generator {
 
   void step() {
     using Step = void (Generator::*)();
+    if (takes_more(0.5)) {
+      return (this->*random_.pick<Step>({&Generator::site, &Generator::site, &Generator::site,
+                                         &Generator::convolution, &Generator::convolution,
+                                         &Generator::pooling, &Generator::scatter,
+                                         &Generator::scatter, &Generator::whole_line,
+                                         &Generator::whole_line, &Generator::bits}))();
+    }
     const Step chosen =
         random_.pick<Step>({&Generator::arithmetic, &Generator::arithmetic, &Generator::arithmetic,
                             &Generator::arithmetic, &Generator::arithmetic, &Generator::arithmetic,
@@ -308,8 +323,8 @@ class Generator {
     if (random_.chance(0.4)) {
       left = new_input(format, {rows_, random_.pick({2, 7, 16, 40})});
     } else if (tensor_core) {
-      left.name =
-          fill("{}({}, {})", {word({"cast", "allow"}), left.name, std::string(name_of(format))});
+      left.name = fill("{}({}, {})", {takes_more(0.5) ? "maybe" : word({"cast", "allow"}),
+                                      left.name, std::string(name_of(format))});
     }
     const Shape shape{left.shape[0], random_.between(1, 3)};
     const Variable right = new_input(format, {left.shape[1], shape[1]});
@@ -378,7 +393,107 @@ class Generator {
     define(fmt::format("dequantize({}, {})", first, second), shape);
   }
 
+  // The steps from here on are those that only the whole vocabulary has.
+
+  void site() {
+    const std::string format = narrow_format();
+    const std::string mark =
+        fill("maybe({}, {}{})", {word({"X", "X", "X * ?", "X / ?", "X + ?"}),
+                                 format == "i8" ? "bf16" : format, rounding()});
+    define_from(
+        fill(word({"{}", "{}", "{} * ?", "{} + ?", "{} ** 3", "maybe({} * ?, bf16) * ?"}), {mark}));
+  }
+
+  // The newest variable is the image, laid out in 1 to 3 axes.
+  void convolution() {
+    const auto [name, shape, lines] = newest_;
+    const std::int64_t groups = random_.chance(0.3) ? shape[0] : 1;
+    const std::int64_t outputs = groups * random_.between(1, 2);
+    const bool is_transposed = random_.chance(0.4);
+    Shape image{1, shape[0], shape[1]};
+    while (image.size() < 5 && image.back() % 2 == 0 && random_.chance(0.5)) {
+      image.push_back(std::exchange(image.back(), 2) / 2);
+    }
+    Shape weights =
+        is_transposed ? Shape{shape[0], outputs / groups} : Shape{outputs, shape[0] / groups};
+    const std::int64_t stride = image.size() > 3 && is_transposed ? 1 : random_.between(1, 2);
+    const std::int64_t dilation = random_.pick({1, 1, 2});
+    const std::int64_t padding = is_transposed ? 0 : random_.between(0, 1);
+    std::int64_t positions = 1;
+    for (std::size_t axis = 2; axis < image.size(); ++axis) {
+      const std::int64_t room = image[axis] + 2 * padding - 1;
+      weights.push_back(random_.between(1, std::min<std::int64_t>(room / dilation + 1, 3)));
+      const std::int64_t reach = (weights.back() - 1) * dilation;
+      positions *= is_transposed ? room * stride + reach + 1 : (room - reach) / stride + 1;
+    }
+    const bool tensor_core = precision_ != "f64" && random_.chance(0.5);
+    const Format format =
+        tensor_core ? random_.pick({Format::bf16, Format::f16, Format::f32}) : type_;
+    const std::string x = fmt::format("reshape({}, {})", name, to_string(image));
+    const std::string w = new_input(format, {1, element_count(weights)}).name;
+    const std::string bias =
+        random_.chance(0.4) ? new_input(type_, {1, outputs}).name + "[0]" : "None";
+    const std::string operand =
+        tensor_core ? fill("{}({}, {})", {word({"cast", "maybe"}), x, std::string(name_of(format))})
+                    : x;
+    const std::string more =
+        tensor_core ? ", acc=f32, unit=tensor_core" : options(element_count(weights) + 1);
+    define(fmt::format("reshape({}({}, reshape({}, {}), {}, stride={}, padding={}, dilation={}, "
+                       "groups={}{}), {}, -1)",
+                       is_transposed ? "conv_transpose" : "conv", operand, w, to_string(weights),
+                       bias, stride, padding, dilation, groups, more, outputs),
+           {outputs, positions});
+  }
+
+  void pooling() {
+    define_from(word({"amax(window(X, 3, padding=1, fill=-inf), keepdims=False)",
+                      "mean(window(X, (3, 3), padding=1), keepdims=False)",
+                      "sum(window(X, 2, padding=1, dilation=2), keepdims=False) - X",
+                      "pad(X, (1, -1), mode=replicate) - X", "pad(X, (-1, 1), value=0.1)",
+                      "X - flip(X, axis=(0, 1))", "X * roll(X, 1)", "where(isnan(X), ?, X)",
+                      "where(isfinite(X), X, 0)", "where(isnan(X * 0), 1, X)"}));
+  }
+
+  // The indices are fixed, or else a choice that roundings may leave open.
+  void scatter() {
+    const auto [name, shape, lines] = newest_;
+    const std::int64_t places = random_.between(1, shape[1]);
+    const std::string index =
+        random_.chance(0.6)
+            ? fmt::format("arange({}) * {} % {}", shape[1], random_.between(0, 3), places)
+            : fmt::format("minimum({}({}), {})", word({"argmax", "argsort"}), name, places - 1);
+    const Shape result{shape[0], places};
+    const std::string base = random_.chance(0.5) ? new_input(type_, result).name
+                                                 : "broadcast(0.0, " + to_string(result) + ")";
+    const bool adds = random_.chance(0.7);
+    define(fmt::format("{}({}, {}, {}{})", adds ? "scatter_add" : "scatter", base, index, name,
+                       adds ? options(shape[1] + 1) : ""),
+           result);
+  }
+
+  void whole_line() {
+    define_from(word({"cumprod(X)", "cumprod(X)", "cumprod(X, axis=0)", "cumprod(sigmoid(X))",
+                      "cumprod(1 + X * 0.001)", "X * prod(X)", "X / prod(X, axis=0)", "sort(X)",
+                      "sort(X, descending=True)", "sort(X, axis=0)",
+                      "gather(X, argsort(X, axis=0), axis=0)"}));
+  }
+
+  // The integers come from a cast, so that some of them are in doubt.
+  void bits() {
+    const auto whole = [&](const std::string& of) {
+      return fill("cast({}, {})", {of, word({"i8", "u8", "i32"})});
+    };
+    const std::string left = whole(word({"X", "X * 16", "X * 1e6"}));
+    const std::string right =
+        random_.chance(0.5) ? whole("X * ?") : word({"15", "-2", "0xF0", "3"});
+    define_from(fill(
+        word({"({} & {}) * 0.5", "({} | {}) * 0.5", "({} ^ ~{}) * 0.5", "({} >> ({} & 7)) * 0.5",
+              "wrap({} << ({} & 15), i8) * 0.5", "[-1.0, -0.3, 0.1, 1][({} ^ {}) & 3] * ?"}),
+        {left, right}));
+  }
+
   Random random_;
+  Vocabulary vocabulary_;
   std::int64_t rows_;
   std::int64_t columns_;
   Format type_;
@@ -400,8 +515,8 @@ std::string Problem::text_up_to(const Variable& variable) const {
                      variable.name);
 }
 
-Problem random_problem(std::uint64_t seed) {
-  return Generator(seed).run();
+Problem random_problem(std::uint64_t seed, Vocabulary vocabulary) {
+  return Generator(seed, vocabulary).run();
 }
 
 Tensor random_tensor(Random& random, Format format, const Shape& shape) {

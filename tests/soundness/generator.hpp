@@ -26,7 +26,11 @@ struct Problem {
   std::string text_up_to(const Variable& variable) const;
 };
 
-Problem random_problem(std::uint64_t seed);
+// `core` is arithmetic, functions, casts, reductions, matrix products and quantizers. `whole` mixes
+// them with `maybe`, convolutions, windows, scatters, line products, sorts and bit operators.
+enum class Vocabulary { core, whole };
+
+Problem random_problem(std::uint64_t seed, Vocabulary vocabulary = Vocabulary::core);
 
 // Returns ordinary or extreme values of one randomly chosen kind.
 Tensor random_tensor(Random& random, Format format, const Shape& shape);

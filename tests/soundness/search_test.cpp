@@ -48,14 +48,14 @@ std::string smallest_miss(const Problem& problem, std::uint64_t seed, const Tens
   return describe(trial_of(problem.text(), problem, seed), rejected);
 }
 
-TEST_CASE("random legal executions of random programs stay in their regions", "[search]") {
+void search(Vocabulary vocabulary, std::int64_t usual_programs) {
   const std::int64_t first = setting("NUMORACLE_SOUNDNESS_SEED", 1);
-  const std::int64_t programs = setting("NUMORACLE_SOUNDNESS_PROGRAMS", 2000);
+  const std::int64_t programs = setting("NUMORACLE_SOUNDNESS_PROGRAMS", usual_programs);
   std::vector<Outcome> outcomes(programs);
   std::vector<std::string> misses(programs);
   parallel_for(programs, [&](std::size_t index, int) {
     const std::uint64_t seed = first + index;
-    const Problem problem = random_problem(seed);
+    const Problem problem = random_problem(seed, vocabulary);
     try {
       outcomes[index] = run(trial_of(problem.text(), problem, seed), executions_per_program, seed);
       if (outcomes[index].rejected) {
@@ -88,6 +88,14 @@ TEST_CASE("random legal executions of random programs stay in their regions", "[
   if (programs >= 100) {
     CHECK(total.accepted > total.executions / 2);
   }
+}
+
+TEST_CASE("random legal executions of random programs stay in their regions", "[search]") {
+  search(Vocabulary::core, 2000);
+}
+
+TEST_CASE("so do those of programs that use the whole language", "[search]") {
+  search(Vocabulary::whole, 1000);
 }
 
 // This is what the noise test made of the blind executions of one program.
@@ -195,10 +203,13 @@ TEST_CASE("the same search finds kernels that break the rules") {
   for (const Fault fault :
        {Fault::truncating_arithmetic, Fault::sloppy_library, Fault::narrow_accumulator,
         Fault::depth_ignored, Fault::cast_skipped, Fault::flush_without_fast_math,
-        Fault::shared_recomputed, Fault::one_pass_variance, Fault::tensor_core_unasked}) {
+        Fault::shared_recomputed, Fault::one_pass_variance, Fault::tensor_core_unasked,
+        Fault::maybe_scaled, Fault::update_lost}) {
     bool found = false;
     for (std::uint64_t seed = 1; seed <= 5000 && !found; ++seed) {
-      const Problem problem = random_problem(seed);
+      const Problem problem = random_problem(
+          seed, fault == Fault::maybe_scaled || fault == Fault::update_lost ? Vocabulary::whole
+                                                                            : Vocabulary::core);
       const Trial trial = Trial::of(problem.text(), problem.inputs);
       found = run(trial, executions_per_program, seed, fault).rejected.has_value();
     }

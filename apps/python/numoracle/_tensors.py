@@ -19,6 +19,8 @@ _DTYPES = {
     "f16": "float16",
     "e4m3": "float8_e4m3fn",
     "e5m2": "float8_e5m2",
+    "e4m3fnuz": "float8_e4m3fnuz",
+    "e5m2fnuz": "float8_e5m2fnuz",
     "e8m0": "float8_e8m0fnu",
     "e2m1": "uint8",
     "i8": "int8",

@@ -33,6 +33,8 @@ std::string_view cuda_type(Format format) {
       return "long";
     case Format::boolean:
       return "bool";
+    case Format::e4m3fnuz:
+    case Format::e5m2fnuz:
     case Format::e2m1:
     case Format::e8m0:
     case Format::u8:

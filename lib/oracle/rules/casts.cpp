@@ -135,6 +135,16 @@ Form linearise_approximate(const Call& call, const Bounds& /*result*/) {
   return form;
 }
 
+Bounds bound_one_of_two(const Call& call) {
+  const Bounds& first = call.operands[0];
+  const Bounds& second = call.operands[1];
+  if (first.finite && second.finite) {
+    return map_intervals([](Interval a, Interval b) { return hull(a, b); }, first, second);
+  }
+  return each_element(call.size,
+                      [&](std::size_t i) { return one_of(call.origin(), first[i], second[i]); });
+}
+
 Bounds unchanged(const Call& call) {
   const Bounds& x = call.operands[0];
   return {x.lo, x.hi, x.finite};
@@ -176,6 +186,10 @@ Bounds bound_stored(const Call& call) {
 
 }  // namespace
 
+Interval one_of(Origin origin, Interval first, Interval second) {
+  return bound_of(WhereRule{}, origin, truth_of(false, true), first, second);
+}
+
 Doubles converted(const Doubles& values, const RoundingGrid& grid) {
   Doubles rounded(values.size());
   round_to(values.span(), rounded.span(), grid);
@@ -199,5 +213,8 @@ const Rule allow{bound_allow, linearise_allow};
 const Rule approximate{bound_approximate, linearise_approximate};
 const Rule shared{.bound = unchanged, .linearise = linearise_shared, .flow = Flow::shared};
 const Rule stored{bound_stored};
+// Either operand may be a product, whose last rounding some readers fuse.
+const Rule one_of_two{.bound = bound_one_of_two, .is_product = true};
+const Rule relabel{unchanged};
 
 }  // namespace numoracle::oracle::rules

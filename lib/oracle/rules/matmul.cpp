@@ -112,6 +112,7 @@ Places extreme_places(const Bounds& x, std::size_t lines, std::size_t width, boo
 void mend_block(const Call& call, const Block& block, Bounds& result) {
   const auto [rows, inner, columns] = block.extents;
   const Origin origin = call.origin();
+  const bool is_padded = call.node().as<ir::Contraction>().padded;
   const Places in_rows = extreme_places(block.a, rows, inner, false);
   const Places in_columns = extreme_places(block.b, columns, columns, true);
   for (std::size_t i = 0; i < result.size(); ++i) {
@@ -120,8 +121,12 @@ void mend_block(const Call& call, const Block& block, Bounds& result) {
     Interval extreme = non_finite_part(origin, block.init[i]);
     for (const auto* places : {&in_rows[row], &in_columns[column]}) {
       for (auto k = places->begin(); k != places->end() && has_ends(extreme); ++k) {
-        const Interval term =
-            non_finite_product(origin, block.a[row * inner + *k], block.b[*k * columns + column]);
+        const Interval a = block.a[row * inner + *k];
+        // Zero times an infinity is NaN only in a kernel that multiplies its padding.
+        const bool may_skip = is_padded && a.lo <= 0 && a.hi >= 0;
+        const Interval term = may_skip
+                                  ? origin.lost(Loss::non_finite)
+                                  : non_finite_product(origin, a, block.b[*k * columns + column]);
         extreme = non_finite_sum(origin, extreme, term);
       }
     }

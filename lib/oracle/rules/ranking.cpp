@@ -1,4 +1,4 @@
-// Bounds maxima and choices of the largest elements, along rows. None of them rounds.
+// Bounds maxima, sorts and choices of the largest elements, along rows. None of them rounds.
 #include <algorithm>
 #include <numeric>
 
@@ -31,6 +31,43 @@ Bounds bound_cummax(const Call& call) {
     const Interval before = i % call.step.row == 0 ? x : result[i - 1];
     result.set(i, bound_of(MaximumRule{}, call.origin(), before, x));
   }
+  return result;
+}
+
+// The value in a given place can only rise if an element does, so each end is sorted by itself.
+// Comparisons that flush take all subnormals for equal, and may leave them in any order.
+void sort_ends(const Bounds& row, Bounds places, double flush_below) {
+  Interval subnormals;
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    places.set(i, row[i]);
+    if (least_magnitude(row[i]) < flush_below) {
+      subnormals =
+          hull(subnormals, {larger(row.lo[i], -flush_below), smaller(row.hi[i], flush_below)});
+    }
+  }
+  std::ranges::sort(places.lo.span());
+  std::ranges::sort(places.hi.span());
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (least_magnitude(places[i]) < flush_below) {
+      places.set(i, hull(places[i], subnormals));
+    }
+  }
+}
+
+Bounds bound_sorted(const Call& call) {
+  const std::size_t length = call.step.row;
+  Bounds result = Bounds::unset(call.size);
+  for (std::size_t start = 0; start < call.size; start += length) {
+    const Bounds row = call.row(start / length);
+    const Bounds places = result.slice(start, length);
+    if (const Interval missing = missing_interval(row); is_finite(missing)) {
+      sort_ends(row, places, call.step.arithmetic.flush_below);
+    } else {
+      std::ranges::fill(places.lo.span(), not_a_number);
+      std::ranges::fill(places.hi.span(), without_order(call, missing).hi);
+    }
+  }
+  result.finite = all_finite(result);
   return result;
 }
 
@@ -119,5 +156,6 @@ Bounds bound_top_k(const Call& call) {
 const Rule row_maximum{bound_row_maximum};
 const Rule cummax{bound_cummax};
 const Rule top_k{bound_top_k};
+const Rule sorted{bound_sorted};
 
 }  // namespace numoracle::oracle::rules

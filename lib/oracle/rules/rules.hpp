@@ -16,14 +16,24 @@ extern const Rule product, reciprocal, power;
 const Rule& function(ir::Function name);
 // casts.cpp
 extern const Rule narrow, flush, to_tf32, cast, allow, approximate, shared, stored;
+extern const Rule one_of_two, relabel;
+// bits.cpp
+extern const Rule bits, nan_test;
+// line_products.cpp
+extern const Rule prod, cumprod;
+// scatters.cpp
+extern const Rule scatter, scatter_add;
 // sums.cpp
 extern const Rule sum, cumsum, variance;
 // ranking.cpp
-extern const Rule row_maximum, cummax, top_k;
+extern const Rule row_maximum, cummax, top_k, sorted;
 // softmax.cpp
 extern const Rule softmax, logsumexp;
 // matmul.cpp
 extern const Rule matmul;
+
+// Bounds a value that is one of these two.
+Interval one_of(Origin origin, Interval first, Interval second);
 
 Doubles converted(const Doubles& values, const RoundingGrid& grid);
 
