@@ -1,12 +1,12 @@
 """What a tolerance lets through."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from numoracle._given import Reference, in_order, set_options, sort_out
 from numoracle._native import InputError
-from numoracle._request import Path, Request
+from numoracle._request import Request
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,11 @@ class Audit:
 
 
 def audit(
-    reference: Path,
-    values: Mapping[str, Any] | None = None,
+    reference: Reference,
+    values: Any = None,
     /,
-    *,
+    *args: Any,
+    actual: Any = None,
     atol: float | None = None,
     rtol: float | None = None,
     **named: Any,
@@ -43,7 +44,7 @@ def audit(
     """Seeds common faults into the reference, and says which pass the tolerance on these inputs.
 
     Without `atol` and `rtol`, the tolerance is that of `torch.testing.assert_close`. No kernel runs
-    and no output is needed.
+    and no output is needed. The other arguments are those of `check`.
     """
     if atol is None and rtol is None:
         tolerance = {}
@@ -53,5 +54,7 @@ def audit(
         raise InputError(f"atol and rtol must be finite and at least 0, but are {atol} and {rtol}")
     else:
         tolerance = {"atol": float(atol), "rtol": float(rtol)}
-    reply = Request(reference, {**(values or {}), **named}).send("audit", **tolerance).result
+    options = set_options(actual=actual, atol=atol, rtol=rtol)
+    given = sort_out(reference, in_order(values, args), named, options, needs_outputs=False)
+    reply = Request(given.location, given.values).send("audit", **tolerance).result
     return Audit(tuple(SeededFault(**fault) for fault in reply["details"]["faults"]), reply["text"])

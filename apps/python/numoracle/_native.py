@@ -12,6 +12,10 @@ class InputError(ValueError):
     """A reference, a tensor or a setting is wrong. The message says where and why."""
 
 
+class TraceError(InputError):
+    """A function does something that no reference can say. The message names it, and its line."""
+
+
 class Buffer(ctypes.Structure):
     """Host memory, which its owner must keep alive for the call."""
 

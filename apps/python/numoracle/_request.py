@@ -10,6 +10,7 @@ from numoracle import _native, _tensors
 
 Path = str | os.PathLike[str]
 Mode = Literal["fixed-input", "statistical"]
+Rounding = Literal["exact", "eager", "sites", "anywhere"]
 
 
 def locate(reference: Path) -> dict[str, str]:
@@ -34,33 +35,38 @@ def _setting(name: str, value: object) -> str:
 class Request:
     def __init__(
         self,
-        reference: Path,
+        location: Mapping[str, str],
         values: Mapping[str, Any],
         mode: Mode = "fixed-input",
         accuracy: bool = False,
         profile: Path | None = None,
         regions_only: bool = False,
+        rounding: Rounding | None = None,
+        sample: str | int | None = None,
     ) -> None:
         self._tensors: dict[str, _tensors.HostTensor] = {}
         settings = {}
         for name, value in values.items():
             if _tensors.is_tensor(value):
                 self._tensors[name] = _tensors.to_host(value)
-            else:
+            elif value is not None:
                 settings[name] = _setting(name, value)
         self._document: dict[str, Any] = {
-            **locate(reference),
+            **location,
             "tensors": {
                 name: {"dtype": tensor.dtype, "shape": tensor.shape}
                 for name, tensor in self._tensors.items()
             },
             "settings": settings,
-            "mode": mode,
+            "mode": str(mode),
             "accuracy": bool(accuracy),
             "regions_only": bool(regions_only),
         }
         if profile is not None:
             self._document["profile"] = os.fspath(profile)
+        for name, option in (("rounding", rounding), ("sample", sample)):
+            if option is not None:
+                self._document[name] = str(option)
 
     def send(self, operation: str, **fields: Any) -> _native.Reply:
         buffers = [tensor.buffer for tensor in self._tensors.values()]

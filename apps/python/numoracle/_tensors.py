@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from numoracle._native import Buffer
+from numoracle._native import Buffer, InputError
 
 # The name of each format's dtype, in PyTorch and in NumPy with ml_dtypes.
 _DTYPES = {
@@ -110,6 +110,20 @@ def to_torch(data: Any, format_name: str, shape: Sequence[int], device: Any) -> 
         return torch.empty(shape, dtype=dtype, device=device)
     raw = torch.frombuffer(data, dtype=torch.uint8).to(device, copy=True)
     return raw.view(dtype).reshape(shape)
+
+
+def array_to_torch(value: Any) -> Any:
+    """A NumPy array, in any of the formats that ml_dtypes adds too, as a tensor of its own."""
+    import torch
+
+    host = _from_array(value)
+    dtype = getattr(torch, host.dtype, None)
+    if dtype is None:
+        raise InputError(f"PyTorch has no type for an array of {host.dtype}")
+    raw = torch.from_numpy(host.owner.reshape(-1).view("uint8").copy())
+    return (
+        raw.view(dtype).reshape(host.shape) if raw.numel() else torch.empty(host.shape, dtype=dtype)
+    )
 
 
 def to_numpy(data: bytearray, format_name: str, shape: Sequence[int]) -> Any:

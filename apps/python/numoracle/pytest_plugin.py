@@ -7,8 +7,8 @@ from typing import Any
 import pytest
 
 import numoracle
+from numoracle._given import Reference
 from numoracle._inputs import Group
-from numoracle._request import Path
 
 _TAKEN_OVER = pytest.StashKey[ExitStack]()
 
@@ -108,10 +108,10 @@ def numoracle_inputs(
 ) -> Callable[..., dict[str, Any]]:
     """`numoracle.make_inputs` for this run's input group. Skips a group that does not apply."""
 
-    def make(reference: Path, /, **settings: Any) -> dict[str, Any]:
+    def make(reference: Reference, /, *args: Any, **settings: Any) -> dict[str, Any]:
         settings.setdefault("seed", pytestconfig.getoption("--numoracle-seed"))
         try:
-            return numoracle.make_inputs(reference, numoracle_group, **settings)
+            return numoracle.make_inputs(reference, numoracle_group, *args, **settings)
         except numoracle.GroupDoesNotApply as error:
             pytest.skip(str(error))
 

@@ -16,10 +16,10 @@ from typing import Any
 import torch
 from triton.compiler.errors import CompilationError
 
+from numoracle._given import name_outputs
 from numoracle._native import InputError
 from numoracle._tensors import dtype_name, torch_dtype
 from numoracle._triton import dependencies
-from numoracle._wrapper import name_outputs
 
 Shape = Mapping[str, Any]  # The protocol's shape has values and tensors.
 

@@ -1,0 +1,171 @@
+"""Sorts out a call's arguments: the reference's values, the kernel's outputs, and options."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from numoracle import _native, _tensors
+from numoracle._native import InputError
+from numoracle._request import Path, locate
+from numoracle._trace import TRACE_OPTIONS, Trace, keywords_of
+
+if TYPE_CHECKING:
+    from numoracle._tracing.session import Written
+
+Reference = Path | Trace | Callable[..., Any]
+
+_DEFAULTS = {"mode": "fixed-input", "accuracy": False, "regions_only": False, "seed": 1}
+# A reference that declares one of these names gets the keyword, as it did before the option came.
+_YIELDING = {"actual", "rounding", "sample", "msg"}
+
+
+@dataclass
+class Given:
+    location: dict[str, str]
+    values: dict[str, Any]
+    options: dict[str, Any]  # Those that were set, less any that turned out to be values.
+    trace: Trace | None = None
+    written: "Written | None" = None
+    notes: list[str] = field(default_factory=list)
+
+
+def set_options(**options: Any) -> dict[str, Any]:
+    """Those of the options that differ from their defaults."""
+
+    def is_default(name: str, value: Any) -> bool:
+        default = _DEFAULTS.get(name)
+        return value is None or (type(value) is type(default) and value == default)
+
+    return {name: value for name, value in options.items() if not is_default(name, value)}
+
+
+def in_order(first: Any, rest: tuple[Any, ...]) -> tuple[Any, ...]:
+    return () if first is None and not rest else (first, *rest)
+
+
+def declared_in(reference: Path) -> dict[str, list[str]]:
+    """The names of a reference's `inputs` and `outputs`."""
+    declared: dict[str, list[str]] = _native.call("describe", locate(reference)).result
+    return declared
+
+
+def name_outputs(returned: Any, names: Sequence[str]) -> dict[str, Any]:
+    """The outputs in what a kernel returned: one tensor, several in declared order, or a dict."""
+    if not names:
+        return {}
+    if isinstance(returned, Mapping):
+        outputs = {name: returned.get(name) for name in names}
+    else:
+        tensors = returned if isinstance(returned, tuple | list) else (returned,)
+        if len(tensors) != len(names):
+            raise InputError(
+                f"the kernel returned {len(tensors)} values, but the reference has"
+                f" {len(names)}: {', '.join(names)}"
+            )
+        outputs = dict(zip(names, tensors, strict=True))
+    for name, value in outputs.items():
+        if not _tensors.is_tensor(value):
+            raise InputError(
+                f"the kernel has no parameter '{name}' and returned no tensor for that output"
+            )
+    return outputs
+
+
+def _of_text(
+    reference: Path, args: Sequence[Any], named: dict[str, Any], options: dict[str, Any]
+) -> Given:
+    if not isinstance(reference, str | os.PathLike):
+        raise InputError(
+            "a reference is a PyTorch function, an nn.Module, a path, std:NAME or a text, and not"
+            f" {type(reference).__name__}"
+        )
+    in_dict: Mapping[str, Any] = {}
+    if args and isinstance(args[0], Mapping):
+        in_dict, *args = args
+    values = {**in_dict, **named}
+    if not args and not options:
+        return Given(locate(reference), values, options)
+    declared = declared_in(reference)
+    for name in sorted(
+        options.keys() & {*declared["inputs"], *declared["outputs"]} - values.keys()
+    ):
+        if name not in _YIELDING:
+            raise InputError(
+                f"'{name}' is both an option and a name in the reference; give the reference's"
+                f" in a dict before the keywords, as in {{'{name}': ...}}"
+            )
+        values[name] = options.pop(name)
+    if len(args) > len(declared["inputs"]):
+        raise InputError(
+            f"{len(args)} arguments for the inputs {', '.join(declared['inputs'])};"
+            " give the kernel's result as actual="
+        )
+    for name, value in zip(declared["inputs"], args, strict=False):
+        if name in values:
+            raise InputError(f"'{name}' is given twice: in order, and by name")
+        values[name] = value
+    if (actual := options.pop("actual", None)) is not None:
+        values.update(name_outputs(actual, [n for n in declared["outputs"] if n not in values]))
+    return Given(locate(reference), values, options)
+
+
+def traced(
+    reference: Trace | Callable[..., Any],
+    args: Sequence[Any],
+    named: Mapping[str, Any],
+    other_options: Sequence[str] = (),
+) -> Trace:
+    """The trace that a call means. It also set `other_options`, which are not among `named`."""
+    options = {name: value for name, value in named.items() if name in TRACE_OPTIONS}
+    kwargs = {name: value for name, value in named.items() if name not in options}
+    if isinstance(reference, Trace):
+        return reference.again(args, kwargs, options)
+    if clashes := {*options, *other_options}.intersection(keywords_of(reference)):
+        raise InputError(
+            f"'{min(clashes)}' is both an option and a parameter of the reference; give the"
+            f" reference its own through numoracle.trace(reference, ..., {min(clashes)}=...),"
+            " and check against that"
+        )
+    return Trace(reference, args, kwargs, options)
+
+
+def of_trace(trace: Trace, stored: Mapping[str, Any] | None, options: dict[str, Any]) -> Given:
+    """`stored` has the kernel's tensor for each output that is to be judged, if it ran."""
+    written = trace.written(stored and {name: x.dtype for name, x in stored.items()})
+    values = trace.inputs_of(written)
+    values.update({name: x if x.shape else x.reshape(1) for name, x in (stored or {}).items()})
+    notes = [frozen.sentence for frozen in written.frozen]
+    location = {"reference": trace.title, "text": written.text}
+    return Given(location, values, options, trace, written, notes)
+
+
+def sort_out(
+    reference: Reference,
+    args: Sequence[Any],
+    named: dict[str, Any],
+    options: dict[str, Any],
+    needs_outputs: bool = True,
+) -> Given:
+    """`options` has those that the caller set, `actual` among them."""
+    if not isinstance(reference, Trace) and not callable(reference):
+        return _of_text(reference, args, named, options)
+    if isinstance(reference, Trace) and "actual" not in options and needs_outputs:
+        if named.keys() & reference.outputs.keys() or (args and isinstance(args[0], Mapping)):
+            first, *rest = args if args and isinstance(args[0], Mapping) else ({}, *args)
+            return _of_text(str(reference), [{**reference.inputs, **first}, *rest], named, options)
+    actual = options.pop("actual", None)
+    if actual is None and needs_outputs:
+        raise InputError(
+            "give what the kernel computed as actual=, in the form that the reference returns"
+        )
+    trace = traced(reference, args, named, list(options))
+    if actual is None:
+        return of_trace(trace, None, options)
+
+    from numoracle._tracing import actuals
+
+    stored = actuals.by_output(trace.run, actual, trace.taps)
+    given = of_trace(trace, stored, options)
+    given.notes += actuals.notes_on(trace.run, stored)
+    return given
