@@ -5,9 +5,8 @@ import re
 
 from numoracle._tracing.formats import FORMAT_WORDS
 
-_RESERVED = FORMAT_WORDS | set(
-    ["and", "or", "not", "if", "elif", "else", "def", "return", "for", "in", "None", "True", "False", "inf", "nan", "pi", "math", "precision", "input", "output"]
-)
+_KEYWORDS = {"and", "or", "not", "if", "elif", "else", "def", "return", "for", "in"}
+_RESERVED = FORMAT_WORDS | _KEYWORDS | {"None", "True", "False", "inf", "nan", "pi"}
 
 
 class Names:

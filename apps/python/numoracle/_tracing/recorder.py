@@ -12,9 +12,11 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils import _pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from numoracle._tracing import places
+from numoracle._tracing.formats import HALVES
 from numoracle._tracing.memory import Memory, storage_of
 from numoracle._tracing.operators import RULES
 from numoracle._tracing.places import Place
@@ -84,6 +86,24 @@ def _is_mask(index: torch.Tensor | None) -> bool:
 def _tensors_in(value: Any) -> list[torch.Tensor]:
     items = value if isinstance(value, list | tuple) else [value]
     return [item for item in items if isinstance(item, torch.Tensor)]
+
+
+def _run(overload: Any, args: Any, kwargs: Any) -> Any:
+    """The CPU lacks some 16-bit operators that a GPU has. They are run in f32 and rounded."""
+    try:
+        return overload(*args, **kwargs)
+    except NotImplementedError:
+        halves = [x.dtype for x in _tensors_in(args) if x.dtype in HALVES]
+        if not halves:
+            raise
+
+    def change(old: torch.dtype, new: torch.dtype, values: Any) -> Any:
+        return _pytree.tree_map_only(
+            torch.Tensor, lambda x: x.to(new) if x.dtype == old else x, values
+        )
+
+    result = overload(*change(halves[0], torch.float32, args), **kwargs)
+    return change(torch.float32, halves[0], result)
 
 
 class Recorder(TorchDispatchMode):
@@ -208,7 +228,7 @@ class Recorder(TorchDispatchMode):
             if key not in operator.written
         )
         resized = {storage_of(tensor) for tensor in targets if tensor.numel() == 0}
-        result = overload(*args, **kwargs)
+        result = overload(*args, **kwargs) if targets else _run(overload, args, kwargs)
         returned = targets if result is None else result
         tensors = _tensors_in(returned)
         if tensors and not targets and name not in RULES and all(map(self.memory.knows, tensors)):

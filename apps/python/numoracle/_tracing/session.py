@@ -93,7 +93,12 @@ def _require_computed(tape: Tape, wanted: Container[str]) -> None:
     for step in tape.steps:
         read = {view.buffer for view in views_in((step.args, step.kwargs))}
         results = {view.buffer for view in step.results if view}
-        if step.name in UNWRITTEN or (step.name == "lift_fresh" and has_arguments) or step.name in _COPIES and read <= foreign:
+        if (
+            step.name in UNWRITTEN
+            or (step.name == "lift_fresh" and has_arguments)
+            or step.name in _COPIES
+            and read <= foreign
+        ):
             foreign |= results
         else:
             foreign -= results
