@@ -4,6 +4,8 @@ import re
 from importlib.metadata import distribution
 from pathlib import Path
 
+import numoracle
+
 WHEEL = distribution("numoracle")
 
 
@@ -17,3 +19,7 @@ def test_the_cuda_extra_has_the_packages_that_the_build_script_takes():
     needed = re.findall(r"^([\w-]+)==", listing.read_text(), re.MULTILINE)
     extra = [re.match(r"[\w-]+", line)[0] for line in WHEEL.requires if 'extra == "cuda"' in line]
     assert sorted(extra) == sorted(needed) != []
+
+
+def test_the_package_knows_its_version():
+    assert numoracle.__version__ == WHEEL.version

@@ -102,6 +102,7 @@ DIFFERENTIABLE = {
     "vector_norms": (lambda x: F.normalize(x) + x.norm(1, 1, True), ROWS),
     "softmax": (lambda x: x.softmax(0), ROWS),
     "log_softmax": (lambda x: x.log_softmax(-1), ROWS),
+    "shifted": (lambda x: (x * 3 - (x * 3).amax(1, True)).exp(), ROWS),
     "logsumexp": (lambda x: x.logsumexp(-1), ROWS),
     "scans": (lambda x: x.float().flip(1).cumsum(1).to(x.dtype), ROWS),
     "ranks": (lambda x: x.max(1).values * x.topk(2, largest=False).values.sum(1), ROWS),
@@ -125,7 +126,12 @@ DIFFERENTIABLE = {
     "layer_norm": (lambda x, w, b: F.layer_norm(x, (40,), w, b), ROWS, (40,), (40,)),
     "rms_norm": (lambda x, w: F.rms_norm(x, (40,), w), ROWS, (40,)),
     "group_norm": (lambda x, w, b: F.group_norm(x, 2, w, b), IMAGES, (4,), (4,)),
-    "batch_norm": (lambda x, w, b: F.batch_norm(x, None, None, w, b, True), IMAGES, (4,), (4,)),
+    "batch_norm": (
+        lambda x, w, b: F.batch_norm(x.float(), None, None, w.float(), b.float(), True).to(x),
+        IMAGES,
+        (4,),
+        (4,),
+    ),
     "cross_entropy": (lambda x, t: F.cross_entropy(x, t, ignore_index=3), ROWS, (5, (6,))),
     "weighted_nll": (
         lambda x, t: F.nll_loss(x, t, x[0].detach(), reduction="none"),
@@ -134,6 +140,11 @@ DIFFERENTIABLE = {
     ),
     "regression": (
         lambda a, b: F.mse_loss(a, b, reduction="none") + F.smooth_l1_loss(a, b),
+        ROWS,
+        ROWS,
+    ),
+    "huber": (
+        lambda a, b: F.huber_loss(a, b, "none", 0.7) + F.smooth_l1_loss(b, a, beta=0.7),
         ROWS,
         ROWS,
     ),
@@ -193,6 +204,24 @@ FORWARD_ONLY = {
     "buckets": (lambda x: torch.bucketize(x, positions(x).to(x) / 8) * x, ROWS),
     "quantized": (
         lambda x: (x * 50).to(torch.float8_e4m3fn).to(x.dtype) / 50 + (x * 9).to(torch.int8),
+        ROWS,
+    ),
+    "counts": (
+        lambda x, i: x * i.bincount(minlength=40) + torch.histc(i.float(), 40, 0, 39).to(x),
+        *(ROWS, (40, (90,))),
+    ),
+    "substitution": (
+        lambda a, b: torch.linalg.solve_triangular(
+            a.float() / 4, b.float(), upper=False, unitriangular=True
+        ).to(b),
+        *((6, 6), ROWS),
+    ),
+    "logcumsumexp": (lambda x: x.float().logcumsumexp(1).to(x), ROWS),
+    "logistic": (
+        lambda x, t: F.binary_cross_entropy_with_logits(
+            x, t.sigmoid(), t, pos_weight=t.abs(), reduction="none"
+        ),
+        ROWS,
         ROWS,
     ),
     "through_a_view": (through_a_view, ROWS),

@@ -101,9 +101,10 @@ def _unblamed(result: Result, own: Result) -> Result:
 
     text = (
         "INCONCLUSIVE the reference's own output fails this check, so the kernel is not blamed\n"
-        "cause    PyTorch is less exact here than the function says, as when an operator adds up in"
-        " 16 bits.\n         Make the reference compute that part in f32, with .float()\n"
-        f"the reference's own output:\n{quoted(own.text)}the kernel's output:\n{quoted(result.text)}"
+        "cause    PyTorch is less exact than the function says, as when it adds in 16 bits;\n"
+        "         make the reference compute that part in f32, with .float()\n"
+        f"the reference's own output:\n{quoted(own.text)}"
+        f"the kernel's output:\n{quoted(result.text)}"
     )
     details = {key: value for key, value in result.details.items() if key != "rejected_by"}
     details.update(verdict="inconclusive", own_output=own.details)

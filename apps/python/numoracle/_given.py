@@ -150,10 +150,11 @@ def sort_out(
     """`options` has those that the caller set, `actual` among them."""
     if not isinstance(reference, Trace) and not callable(reference):
         return _of_text(reference, args, named, options)
-    if isinstance(reference, Trace) and "actual" not in options and needs_outputs:
-        if named.keys() & reference.outputs.keys() or (args and isinstance(args[0], Mapping)):
-            first, *rest = args if args and isinstance(args[0], Mapping) else ({}, *args)
-            return _of_text(str(reference), [{**reference.inputs, **first}, *rest], named, options)
+    in_dict = args[0] if len(args) == 1 and isinstance(args[0], Mapping) else {}
+    by_name = isinstance(reference, Trace) and {*named, *in_dict} & reference.outputs.keys()
+    if isinstance(reference, Trace) and by_name and "actual" not in options:
+        inputs = {name: x for name, x in reference.inputs.items() if name not in named}
+        return _of_text(str(reference), [{**inputs, **in_dict}], named, options)
     actual = options.pop("actual", None)
     if actual is None and needs_outputs:
         raise InputError(

@@ -83,7 +83,7 @@ class Trace:
         return [frozen.sentence for frozen in self.written().frozen]
 
     def text(self, formats: Mapping[str, Any] | None = None) -> str:
-        """The reference. `formats` has the dtype of each output that the kernel stores otherwise."""
+        """The reference. `formats` has the dtype of any output that is stored in another."""
         own = self._own_types()
         if unknown := set(formats or ()) - set(own):
             raise InputError(f"formats: the outputs are {', '.join(own)}, and not {min(unknown)}")
@@ -97,7 +97,9 @@ class Trace:
     def written(self, types: Mapping[str, Any] | None = None) -> "Written":
         """The reference with just these outputs."""
         types = self._own_types() if types is None else types
-        return _session().written(self.run.tape, self._options, _session().formats_of(types))
+        from numoracle._tracing.session import formats_of, written
+
+        return written(self.run.tape, self._options, formats_of(types))
 
     def inputs_of(self, written: "Written") -> dict[str, Any]:
         values = {name: self.run.values[buffer] for name, buffer in written.inputs.items()}
@@ -105,7 +107,9 @@ class Trace:
 
     def named_arguments(self) -> dict[str, Any]:
         """The traced call's arguments, by the names of their parameters."""
-        return _session().arguments.named(self.function, self._args, self._kwargs)
+        from numoracle._tracing.arguments import named
+
+        return named(self.function, self._args, self._kwargs)
 
     def arguments_with(self, inputs: Mapping[str, Any], device: Any = None) -> dict[str, Any]:
         """The traced call's arguments, with the values of these inputs in their tensors."""

@@ -112,13 +112,15 @@ class Buffer:
         if box is None:
             form = call_form("as_strided", 1, view.shape, view.strides, offset=self._offset(view))
             return shapes.moved(form, self._in_memory(self._joined()), view.shape)
+        order = _memory_order(view)
+        shape = [view.shape[axis] if view.strides[axis] else 1 for axis in order]
         if self._is_on_grid(box) and box.corner in self._cells:
             part = self._cells[box.corner]
         else:
             value = self._value if self._is_on_grid(box) else self._joined()
-            part = shapes.sliced(shapes.reshape(self._in_memory(value), box.extents), box.ranges)
-        order = _memory_order(view)
-        part = shapes.reshape(part, [view.shape[a] if view.strides[a] else 1 for a in order])
+            value = shapes.reshape(self._in_memory(value), box.extents)
+            part = shapes.sliced(value, box.ranges, shape)
+        part = shapes.reshape(part, shape)
         return shapes.broadcast(shapes.permute(part, shapes.inverse(order)), view.shape)
 
     def write(self, view: View, value: Term) -> None:

@@ -4,10 +4,11 @@ The decomposition runs by itself and in f32, as the operator's kernel would, so 
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch._decomp import decomposition_table
 
 from numoracle._tracing.formats import HALVES
 from numoracle._tracing.recorder import Recorder
@@ -15,9 +16,7 @@ from numoracle._tracing.tape import Step, Tape, View
 from numoracle._tracing.terms import Untraceable
 
 
-def _decomposition(step: Step) -> Callable[..., Any]:
-    from torch._decomp import decomposition_table
-
+def _decomposition(step: Step) -> Any:
     def parameters(overload: Any) -> list[tuple[str, str]]:
         return [(a.name, str(a.type)) for a in overload._schema.arguments if not a.is_out]
 
@@ -30,9 +29,9 @@ def _decomposition(step: Step) -> Callable[..., Any]:
     for name in packet.overloads() if packet else ():
         overload = getattr(packet, name)
         is_plain = not overload._schema.is_mutable
-        if is_plain and overload in decomposition_table:
-            if parameters(overload) == parameters(step.overload):
-                return decomposition_table[overload]
+        is_same = is_plain and parameters(overload) == parameters(step.overload)
+        if is_same and overload in decomposition_table:
+            return decomposition_table[overload]
     raise Untraceable("it has no rule, and PyTorch has no decomposition of it")
 
 

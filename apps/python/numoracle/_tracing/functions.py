@@ -17,7 +17,7 @@ _EXPORTS = {
 }
 
 
-class _Attention(torch.autograd.Function):
+class _Attention(torch.autograd.Function):  # type: ignore[misc]
     """Attention as one step in each direction, whichever back end PyTorch picks for it."""
 
     @staticmethod
@@ -41,7 +41,7 @@ class _Attention(torch.autograd.Function):
         return recorder.record_whole("attention", run, *context.step)
 
     @staticmethod
-    def backward(context: Any, dy: torch.Tensor) -> Any:  # type: ignore[override]
+    def backward(context: Any, dy: torch.Tensor) -> Any:
         def run() -> list[torch.Tensor | None]:
             wanted = [x is not None and x.requires_grad for x in context.inner]
             leaves = [x for x, wants in zip(context.inner, wanted, strict=True) if wants]
@@ -72,7 +72,7 @@ def _attention(
             x.to(narrow) if x is not None and x.dtype == torch.float32 else x for x in operands
         ]
     options = (bool(is_causal), None if scale is None else float(scale), enable_gqa)
-    return _Attention.apply(recorder, options, *operands)  # type: ignore[no-untyped-call]
+    return _Attention.apply(recorder, options, *operands)
 
 
 def _one_hot(recorder: Recorder, tensor: torch.Tensor, num_classes: int = -1) -> Any:
@@ -85,7 +85,7 @@ def _one_hot(recorder: Recorder, tensor: torch.Tensor, num_classes: int = -1) ->
 _WHOLE = {functional.scaled_dot_product_attention: _attention, functional.one_hot: _one_hot}
 
 
-class Functions(TorchFunctionMode):
+class Functions(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self._recorder = recorder

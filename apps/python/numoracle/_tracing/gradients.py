@@ -12,7 +12,7 @@ from numoracle._tracing.arguments import named_tensors, parameters_of, state_of,
 
 
 def _is_real(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.element_size() > 1
+    return bool(tensor.is_floating_point() and tensor.element_size() > 1)
 
 
 class Backward:

@@ -1,7 +1,7 @@
 """The roundings inside PyTorch's own 16-bit operators, which no trace shows.
 
 Each is a site like any other. tests/python/test_hidden_roundings.py holds the table true: on each
-device that a row names, eager's output needs that row, and it needs nothing that is not here.
+device that a row names, eager's output conforms with that row and fails without it.
 """
 
 from typing import NamedTuple
@@ -19,14 +19,16 @@ HIDDEN_ROUNDINGS = {
     "compared_number": HiddenRounding(_BOTH, "the number in `x > 0.1`"),
     "promoted_operand": HiddenRounding(_BOTH, "an operand of a wider type than the result"),
     "exponent": HiddenRounding(_BOTH, "the number in `x ** 1.7`"),
+    "remainder": HiddenRounding(_BOTH, "the number in `x % 0.3`"),
     "square_in_power": HiddenRounding(_BOTH, "`x * x`, in `x ** 3` and `x ** -2`"),
+    "rsqrt": HiddenRounding(_CPU, "the square root in `rsqrt` of a short tensor"),
     "convolution": HiddenRounding(_CUDA, "a convolution, before its bias is added"),
     "logsumexp": HiddenRounding(_BOTH, "each step of `logsumexp`"),
     "log_softmax": HiddenRounding(_CPU, "the sum in `log_softmax`, and its logarithm"),
     "group_norm": HiddenRounding(_CUDA, "the mean, `eps` and the reciprocal deviation"),
-    "batch_norm": HiddenRounding(_CPU, "the mean and the reciprocal deviation"),
-    "loss_terms": HiddenRounding(_BOTH, "each difference and term of a regression loss"),
-    "xlogy": HiddenRounding(_BOTH, "the logarithm in `xlogy`"),
+    "batch_norm": HiddenRounding(_CPU, "the mean, the sum of squares and the reciprocal deviation"),
+    "loss_steps": HiddenRounding(_BOTH, "each step of the squared, Huber and logistic losses"),
+    "xlogy": HiddenRounding(_CPU, "the logarithm in `xlogy`"),
     "sigmoid_backward": HiddenRounding(_CUDA, "each step of the gradient of `sigmoid`"),
     "tanh_backward": HiddenRounding(_CUDA, "each step of the gradient of `tanh`"),
     "softmax_backward": HiddenRounding(_CUDA, "`dy * y`, in the gradient of `softmax`"),

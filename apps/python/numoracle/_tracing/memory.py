@@ -4,7 +4,6 @@ A tensor is known by its storage and its strides, and not as a Python object. Vi
 no steps, and a write through one of them is seen through all the others.
 """
 
-import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -104,7 +103,7 @@ class Memory:
 
     def before_write(self, view: View) -> None:
         buffer = view.buffer
-        if buffer in self.leaves and buffer not in self.written and math.prod(view.shape):
+        if buffer in self.leaves and buffer not in self.written and 0 not in view.shape:
             self.written[buffer] = self.values[buffer]
             self.values[buffer] = self.values[buffer].detach().clone()
 

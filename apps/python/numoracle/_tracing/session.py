@@ -93,12 +93,8 @@ def _require_computed(tape: Tape, wanted: Container[str]) -> None:
     for step in tape.steps:
         read = {view.buffer for view in views_in((step.args, step.kwargs))}
         results = {view.buffer for view in step.results if view}
-        if (
-            step.name in UNWRITTEN
-            or (step.name == "lift_fresh" and has_arguments)
-            or step.name in _COPIES
-            and read <= foreign
-        ):
+        is_made = step.name in UNWRITTEN or (step.name == "lift_fresh" and has_arguments)
+        if is_made or (step.name in _COPIES and read <= foreign):
             foreign |= results
         else:
             foreign -= results
@@ -137,9 +133,10 @@ def record(
 
     tensors: dict[str, torch.Tensor] = {}
     returned: dict[Any, str | None] = dict.fromkeys(results)
+    stem = "out" if "y" in given else "y"
     for key, value in results.items():
         if isinstance(value, torch.Tensor):
-            wanted = key if isinstance(key, str) else "y" if len(results) == 1 else f"y{key}"
+            wanted = key if isinstance(key, str) else stem if len(results) == 1 else f"{stem}{key}"
             returned[key] = name = memory.names.new(wanted)
             tensors[name] = value
     overwritten = {}

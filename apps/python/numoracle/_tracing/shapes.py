@@ -81,19 +81,24 @@ def along(x: Term, axis: int, rank: int) -> Term:
     return reshape(x, (x.size,) + (1,) * (rank - 1 - axis % rank))
 
 
-def sliced(x: Term, ranges: Sequence[range]) -> Term:
-    """The part of `x` with a range of each axis."""
+def sliced(x: Term, ranges: Sequence[range], like: Sequence[int] | None = None) -> Term:
+    """The part of `x` with a range of each axis. It drops axes of 1, if that gives shape `like`."""
+    shape = [len(chosen) for chosen in ranges]
+    lean = [len(r) for r, size in zip(ranges, x.shape, strict=True) if len(r) != 1 or size == 1]
+    drops = like is not None and list(like) == lean
     parts = []
     for chosen, size in zip(ranges, x.shape, strict=True):
+        stop = chosen[-1] + 1 if chosen else chosen.start
+        step = f":{chosen.step}" if len(chosen) > 1 and chosen.step > 1 else ""
         if len(chosen) == size:
             parts.append(":")
+        elif drops and len(chosen) == 1:
+            parts.append(str(chosen.start))
         else:
-            stop = chosen[-1] + 1 if chosen else chosen.start
-            step = f":{chosen.step}" if len(chosen) > 1 and chosen.step > 1 else ""
             parts.append(f"{chosen.start or ''}:{'' if stop == size else stop}{step}")
     while parts and parts[-1] == ":":
         parts.pop()
-    return moved(f"{{0}}[{listed(parts)}]", x, [len(r) for r in ranges]) if parts else x
+    return moved(f"{{0}}[{listed(parts)}]", x, lean if drops else shape) if parts else x
 
 
 def narrow(x: Term, axis: int, start: int, stop: int) -> Term:

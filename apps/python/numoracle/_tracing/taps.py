@@ -52,9 +52,9 @@ def tapping(
     variables: dict[str, dict[int, torch.Tensor]] = {}
     for frame in recorder.frames:
         for name, value in frame.f_locals.items():
-            if isinstance(value, torch.Tensor) and recorder.memory.knows(value):
-                if recorder.memory.view(value).buffer not in recorder.memory.leaves:
-                    variables.setdefault(name, {})[id(value)] = value
+            is_seen = isinstance(value, torch.Tensor) and recorder.memory.knows(value)
+            if is_seen and recorder.memory.view(value).buffer not in recorder.memory.leaves:
+                variables.setdefault(name, {})[id(value)] = value
     for name in [name for name in names if name not in tapped]:
         if name not in variables:
             choices = ", ".join(filter(None, [*variables, *layers])) or "nothing"

@@ -143,8 +143,8 @@ def printed(tape: Tape, translation: Translation) -> tuple[str, list[int]]:
     leaves = [
         leaf
         for leaf in tape.leaves
-        if (node := translation.inputs.get(leaf.buffer))
-        and (leaf.kind == "argument" or node in read)
+        if leaf.buffer in translation.inputs
+        and (leaf.kind == "argument" or translation.inputs[leaf.buffer] in read)
     ]
     names = Names()
     for name in [*(leaf.name for leaf in leaves), *(store.name for store in translation.stores)]:

@@ -225,7 +225,8 @@ class _Translator:
 
 
 def _reads_an_input(term: Term) -> bool:
-    left, seen = [term.node], set()
+    left = [term.node]
+    seen: set[Node] = set()
     while left:
         node = left.pop()
         if node.fault or (node.form.isidentifier() and node.number is None):

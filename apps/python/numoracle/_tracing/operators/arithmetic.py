@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -41,6 +42,11 @@ def tanh(call: Call, x: Term) -> Term:
     return apply("tanh" if call.options.fast_tanh else "precise_tanh", x)
 
 
+def _is_places(x: Term) -> bool:
+    node = x.node.operands[0] if x.node.form.startswith("reshape(") else x.node
+    return node.form.startswith(("topk_places(", "argmax(", "argmin(", "argsort("))
+
+
 def converted(x: Term, source: torch.dtype, target: torch.dtype) -> Term:
     """A quantizer always rounds. A 16-bit result gets its site from the translator."""
     if target not in FORMATS:
@@ -59,7 +65,8 @@ def converted(x: Term, source: torch.dtype, target: torch.dtype) -> Term:
     if not target.is_floating_point:
         if source.is_floating_point:
             return marked("cast", x, format, Domain.INTEGER, round="zero")
-        is_lossless = target.itemsize > source.itemsize
+        # Places must reach their output as they are, so that ties follow the kernel's choice.
+        is_lossless = target.itemsize > source.itemsize or (target.itemsize == 4 and _is_places(x))
         return x if is_lossless else marked("wrap", x, format, Domain.INTEGER)
     if target.itemsize == 1:
         return Term(marked("cast", x, format).node, held=format)
@@ -93,13 +100,29 @@ def _add(call: Call, a: Operand, b: Operand, alpha: float = 1) -> Term:
 
 @rule("mul")
 def _mul(call: Call, a: Operand, b: Operand) -> Term:
-    return wrapped(call, call.promoted(a) * call.promoted(b))
+    return wrapped(call, _rescaled(call.promoted(a), "*", call.promoted(b)))
+
+
+def _rescaled(a: Term, symbol: str, b: Term) -> Term:
+    """A power of two commutes with rounding to bf16, which has f32's range, so it adds no site."""
+    is_power = b.node.number and b.pending is None and abs(math.frexp(b.node.number)[0]) == 0.5
+    if a.held != "bf16" or not is_power:
+        return infix(a, symbol, b)
+    return replace(a, node=infix(Term(a.node), symbol, b).node)
 
 
 @rule("div")
 def _div(call: Call, a: Operand, b: Operand, rounding_mode: str | None = None) -> Term:
+    if call.step.place.backward and isinstance(b, Term) and _counts_ties(b):
+        b = pick("maximum", b, 1)
     a, b = call.promoted(a), call.promoted(b)
-    return a / b if rounding_mode is None else _quotient(call, a, b, rounding_mode)
+    return _rescaled(a, "/", b) if rounding_mode is None else _quotient(call, a, b, rounding_mode)
+
+
+def _counts_ties(x: Term) -> bool:
+    """Autograd shares a maximum's gradient among its ties. Regions cannot see that there is one."""
+    node = x.node.operands[0] if x.node.form.startswith("reshape(") else x.node
+    return node.form.startswith("sum(") and node.operands[0].form == "{0} == {1}"
 
 
 def _quotient(call: Call, a: Term, b: Term, direction: str) -> Term:
@@ -121,8 +144,8 @@ def _floor_divide(call: Call, a: Operand, b: Operand) -> Term:
 
 @rule("remainder", "fmod")
 def _remainder(call: Call, a: Operand, b: Operand) -> Term:
-    direction = "floor" if call.name == "remainder" else "trunc"
-    return a - _quotient(call, term_of(a), term_of(b), direction) * b
+    a, b = (call.promoted(operand, "remainder") for operand in (a, b))
+    return a - _quotient(call, a, b, "floor" if call.name == "remainder" else "trunc") * b
 
 
 @rule("pow")
@@ -138,17 +161,28 @@ def _pow(call: Call, x: Operand, exponent: Operand) -> Term:
     if exponent == -2:
         return 1 / call.hidden("square_in_power", x * x)
     if exponent in (0.5, -0.5):
-        return apply("sqrt" if exponent > 0 else "rsqrt", x)
+        return apply("sqrt", x) if exponent > 0 else _rsqrt(call, x)
     if exponent == -1:
         return 1 / x
     if exponent == int(exponent) and 0 <= exponent <= 8:
-        return functools.reduce(operator.mul, [x] * int(exponent)) if exponent else constant(1)
+        return (
+            functools.reduce(operator.mul, [x] * int(exponent))
+            if exponent
+            else constant(1.0 if call.dtype.is_floating_point else 1)
+        )
     return infix(x, "**", call.hidden("exponent", exponent))
 
 
-@rule("exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt", "rsqrt", "erf", "sin", "cos")
+@rule("exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt", "erf", "sin", "cos")
 def _function(call: Call, x: Term) -> Term:
     return apply(call.name, x)
+
+
+@rule("rsqrt")
+def _rsqrt(call: Call, x: Term) -> Term:
+    if call.hides("rsqrt"):
+        return 1 / call.hidden("rsqrt", apply("sqrt", x))
+    return apply("rsqrt", x)
 
 
 @rule("floor", "ceil", "trunc", "round")

@@ -70,7 +70,7 @@ def _attention_backward(
     is_causal: bool,
     scale: float | None,
 ) -> list[Term | None]:
-    """As in FlashAttention, the weights come from the saved logsumexp, and a sum from the output."""
+    """As in FlashAttention, weights come from the logsumexp, and their sum from the output."""
     format, keys, values = q.held, _for_each_query_head(k, q), _for_each_query_head(v, q)
     scores = _scores(call, q, k, mask, is_causal, scale)
     weights = apply("exp", scores - reduced(call, "logsumexp", scores, -1))

@@ -54,7 +54,8 @@ def _convolution(
     if transposed:
         name, options["output_padding"] = "conv_transpose", per_axis(output_padding, 0)
     if bias is None or not call.hides("convolution"):
-        return _product(call, name, [x, w] + [bias] * (bias is not None), call.shape, **options)  # type: ignore[list-item]
+        operands = [x, w] if bias is None else [x, w, bias]
+        return _product(call, name, operands, call.shape, **options)
     unbiased = call.hidden("convolution", _product(call, name, [x, w], call.shape, **options))
     return unbiased + shapes.along(bias, 1, x.rank)
 

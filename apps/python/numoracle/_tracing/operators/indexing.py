@@ -181,6 +181,24 @@ def _is_mask(call: Call, axis: int) -> bool:
     return bool(call.step.args[1][axis].dtype.itemsize == 1)
 
 
+@rule("bincount")
+def _bincount(call: Call, x: Term, weights: Term | None = None, minlength: int = 0) -> Term:
+    zeros = shapes.broadcast(0 if weights is None else 0.0, call.shape)
+    return scatter_add(call, zeros, x, weights or 1, 0)
+
+
+@rule("histc")
+def _histogram(call: Call, x: Term, bins: int = 100, low: float = 0, high: float = 0) -> Term:
+    if low == high:
+        raise Untraceable("its range follows from the data; give min and max")
+    # Products keep whole numbers exact, where a quotient would put those on an edge in doubt.
+    column = (shapes.reshape(x, (x.size, 1)) - low) * bins
+    edges = shapes.arange(bins) * (high - low)
+    ends, is_last = edges + (high - low), infix(shapes.arange(bins), "==", bins - 1)
+    inside = (column >= edges) & where(is_last, column <= ends, column < ends)
+    return computed("sum({0}, axis=0)", [inside], (1, bins), Domain.INTEGER)
+
+
 @rule("bucketize", "searchsorted")
 def _search(
     call: Call, a: Operand, b: Operand, right: bool = False, side: str | None = None, **options: Any

@@ -55,33 +55,45 @@ def _group_norm(
     return [_affine(normal, weight, bias), mean, rstd]
 
 
+def _per_channel(x: Term, vector: Term | None) -> Term | None:
+    return vector and shapes.along(vector, 1, x.rank)
+
+
+@rule("_native_batch_norm_legit_no_training")
+def _batch_norm_in_evaluation(
+    call: Call,
+    x: Term,
+    weight: Term | None,
+    bias: Term | None,
+    mean: Term,
+    variance: Term,
+    momentum: float,
+    eps: float,
+) -> list[Term]:
+    """Kernels fold the statistics into a factor and a term. That admits the other order too."""
+    rstd = apply("rsqrt", variance + eps)
+    factor = _affine(rstd, weight, None)
+    term = -(mean * factor) if bias is None else bias - mean * factor
+    return [x * shapes.along(factor, 1, x.rank) + shapes.along(term, 1, x.rank), mean, rstd]
+
+
 @rule("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm", "_native_batch_norm_legit")
 def _batch_norm(
     call: Call, x: Term, weight: Term | None, bias: Term | None, *rest: Any
 ) -> list[Term]:
-    running_mean, running_var, training, momentum, eps = (None, None, *rest)[-5:]
-    weight, bias, running_mean, running_var = (
-        t and shapes.along(t, 1, x.rank) for t in (weight, bias, running_mean, running_var)
-    )
+    *running, training, momentum, eps = rest
     if not training:
-        # Kernels fold the statistics into a factor and a term, whose errors cover the other form's.
-        rstd = apply("rsqrt", running_var + eps)
-        factor = _affine(rstd, weight, None)
-        term = -(running_mean * factor) if bias is None else bias - running_mean * factor
-        return [x * factor + term, running_mean, rstd]
+        return _batch_norm_in_evaluation(call, x, weight, bias, running[0], running[1], 0, eps)
     axes = [0, *range(2, x.rank)]
     mean, variance = reduced(call, "mean", x, axes), reduced(call, "var", x, axes)
+    count = x.size // x.shape[1]
+    if call.hides("batch_norm"):
+        variance = call.hidden("batch_norm", variance * count) / count
     rstd = apply("rsqrt", variance + eps)
-    if running_mean is not None:
-        count = x.size // x.shape[1]
+    if any(running):
         call.overwritten = [
-            running_mean * (1 - momentum) + mean * momentum,
-            running_var * (1 - momentum) + variance * count / (count - 1) * momentum,
+            old * (1 - momentum) + shapes.flatten(new) * momentum
+            for old, new in zip(running, (mean, variance * count / (count - 1)), strict=True)
         ]
     normal = (x - call.hidden("batch_norm", mean)) * call.hidden("batch_norm", rstd)
-    return [_affine(normal, weight, bias), mean, rstd]
-
-
-@rule("_native_batch_norm_legit_no_training")
-def _batch_norm_in_evaluation(call: Call, *args: Any) -> list[Term]:
-    return _batch_norm(call, *args[:5], False, *args[5:])
+    return [_affine(normal, _per_channel(x, weight), _per_channel(x, bias)), mean, rstd]

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numoracle._tracing import shapes
@@ -12,7 +13,7 @@ from numoracle._tracing.operators.ranking import place_of_extreme
 from numoracle._tracing.operators.reductions import reduced
 from numoracle._tracing.operators.rule import Call, rule
 from numoracle._tracing.tape import Shape
-from numoracle._tracing.terms import Number, Term, call_form, picked, where
+from numoracle._tracing.terms import Number, Operand, Term, call_form, pick, picked
 
 
 def _rank(call: Call) -> int:
@@ -83,56 +84,49 @@ def _max_pool_backward(call: Call, dy: Term, x: Term, *rest: Any) -> Term:
     return scatter_add(call, zeros, places, dy, 1)
 
 
-class _Average:
-    """The windows of an average pool, and what each is divided by."""
+def _average(
+    extents: Shape,
+    positions: Shape,
+    size: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> tuple[Callable[..., Term], Operand]:
+    """What makes the windows of an average pool, and what each window's sum is divided by."""
 
-    def __init__(
-        self,
-        call: Call,
-        extents: Shape,
-        positions: Shape,
-        size: Sequence[int],
-        stride: Sequence[int] = (),
-        padding: Sequence[int] = (0,),
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        self.windows = functools.partial(
-            _windows, positions=positions, size=size, stride=stride, ceil_mode=ceil_mode
-        )
-        self.padding = _each(padding, len(extents))
-        self.divisor: Term | int = divisor_override or math.prod(_each(size, len(extents)))
-        if not divisor_override and (ceil_mode or (any(padding) and not count_include_pad)):
-            # Only what lies in the tensor counts, and its padding if that is asked for.
-            counted = self.windows(shapes.broadcast(1, extents), padding=padding)
-            if count_include_pad:
-                numbers = [shapes.arange(count) for count in positions]
-                steps, sizes = _each(stride or size, len(extents)), _each(size, len(extents))
-                self.divisor = 1
-                for axis, number in enumerate(numbers):
-                    left = extents[axis] + 2 * self.padding[axis] - number * steps[axis]
-                    length = where(left < sizes[axis], left, sizes[axis])
-                    self.divisor = shapes.along(length, axis, len(extents) + 1) * self.divisor
-            else:
-                self.divisor = reduced(call, "sum", counted, -1)
+    def windows(x: Term, fill: Number = 0) -> Term:
+        return _windows(x, positions, size, stride, padding, ceil_mode=ceil_mode, fill=fill)
+
+    rank = len(extents)
+    sizes, steps, pads = (_each(values, rank) for values in (size, stride or size, padding))
+    if divisor_override or not (ceil_mode or (any(pads) and not count_include_pad)):
+        return windows, divisor_override or math.prod(sizes)
+    lengths = []
+    for axis, count in enumerate(positions):
+        start = shapes.arange(count) * steps[axis] - pads[axis]
+        margin = pads[axis] if count_include_pad else 0
+        stop = pick("minimum", start + sizes[axis], extents[axis] + margin)
+        lengths.append(shapes.along(stop - pick("maximum", start, -margin), axis, rank + 1))
+    return windows, functools.reduce(operator.mul, lengths)
 
 
 @rule("avg_pool2d", "avg_pool3d")
 def _avg_pool(call: Call, x: Term, *geometry: Any) -> Term:
     rank = _rank(call)
-    average = _Average(call, x.shape[-rank:], call.shape[-rank:], *geometry)
-    return reduced(call, "sum", average.windows(x, padding=average.padding), -1) / average.divisor
+    windows, divisor = _average(x.shape[-rank:], call.shape[-rank:], *geometry)
+    return reduced(call, "sum", windows(x), -1) / divisor
 
 
 @rule("avg_pool2d_backward", "avg_pool3d_backward")
 def _avg_pool_backward(call: Call, dy: Term, x: Term, *geometry: Any) -> Term:
     """The padding gathers its shares in one more element, which is then dropped."""
     rank = _rank(call)
-    average = _Average(call, x.shape[-rank:], dy.shape[-rank:], *geometry)
+    windows, divisor = _average(x.shape[-rank:], dy.shape[-rank:], *geometry)
     planes, count = _planes(x, rank).shape
-    places = average.windows(_element_numbers(x.shape[-rank:]), padding=average.padding, fill=count)
-    shares = shapes.reshape(dy, (planes, *dy.shape[-rank:], 1)) / average.divisor
+    places = windows(_element_numbers(x.shape[-rank:]), fill=count)
+    shares = shapes.reshape(dy, (planes, *dy.shape[-rank:], 1)) / divisor
     shares = shapes.reshape(
         shapes.broadcast(shares, (planes, *places.shape)), (planes, places.size)
     )

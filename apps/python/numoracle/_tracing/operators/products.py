@@ -79,6 +79,26 @@ def _dot(call: Call, a: Term, b: Term) -> Term:
     return reduced(call, "sum", a * b, 0)
 
 
+@rule("linalg_solve_triangular")
+def _solve_triangular(
+    call: Call, a: Term, b: Term, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Term:
+    """By substitution, one row after another."""
+    if not left:
+        a, b, upper = shapes.transpose(a), shapes.transpose(b), not upper
+    b = shapes.broadcast(b, (*call.shape[:-2], *b.shape[-2:]))
+    count = a.shape[-1]
+    solved = shapes.narrow(b, -2, 0, 0)
+    for i in reversed(range(count)) if upper else range(count):
+        row, x = shapes.narrow(a, -2, i, i + 1), shapes.narrow(b, -2, i, i + 1)
+        if solved.size:
+            known = shapes.narrow(row, -1, *((i + 1, count) if upper else (0, i)))
+            x = matmul(call, -known, solved, x)
+        x = x if unitriangular else x / shapes.narrow(row, -1, i, i + 1)
+        solved = shapes.concat([x, solved] if upper else [solved, x], -2)
+    return solved if left else shapes.transpose(solved)
+
+
 @rule("_scaled_mm")
 def _scaled_mm(
     call: Call, a: Term, b: Term, a_scale: Term, b_scale: Term, bias: Term | None = None, *rest: Any

@@ -153,6 +153,12 @@ def _scan(call: Call, x: Term, dim: int, dtype: Any = None) -> Term:
     return scanned(call, call.name, call.promoted(x), dim)
 
 
+@rule("logcumsumexp")
+def _log_cumsum_exp(call: Call, x: Term, dim: int) -> Term:
+    top = reduced(call, "amax", x, dim)
+    return apply("log", scanned(call, "cumsum", apply("exp", x - top), dim)) + top
+
+
 @rule("cummax", "cummin")
 def _running_extreme(call: Call, x: Term, dim: int) -> Term:
     signed = x if call.name == "cummax" else -x
