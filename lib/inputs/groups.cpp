@@ -153,13 +153,95 @@ void draw_spike(TensorDraft& draft, const Numbers& numbers) {
   }
 }
 
+// The lines of a tensor along one of its axes.
+class AxisLines {
+ public:
+  AxisLines(TensorDraft& draft, int axis)
+      : values_(draft.values),
+        length_(draft.shape[axis]),
+        stride_(row_major_strides(draft.shape)[axis]) {}
+
+  std::size_t count() const { return values_.size() / length_; }
+  std::size_t length() const { return length_; }
+  double& at(std::size_t line, std::size_t place) const {
+    return values_[(line / stride_ * length_ + place) * stride_ + line % stride_];
+  }
+
+ private:
+  std::span<double> values_;
+  std::size_t length_;
+  std::size_t stride_;
+};
+
+// Logits of 0 and -inf make the total of a softmax a count. A lost element shows in a small count
+// and a biased sum in a large one, so lines take turns. Both ends of a line always count.
+void flatten_logits(TensorDraft& draft, const InputRole& role) {
+  if (!role.is_logits || !role.summed_axis) {
+    return;
+  }
+  std::ranges::fill(draft.values, 0);
+  const AxisLines lines(draft, *role.summed_axis);
+  const auto length = static_cast<double>(lines.length());
+  const std::array shares = {std::min(24 / length, 0.5), 0.9, std::min(200 / length, 0.7), 1.0};
+  portable::Random random(role.case_seed);
+  for (std::size_t line = 0; line < lines.count(); ++line) {
+    for (std::size_t place = 1; place + 1 < lines.length(); ++place) {
+      lines.at(line, place) = random.chance(shares[line % shares.size()]) ? 0 : -infinity;
+    }
+  }
+}
+
+// Kernels lose and gain terms mostly at the ends of a sum. Of every eight places, four are at the
+// end, one is at the start and three are anywhere between.
+std::vector<std::size_t> needle_places(std::size_t length, portable::Random& random) {
+  const std::size_t count = std::min<std::size_t>(length, 128);
+  std::vector<std::size_t> places;
+  std::size_t start = 0;
+  std::size_t end = length;
+  for (std::size_t i = 0; i < count; ++i) {
+    places.push_back(i % 2 == 0 ? --end : (i % 8 == 1 ? start++ : length));
+  }
+  // The others each get an equal stretch of what lies between, so that no two coincide.
+  const std::size_t others = std::ranges::count(places, length);
+  const std::size_t stretch = (end - start) / std::max<std::size_t>(others, 1);
+  for (std::size_t& place : places) {
+    if (place == length) {
+      place = start + random.below(stretch);
+      start += stretch;
+    }
+  }
+  return places;
+}
+
+// Each line keeps only a few terms of its sum, so that one lost or extra term is a large part of
+// it. Lines take the places in turn. Terms grow so that a line keeps its norm, and logits keep
+// several, since a softmax of one element is always 1.
+void keep_needles(TensorDraft& draft, const InputRole& role) {
+  if (!role.summed_axis) {
+    return;
+  }
+  const AxisLines lines(draft, *role.summed_axis);
+  portable::Random random(role.case_seed);
+  const std::vector<std::size_t> places = needle_places(lines.length(), random);
+  const std::size_t least = std::min<std::size_t>(role.is_logits ? 8 : 1, places.size());
+  const std::size_t each = std::max((places.size() + lines.count() - 1) / lines.count(), least);
+  const double height = role.is_logits ? 1 : std::sqrt(static_cast<double>(lines.length()) / each);
+  std::ranges::fill(draft.values, role.is_logits ? -infinity : 0);
+  for (std::size_t i = 0; i < lines.count() * each; ++i) {
+    const double value = draft.random.uniform(0.5, 1.5);
+    lines.at(i / each, places[i % places.size()]) = draft.random.with_sign(height * value);
+  }
+}
+
 struct GroupKind {
   std::string name;
   void (*draw)(TensorDraft&, const Numbers&);
   std::vector<NumberOption> parameters;
   double scale = 1;
   double mean = 0;
-  bool logits_only = false;
+  Need need = Need::values;
+  // If this is set, it changes what was drawn to suit the reference's sums.
+  void (*arrange)(TensorDraft&, const InputRole&) = nullptr;
 
   std::vector<NumberOption> all_parameters() const {
     std::vector<NumberOption> all = parameters;
@@ -190,16 +272,21 @@ const std::vector<GroupKind>& group_kinds() {
       {.name = "masked",
        .draw = draw_masked,
        .parameters = {{"share", 0.5, 0, 1}},
-       .logits_only = true},
+       .need = Need::logits},
       {.name = "confident",
        .draw = draw_confident,
        .parameters = {{"lead", 10}},
-       .logits_only = true},
+       .need = Need::logits},
       {.name = "far_negative",
        .draw = draw_normal_group,
        .scale = 30,
        .mean = -2e4,
-       .logits_only = true},
+       .need = Need::logits},
+      {.name = "integers", .draw = draw_normal_group, .need = Need::sum, .arrange = flatten_logits},
+      {.name = "needle",
+       .draw = draw_normal_group,
+       .need = Need::summed_axis,
+       .arrange = keep_needles},
   };
   return kinds;
 }
@@ -261,21 +348,24 @@ Group read_group(const json::Value& entry, const FileReader& read) {
   return group;
 }
 
-bool needs_logits(const Group& group) {
-  return group_kind(group.kind).logits_only;
+Need need_of(const Group& group) {
+  return group_kind(group.kind).need;
 }
 
-void draw_shifted(TensorDraft& draft, const Group& group, bool is_logits) {
+void draw_shifted(TensorDraft& draft, const Group& group, const InputRole& role) {
   const GroupKind& kind = group_kind(group.kind);
   Numbers numbers = group.parameters;
   for (const NumberOption& parameter : kind.all_parameters()) {
     numbers.emplace(parameter.name, parameter.fallback);
   }
-  if (kind.logits_only && !is_logits) {
+  if (kind.need == Need::logits && !role.is_logits) {
     draw_normal_group(draft, numbers);
     return;
   }
   kind.draw(draft, numbers);
+  if (kind.arrange != nullptr) {
+    kind.arrange(draft, role);
+  }
   rescale(draft, numbers);
 }
 

@@ -8,7 +8,9 @@
 #include "inputs/captured.hpp"
 #include "inputs/groups.hpp"
 #include "inputs/guess.hpp"
+#include "inputs/integers.hpp"
 #include "inputs/recipes.hpp"
+#include "inputs/summed_axes.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
@@ -106,6 +108,37 @@ bool fits_captured(const Program& program, const Group& group) {
   return binds_any;
 }
 
+Shift shift_of(const Step& step) {
+  return recipe_kind(step.recipe.kind).shift;
+}
+
+bool takes_masks(const Step& step) {
+  return shift_of(step) == Shift::logits && info(step.input->format).has_infinity;
+}
+
+// Only an input that shifts with the group may be emptied.
+Axes summed_axes_of(const Program& program, const std::vector<Step>& steps, bool only_logits) {
+  Vanishings candidates;
+  for (const Step& step : steps) {
+    if (step.recipe.kind == "logits" && takes_masks(step)) {
+      candidates[step.input->node] = Vanishing::at_minus_infinity;
+    } else if (shift_of(step) == Shift::values && !only_logits) {
+      candidates[step.input->node] = Vanishing::at_zero;
+    }
+  }
+  return longest_summed_axes(program, candidates);
+}
+
+std::map<std::string, Leeway> leeways_of(const std::vector<Step>& steps, const Bindings& bindings) {
+  std::map<std::string, Leeway> leeways;
+  for (const Step& step : steps) {
+    if (const auto leeway = leeway_of(step.recipe, numbers_of(step.recipe, bindings))) {
+      leeways[step.input->name] = *leeway;
+    }
+  }
+  return leeways;
+}
+
 }  // namespace
 
 bool applies(const Group& group, const Recipes& recipes, const Program& program) {
@@ -115,16 +148,31 @@ bool applies(const Group& group, const Recipes& recipes, const Program& program)
   if (group.name == "normal") {
     return true;
   }
-  return std::ranges::any_of(steps_of(program, recipes), [&](const Step& step) {
-    const Shift shift = recipe_kind(step.recipe.kind).shift;
-    const bool takes_masks = shift == Shift::logits && info(step.input->format).has_infinity;
-    return needs_logits(group) ? takes_masks : shift != Shift::none;
-  });
+  const std::vector<Step> steps = steps_of(program, recipes);
+  const bool shifts =
+      std::ranges::any_of(steps, [](const Step& step) { return shift_of(step) != Shift::none; });
+  switch (need_of(group)) {
+    case Need::values:
+      return shifts;
+    case Need::logits:
+      return std::ranges::any_of(steps, takes_masks);
+    case Need::sum:
+      return shifts && std::ranges::any_of(program.nodes, [](const ir::Node& node) {
+               return node.traits().accumulates;
+             });
+    case Need::summed_axis:
+      return !summed_axes_of(program, steps, false).empty();
+  }
+  return false;
 }
 
 Tensors make(const Program& program, const Bindings& bindings, const Group& group,
              const Recipes& recipes, std::uint64_t seed) {
   seed = hash64(group.name, seed);
+  const std::vector<Step> steps = steps_of(program, recipes);
+  const Need need = need_of(group);
+  const bool follows_sums = need == Need::sum || need == Need::summed_axis;
+  const Axes axes = follows_sums ? summed_axes_of(program, steps, need == Need::sum) : Axes();
   Tensors made;
   const auto draw = [&](const Step& step) {
     const Port& input = *step.input;
@@ -132,7 +180,10 @@ Tensors make(const Program& program, const Bindings& bindings, const Group& grou
     if (const StoredTensor* tensor = captured_for(input, group)) {
       copy_corner(*tensor, draft);
     } else if (!draft.values.empty()) {
-      const Drawing drawing{step.recipe, group, made, seed, numbers_of(step.recipe, bindings)};
+      Drawing drawing{step.recipe, group, made, seed, numbers_of(step.recipe, bindings)};
+      if (const auto axis = axes.find(input.node); axis != axes.end()) {
+        drawing.summed_axis = axis->second;
+      }
       recipe_kind(step.recipe.kind).draw(draft, drawing);
     }
     made[input.name] = draft.rounded();
@@ -140,13 +191,15 @@ Tensors make(const Program& program, const Bindings& bindings, const Group& grou
 
   // An expression may read any input, its own too, so each has a value before the first is
   // computed. Labels wait for their turn, as their logits may still change.
-  const std::vector<Step> steps = steps_of(program, recipes);
   for (const Step& step : steps) {
     if (step.recipe.kind == "label") {
       made[step.input->name] = TensorDraft(step.input->format, step.input->shape, 0).rounded();
     } else {
       draw(step);
     }
+  }
+  if (need == Need::sum) {
+    round_to_integers(program, leeways_of(steps, bindings), made);
   }
   for (const Step& step : steps) {
     const Port& input = *step.input;

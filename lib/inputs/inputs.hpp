@@ -56,7 +56,7 @@ Recipes read_recipes(const json::Value& entry, const reference::Reference& refer
                      const FileReader& read);
 
 // Says whether the group means anything for this kernel: `masked` needs an input that takes a mask,
-// and tensors from a file must be large enough for the shape.
+// `integers` and `needle` need a sum, and tensors from a file must be large enough for the shape.
 bool applies(const Group& group, const Recipes& recipes, const ir::Program& program);
 
 // Makes every tensor input of the program.

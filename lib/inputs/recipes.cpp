@@ -24,12 +24,12 @@ bool is_on(const Drawing& drawing, std::string_view key) {
 }
 
 void draw_activation(TensorDraft& draft, const Drawing& drawing) {
-  draw_shifted(draft, drawing.group, false);
+  draw_shifted(draft, drawing.group, {false, drawing.summed_axis, drawing.seed});
   rescale(draft, drawing.numbers);
 }
 
 void draw_logits(TensorDraft& draft, const Drawing& drawing) {
-  draw_shifted(draft, drawing.group, true);
+  draw_shifted(draft, drawing.group, {true, drawing.summed_axis, drawing.seed});
   rescale(draft, drawing.numbers);
 }
 
@@ -57,7 +57,7 @@ void draw_probabilities(TensorDraft& draft, const Drawing& drawing) {
 }
 
 void draw_normal(TensorDraft& draft, const Drawing& drawing) {
-  draw_shifted(draft, Group{}, false);
+  draw_shifted(draft, Group{}, {});
   rescale(draft, drawing.numbers);
 }
 
@@ -350,6 +350,14 @@ Recipe read_recipe(const std::string& input, const json::Value& written, const F
 }
 
 }  // namespace
+
+std::optional<Leeway> leeway_of(const Recipe& recipe, const Numbers& numbers) {
+  const auto draw = recipe_kind(recipe.kind).draw;
+  if (draw == draw_uniform || draw == draw_positive) {
+    return Leeway{numbers.at("low"), numbers.at("high"), draw == draw_positive};
+  }
+  return draw == draw_activation || draw == draw_normal ? std::optional(Leeway{}) : std::nullopt;
+}
 
 const RecipeKind& recipe_kind(const json::Value& name) {
   std::vector<std::string> names;

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "inputs/draft.hpp"
 #include "inputs/inputs.hpp"
+#include "inputs/integers.hpp"
 
 namespace numoracle::inputs {
 
@@ -15,6 +17,7 @@ struct Drawing {
   const Tensors& made;  // These are the inputs that are ready.
   std::uint64_t seed;   // This is the same for every input of the case.
   Numbers numbers;      // These are the recipe's parameters.
+  std::optional<int> summed_axis;  // The reference's longest sum runs along this axis.
 };
 
 enum class Shift { none, values, logits };
@@ -27,6 +30,10 @@ struct RecipeKind {
   std::vector<std::string> required;  // These keys must be written.
   std::vector<std::string> switches;  // These keys are true or false.
 };
+
+// Says what the `integers` group may round the values of a recipe to. A table, a file, a mask or a
+// distribution would lose its meaning, and so has no leeway.
+std::optional<Leeway> leeway_of(const Recipe& recipe, const Numbers& numbers);
 
 // Fails at `name` if there is no such kind.
 const RecipeKind& recipe_kind(const json::Value& name);

@@ -113,11 +113,20 @@ TEST_CASE("the portable functions agree with the standard library's") {
 TEST_CASE("a seed gives the same bits on every machine") {
   CHECK(portable::Random(0).bits() == 0xe220a8397b1dcdaf);
   std::uint64_t hash = 0;
+  std::uint64_t hash_with_sums = 0;
   const Kernel kernel(softmax, "{}", Format::f64);
+  const Kernel squares("input x: T[M, N]\noutput y: T[M, 1] = sum(x * x)\n");
   for (const Group& group : default_groups()) {
-    hash = hash64(kernel.make('"' + group.name + '"').at("x").bytes(), hash);
+    const std::string name = '"' + group.name + '"';
+    if (group.name == "integers" || group.name == "needle") {
+      hash_with_sums = hash64(kernel.make(name).at("x").bytes(), hash_with_sums);
+      hash_with_sums = hash64(squares.make(name).at("x").bytes(), hash_with_sums);
+    } else {
+      hash = hash64(kernel.make(name).at("x").bytes(), hash);
+    }
   }
   CHECK(hash == 0x59b6b08945436234);
+  CHECK(hash_with_sums == 0xafa45201f1c333fb);
 }
 
 TEST_CASE("each seed and each input has its own values") {
@@ -141,13 +150,14 @@ TEST_CASE("the normal groups have their means and scales") {
   CHECK(std::abs(deviation(values) / scale - 1) < 0.05);
 }
 
-TEST_CASE("no group overflows its format, and only `masked` holds infinities") {
+TEST_CASE("no group overflows its format, and only masked logits are infinite") {
   const Format format = GENERATE(Format::f16, Format::bf16, Format::f32, Format::f64, Format::e5m2);
   for (const Group& group : default_groups()) {
     INFO(group.name);
     const Values values = shifted(group.name, format);
     const double finite = share(values, [](double v) { return std::isfinite(v); });
-    CHECK((finite == 1) == (group.name != "masked"));
+    CHECK((finite < 1) ==
+          (group.name == "masked" || group.name == "integers" || group.name == "needle"));
   }
 }
 
