@@ -42,23 +42,38 @@ struct Arithmetic {
         {is_known ? smaller(x.lo, kept) : general.lo, is_known ? larger(x.hi, kept) : general.hi});
   }
 
-  // Bounds the same at the end of the range, where rounded() is too coarse to tell that the lowest
-  // number plus a small one stays finite. Rounding is monotone. A narrow format's result may be
-  // computed in f32, and then either kept there or converted.
-  Interval rounded_at_edge(Origin origin, Interval exact) const {
-    constexpr double f32_max = 0x1.fffffep127;
-    const Interval wide =
-        max <= f32_max ? hull(exact, {through_f32(exact.lo), through_f32(exact.hi)}) : exact;
-    const Interval ends{nearest(wide.lo), nearest(wide.hi)};
-    const bool is_kept = unit > 0 && magnitude(ends) <= max;
-    return is_kept ? flushed(hull(wide, ends)) : origin.lost(Loss::range);
+  // Adds what the values of `x` become if they are rounded. Rounding is monotone. A narrow format's
+  // result may be computed in f32, and then either kept there or converted.
+  //
+  // The interval of any value that may be kept wider than its format must hold this much, because
+  // doubling a value and adding zero to it count as exact, and yet they round one that was wide.
+  Interval or_rounded(Interval x) const {
+    const Interval wide = or_in_f32(x);
+    return hull({nearest(wide.lo), nearest(wide.hi)}, wide);
   }
+
+  // Bounds a result at the end of the range, where rounded() is too coarse to tell that the lowest
+  // number plus a small one stays finite.
+  Interval rounded_at_edge(Origin origin, Interval exact) const {
+    const Interval wide = or_in_f32(exact);
+    const bool is_kept = unit > 0 && magnitude({nearest(wide.lo), nearest(wide.hi)}) <= max;
+    return is_kept ? flushed(or_rounded(exact)) : origin.lost(Loss::range);
+  }
+
+  // Returns how many multiples of a power of two the format holds in a row, from zero.
+  double whole_numbers() const { return ldexp(1.0, double_fraction_bits + 1 - spare_bits); }
 
   // Bounds the error of rounding any value of `x`.
   double error(Interval x) const { return unit * magnitude(x) + floor + flush_below; }
 
  private:
   static double through_f32(double x) { return static_cast<float>(x); }
+
+  Interval or_in_f32(Interval x) const {
+    constexpr double f32_max = 0x1.fffffep127;
+    const Interval wide = hull({through_f32(x.lo), through_f32(x.hi)}, x);
+    return {max <= f32_max ? wide.lo : x.lo, max <= f32_max ? wide.hi : x.hi};
+  }
 };
 
 // How far a computed function may stray. It is f(x + s), off by r·|f| + a, where

@@ -72,7 +72,7 @@ struct AllowRule {
 
   // A saturating conversion may clamp too.
   Interval operator()(Interval x) const {
-    const Interval rounded = widened(x, relative, absolute);
+    const Interval rounded = arithmetic.or_rounded(widened(x, relative, absolute));
     const bool overflows = both(!saturates, magnitude(x) > range.hi);
     return {smaller(rounded.lo, range.hi), overflows ? infinity : larger(rounded.hi, range.lo)};
   }
@@ -96,7 +96,8 @@ struct ApproximateRule {
   Interval operator()(Interval x) const {
     const double below = error(fabs(x.lo));
     const double above = error(fabs(x.hi));
-    return {smaller(x.lo - below, x.hi - above), larger(x.lo + below, x.hi + above)};
+    return arithmetic.or_rounded(
+        {smaller(x.lo - below, x.hi - above), larger(x.lo + below, x.hi + above)});
   }
   Interval non_finite(Origin origin, Interval x) const { return non_finite_part(origin, x); }
 

@@ -20,6 +20,39 @@ struct DotCost {
   }
 };
 
+// Known products that are all multiples of one power of two q, the quantum, may add up with no
+// rounding at all, in any order and at any length.
+//
+// Every product and every partial sum is then a multiple of q, and no larger than the products of
+// one sign together. If those stay below `whole_numbers` times q, each format on the way holds
+// them. A tensor core truncates to a place that is no higher than q, so it drops only zeros.
+struct ExactDot {
+  double whole_numbers = 0;
+  // A quantum must reach this, so that nothing is flushed, or aligned as a subnormal is.
+  double least_quantum = 0;
+
+  ExactDot(const Arithmetic& working, const Arithmetic& accumulator)
+      : whole_numbers(smaller(working.whole_numbers(), accumulator.whole_numbers())),
+        least_quantum(larger(larger(working.normal, accumulator.normal), own_floor)) {}
+
+  void admit_tensor_core(int fraction_bits, int result_bits) {
+    whole_numbers =
+        smaller(whole_numbers, smaller(ldexp(1.0, fraction_bits + 1), ldexp(1.0, result_bits)));
+  }
+
+  // `sum` is Σ a·b and `size` is Σ|a·b|. Other terms, such as a starting value, add `others`.
+  bool holds(double sum, double size, double others, double quantum) const {
+    const double one_sign = ((size + fabs(sum)) / 2 + others) * (1 + own_error);
+    return both(quantum >= least_quantum, one_sign < whole_numbers * quantum);
+  }
+};
+
+// Returns the quantum of an operand, or zero where it is a subnormal that a tensor core would align
+// as `least`.
+inline double operand_quantum(Interval x, double least) {
+  return both(x.lo != 0, fabs(x.lo) < least) ? 0 : quantum_of(x);
+}
+
 // A sum of `length` products, and perhaps of a starting value.
 struct DotProduct {
   Arithmetic arithmetic;
@@ -93,12 +126,14 @@ struct MatmulRule {
   DotCost cost;
   double limit;
   double own;  // Those f64 products err by this share of Σ|a·b|, in any order and even if fused.
+  double common;  // All the products may be off together by this share, which scales their sum.
 
   MatmulRule(const DotProduct& dot, const DotCost& worst, double limit_on_sizes)
       : accumulator(dot.sum.accumulator),
         cost(worst),
         limit(limit_on_sizes),
-        own(accumulator.unit == 0 ? 0 : (dot.length + 4) * 0x1p-52) {}
+        own(accumulator.unit == 0 ? 0 : (dot.length + 4) * 0x1p-52),
+        common(dot.sum.divisor_error) {}
 
   // `sum` is Σ a·b over the middles, and `size` is Σ|a·b|. The exact product moves by `inherited`
   // as the operands range over their intervals.
@@ -113,7 +148,8 @@ struct MatmulRule {
         smaller((size + fabs(sum)) / 2, spread) + magnitude(init) + inherited + own * terms;
     const double rounding =
         smaller(cost.of_terms * terms + cost.of_partial_sum * partial_sum, cost.by_depth * terms);
-    const double error = rounding + own * terms + (terms > 0 ? cost.underflow : 0);
+    const double adding = rounding + own * terms + (terms > 0 ? cost.underflow : 0);
+    const double error = adding + common * (fabs(sum) + inherited + adding);
     const double centre = sum + middle(init);
     const bool in_range =
         both(smaller(partial_sum, terms) + error <= accumulator.max, size <= limit);

@@ -45,6 +45,10 @@ struct RowSquares {
 //    among the b of more than k such merges, those of the larger groups add up to k·n·σ. Those of
 //    the smaller ones add up to k·n times the farthest element's, and also to n·σ·sqrt(k·n), since
 //    no element weighs more than n.
+//
+// If a row repeats one number and adds exactly, the additions cost nothing at any length. Two
+// passes find the exact sum, and in a running mean every δ is zero. Only a tree of weighted means
+// still errs, by its updates.
 struct RunningMeanRule {
   SumRule sum;
   Arithmetic coarser;  // The steps of an update may be taken in either format.
@@ -53,7 +57,8 @@ struct RunningMeanRule {
   double division;         // The library's division errs by this share of its result.
   double levels;           // This is log2(n), rounded up.
   double lopsided_merges;  // This is k: 1, as for a peeled first element, or else the depth.
-  double relative;         // With bound 1, the error is this share of Σ|x|, and `absolute`.
+  double updates;          // With bound 1, the updates alone err by this share of Σ|x|.
+  double relative;         // With the additions, the error is this share, and `absolute`.
   double absolute;
   double per_difference;  // The updates err by this share of Σ b·|δ|.
 
@@ -71,16 +76,22 @@ struct RunningMeanRule {
     levels = smaller(ceil(log2(count)), depth);
     lopsided_merges = count < 3 ? 0 : (is_lopsided ? depth : 1);
     const double additions = 1 + growth(sum.accumulator.unit, depth);
-    const double updates = growth(3 * coarser.unit + division, levels);
+    updates = growth(3 * coarser.unit + division, levels);
     relative = additions * (1 + updates) - 1 + count * 0x1p-52;
     absolute = count * 2 * depth * (coarser.floor + coarser.flush_below);
     per_difference = levels > 0 ? additions * updates / levels : 0;
   }
 
   double error(const RowTotals& totals, const RowSquares& squares) const {
-    return totals.nonzero > 0 ? relative * totals.magnitudes + absolute +
+    return totals.nonzero > 0 ? share(totals, squares) * totals.magnitudes + absolute +
                                     count * unbalanced_error(squares, totals.magnitudes / count)
                               : 0;
+  }
+
+  // Returns the share of Σ|x| that bound 1 charges for this row.
+  double share(const RowTotals& totals, const RowSquares& squares) const {
+    const bool is_exact = squares.farthest == 0 && sum.adds_exactly(totals);
+    return is_exact ? updates : relative;
   }
 
   // Returns what bound 2 adds to the error of the mean, where bound 1 was taken on elements of the
@@ -143,7 +154,7 @@ struct VarianceRule {
     const double count = mean.count;
     const double deviation = sqrt(squares.deviations / count);
     const double size = sqrt(squares.magnitudes / count);
-    const double mean_error = (mean.relative + division) * size +
+    const double mean_error = (mean.share(totals, squares) + division) * size +
                               (totals.nonzero > 0 ? mean.absolute / count + own_root_floor : 0) +
                               mean.unbalanced_error(squares, size);
     const double reach = sqrt(squares.radii / count) + mean_error;

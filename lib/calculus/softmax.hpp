@@ -8,7 +8,8 @@
 //   - with log2(e) folded into an FMA, each has a rounding of a running maximum, which lies between
 //     x and max. Once such roundings add up to 1 the form is broken, and no more is granted.
 //
-// A row takes three passes: for its maximum, for the totals of its terms, and for their drift.
+// A row takes three passes: for its maximum, for the totals of its terms, and for their drift. Two
+// kinds of row are charged less: a flat one, and a long one (see RescaleLevel).
 #pragma once
 
 #include "calculus/exponential.hpp"
@@ -22,6 +23,32 @@ struct ExponentialTotal {
   Interval exact;        // This is the sum of the terms.
   Interval factor;       // The kernel's total is `exact` times this.
   double top_error = 0;  // The largest term shifts by this, when it is rescaled as often as any.
+};
+
+// The elements of a row whose distances below its maximum are about the same.
+//
+// A rescale that keeps the maximum multiplies by e^0, which is exactly 1. Each of the others moves
+// the maximum to a larger element, so a term meets no more of them than there are distinct values
+// above it. A row is cut into levels of equal height, which bounds that count without sorting.
+struct RescaleLevel {
+  static constexpr int count = 512;
+  static constexpr double height = 1.0 / 16;  // The last level has no lower end.
+
+  // These two describe the elements whose upper ends are in the level.
+  double elements = 0;
+  double quantum = infinity;
+  // These two describe the elements whose lower ends are in the level.
+  Interval terms;
+  double size = 0;
+
+  static int index_of(double x, Interval top) {
+    return static_cast<int>(smaller((top.hi - x) / height, count - 1));
+  }
+
+  // Multiples of the quantum are at least that far apart. One more may lie on each edge.
+  double distinct_values(int index) const {
+    return index == count - 1 ? elements : smaller(height / quantum + 2, elements);
+  }
 };
 
 // The part that the two rules have in common.
@@ -70,7 +97,19 @@ struct ExponentialSumRule {
     if (top.lo == -infinity) {
       return origin.lost(Loss::masked);
     }
-    return top.hi == infinity ? origin.lost(Loss::non_finite) : Interval{};
+    if (top.hi == infinity) {
+      return origin.lost(Loss::non_finite);
+    }
+    return folding_may_overflow(top) ? origin.lost(Loss::range) : Interval{};
+  }
+
+  // Flash kernels fold, and so scale every weight by up to e^(unit·|max|). Much past e^8 a weight
+  // leaves the range of f16, and later that of f32. That is admitted for computed scores, whose
+  // own errors leave the weights unknown anyway. Logits that are given, or that are a finite mask,
+  // are known to a few roundings, and a kernel that takes such values must not fold.
+  bool folding_may_overflow(Interval top) const {
+    const double shift = arithmetic.unit * magnitude(top);
+    return divides_late && shift > 8 && radius(top) > 4 * shift;
   }
 
   double shift_at(double size) const {
@@ -98,6 +137,73 @@ struct ExponentialSumRule {
             smaller(each * smaller(folds * t.hi, raising), t.hi) * (1 + most)};
   }
 
+  // Tells whether the total may be a count. That takes a row of zeros and masks, whose terms are
+  // all e^0 or 0 and whose rescales all multiply by 1 or 0, even with log2(e) folded in.
+  bool may_count(Interval top) const {
+    return !divides_late && top.lo == 0 && top.hi == 0 &&
+           count <= smaller(arithmetic.whole_numbers(), sum.accumulator.whole_numbers());
+  }
+
+  // Returns the total of a flat row with this many zeros. A kernel may also come by the count as
+  // the exponential of its logarithm, when it subtracts a logsumexp or merges several.
+  ExponentialTotal counted(double zeros, double log_error) const {
+    const double shift = log_error + exp_error.shift_at(log(zeros) + log_error);
+    return {{0, 0}, {zeros, zeros}, {exp(-shift), exp(shift)}, 0};
+  }
+
+  // A kernel that contracts every rescale never multiplies by exactly 1, and few kernels declare
+  // it. So it is admitted unasked, as far as total() reaches, in chains of up to this length: a
+  // whole row of 8,192, or a thread's part of a longer one among 16 or more.
+  double longest_contracted_chain() const { return larger(8192, count / 16); }
+
+  // Tells whether by_levels() can say more than total(). An accumulator that is wider than the
+  // working format may be rounded even by a product with 1.
+  bool has_long_chains() const {
+    return !divides_late && !folds_always && arithmetic.unit == sum.accumulator.unit &&
+           rescales > longest_contracted_chain();
+  }
+
+  // Narrows a total to what two kinds of kernel can make of it. In the first, only the rescales
+  // that raise the maximum err. In the second all of them do, but chains are short. `adding` is the
+  // error of the sum as a share of it.
+  ExponentialTotal by_levels(ExponentialTotal all, const RescaleLevel* levels,
+                             double adding) const {
+    const double chain = longest_contracted_chain();
+    const double each = exp_error.shift - log1p(-arithmetic.unit);
+    Interval raising;
+    Interval contracted;
+    double above = 0;
+    for (int i = 0; i < RescaleLevel::count; ++i) {
+      const RescaleLevel& level = levels[i];
+      above += level.distinct_values(i);
+      if (level.terms.hi == 0) {
+        continue;
+      }
+      const double fold = arithmetic.unit * larger(level.size, magnitude(all.top));
+      const auto add_shifted = [&](Interval so_far, double steps) {
+        const double shift = steps * each + smaller(steps * fold, 1);
+        return Interval{so_far.lo + level.terms.lo * exp(-shift),
+                        so_far.hi + level.terms.hi * exp(shift)};
+      };
+      raising = add_shifted(raising, smaller(above + 1, rescales));
+      contracted = add_shifted(contracted, chain);
+    }
+    const auto factor_of = [&](Interval shifted, double share) {
+      const double error = share + underflow() + count * 0x1p-51;
+      return Interval{shifted.lo / all.exact.lo * (1 - error),
+                      shifted.hi / all.exact.hi * (1 + error)};
+    };
+    const Interval either_kind =
+        hull(factor_of(raising, adding), factor_of(contracted, growth(arithmetic.unit, chain)));
+    all.factor = {larger(either_kind.lo, all.factor.lo), smaller(either_kind.hi, all.factor.hi)};
+    return all;
+  }
+
+  // The kernel's largest term is 1, so an underflow in another is a relative error too.
+  double underflow() const {
+    return count * (exp_error.absolute + arithmetic.flush_below + sum.accumulator.floor);
+  }
+
   // Returns the logarithm of what a term's rescales add to its shift: each a product and an `exp`.
   double rescaling() const {
     const double unit = sum.accumulator.unit;
@@ -109,15 +215,12 @@ struct ExponentialSumRule {
   // `error` is that of adding the terms, and `drifts` is the sum of their drift().
   ExponentialTotal total(Interval top, const RowTotals& terms, double error,
                          Interval drifts) const {
-    // The kernel's largest term is 1, so an underflow in another is a relative error too.
-    const double underflow =
-        count * (exp_error.absolute + arithmetic.flush_below + sum.accumulator.floor);
-    const double adding = error / terms.magnitudes;
+    const double adding = error / terms.magnitudes + underflow();
     const double down = terms.exact.lo > 0 ? drifts.lo / terms.exact.lo : 0;
     return {top,
             terms.exact,
-            {larger(0, 1 - adding - underflow) * (1 - down) * exp(-rescaling()),
-             (1 + adding + underflow) * (1 + drifts.hi / terms.exact.hi) * exp(rescaling())},
+            {larger(0, 1 - adding) * (1 - down) * exp(-rescaling()),
+             (1 + adding) * (1 + drifts.hi / terms.exact.hi) * exp(rescaling())},
             shift_at(magnitude(top)) + rescaling() +
                 smaller(1, folds * arithmetic.unit * magnitude(top))};
   }
@@ -146,7 +249,7 @@ struct SoftmaxRule {
   }
 
   Interval operator()(Interval x, Interval term) const {
-    return limited(x, {term.lo * scale.lo, term.hi * scale.hi});
+    return limited(x, {term.lo * scale.lo, highest(term) * scale.hi});
   }
 
   // Use this where the softmax divides late. Scores that feed attention are far from exact, so it
@@ -157,10 +260,14 @@ struct SoftmaxRule {
     const double width = smaller(x.hi - x.lo, 1e3);
     const double most = all.hi - term.hi * (width / (1 + width));
     const double least = all.lo + term.lo * width;
-    return limited(x, {term.lo * factor.lo / most, term.hi * factor.hi / least});
+    return limited(x, {term.lo * factor.lo / most, highest(term) * factor.hi / least});
   }
 
  private:
+  // A term that underflows in f64 still counts if the maximum may be far lower than its upper end,
+  // for then the total may be as small.
+  static double highest(Interval term) { return term.hi + own_floor; }
+
   Interval limited(Interval x, Interval p) const {
     const double hi = smaller(p.hi, ceiling) + underflow;
     return arithmetic.flushed({larger(p.lo - underflow, 0), x.hi == -infinity ? 0 : hi});
@@ -183,6 +290,8 @@ struct LogsumexpRule {
             larger(natural.relative, (1 + binary.relative) * (1 + growth(arithmetic.unit, 2)) - 1)),
         log_absolute(larger(natural.absolute, binary.absolute)) {}
 
+  double log_error(double size) const { return log_relative * size + log_absolute; }
+
   Interval operator()(Origin origin, const ExponentialTotal& total) const {
     const Interval top = total.top;
     const Interval logs{log(total.exact.lo * total.factor.lo),
@@ -191,7 +300,7 @@ struct LogsumexpRule {
     // more than as many of them as the row has.
     const double most = log(count * total.factor.hi) + total.top_error;
     const double size = larger(total.top_error, smaller(most, logs.hi + (top.hi - top.lo)));
-    const double error = log_relative * size + log_absolute;
+    const double error = log_error(size);
     const Interval exact{larger(top.lo - total.top_error, top.hi + logs.lo) - error,
                          top.hi + logs.hi + error};
     const Interval bound =

@@ -74,6 +74,8 @@ struct SumRule {
   double deviations = 0;         // This is λ in statistical mode, and zero in fixed-input mode.
   // If a softmax may be divided out after this sum, its total is at most this. Otherwise zero.
   double late_divisor = 0;
+  // If that total may be taken of rounded weights, it moves the whole sum by this share.
+  double divisor_error = 0;
 
   // Returns the most additions that one of `count` terms passes through.
   double depth(double count) const { return larger(smaller(most_depth, count - 1), 0); }
@@ -121,10 +123,13 @@ struct SumRule {
       return origin.lost(Loss::range);
     }
     Interval sum{totals.exact.lo - error, totals.exact.hi + error};
+    // A running mean takes differences, and an update that errs can overshoot zero.
+    if (is_running) {
+      return accumulator.flushed(sum);
+    }
     // Terms of one sign keep it, and their error is a share of the sum itself, however wide that
     // is.
-    const bool is_relative =
-        !is_running && deviations == 0 && totals.nonzero * accumulator.unit < 1 && error > 0;
+    const bool is_relative = deviations == 0 && totals.nonzero * accumulator.unit < 1 && error > 0;
     const double underflow = totals.nonzero * (accumulator.floor + accumulator.flush_below);
     const Interval scaled =
         is_relative ? widened(totals.exact, error / totals.magnitudes, underflow) : sum;
@@ -145,10 +150,9 @@ struct SumRule {
 
   // Multiples of a power of two add exactly, in any order, while they fit in the format's bits.
   bool adds_exactly(const RowTotals& totals) const {
-    const int bits = double_fraction_bits + 1 - accumulator.spare_bits;
     return totals.quantum > 0 &&
            totals.quantum >= larger(accumulator.subnormal, accumulator.flush_below) &&
-           totals.largest_partial_sum() < ldexp(totals.quantum, bits);
+           totals.largest_partial_sum() < totals.quantum * accumulator.whole_numbers();
   }
 
   // Counts the errors of the f64 sum itself, and an underflow in each of the kernel's additions.

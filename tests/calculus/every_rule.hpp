@@ -98,6 +98,8 @@ inline void apply_exact_rules(const Constants& c, const Row& row, Results& out) 
   const Interval computed =
       matmul(middle(totals.exact), totals.magnitudes, totals.magnitudes, radius(totals.exact), {});
   out.add(MatmulRule::mended(origin, computed, extreme));
+  const double quantum = operand_quantum(row.x[0], c.f32.normal);
+  out.add({quantum, ExactDot(c.f32, c.f32).holds(1, 3, 0, quantum) ? 1.0 : 0.0});
 }
 
 template <MathFunction (*... define)()>
@@ -140,6 +142,7 @@ inline void apply_library_rules(const Constants& c, const Row& row, Results& out
   out.add(softmax(a, sums.term(a, top)));
   out.add(softmax.correlated(a, sums.term(a, top)));
   out.add(LogsumexpRule(sums, c.library, c.library)(origin, total));
+  out.add(sums.counted(row_length, c.library.relative).factor);
 }
 
 }  // namespace numoracle::calculus::test

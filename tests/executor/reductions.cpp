@@ -76,6 +76,14 @@ class Tree {
     if (count == 1) {
       return items.front();
     }
+    // A long chain would overflow the stack.
+    if ((form_ == Form::chain || form_ == Form::mirrored) && depth >= count - 1) {
+      Item total = form_ == Form::chain ? items.front() : items.back();
+      for (std::int64_t i = 1; i < count; ++i) {
+        total = form_ == Form::chain ? merge(total, items[i]) : merge(items[count - 1 - i], total);
+      }
+      return total;
+    }
     const std::int64_t room = std::int64_t{1} << std::clamp<std::int64_t>(depth - 1, 0, 40);
     const std::int64_t most = std::clamp(room, (count + 1) / 2, count - 1);
     std::int64_t split = form_ == Form::chain ? most : (count + 1) / 2;
@@ -221,6 +229,10 @@ class Exponentials {
     if (x == -infinity) {
       return 0;
     }
+    // CUDA's exponentials of zero are exactly 1, and here even the folded argument is zero.
+    if (x == peak && (x == 0 || !folds_)) {
+      return 1;
+    }
     if (folds_) {
       return machine_.exp2(machine_.fma(x, log2e_, -machine_.multiply(peak, log2e_)));
     }
@@ -261,7 +273,7 @@ class Exponentials {
       // Unless the reference grants more, a total whose peak stays is rescaled by e^0, unfolded.
       const bool stays = part.peak == peak && !part.is_leaf && std::isfinite(peak) &&
                          !node.as<ir::Fold>().contracted;
-      const double factor = stays ? machine_.exp_either_way(0) : weight(part.peak, peak);
+      const double factor = stays ? 1 : weight(part.peak, peak);
       return part.is_leaf ? Addend{factor} : machine_.product(part.total, factor);
     };
     return Tree(machine_, node).fold(leaves, [&](const Partial& a, const Partial& b) {

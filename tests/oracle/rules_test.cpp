@@ -321,7 +321,7 @@ TEST_CASE("tensor cores may truncate what ordinary units keep") {
 
 TEST_CASE("a contiguous order rules out the partial sums that only a shuffle reaches") {
   const Named values{{"a", generated(512, [](double k) { return std::fmod(k, 2) == 0 ? 3 : -3; })},
-                     {"b", Numbers(512, 1)}};
+                     {"b", generated(512, [](double k) { return k < 2 ? 0x1p-20 : 1; })}};
   const auto verdict = [&](const char* order) {
     const std::string plan = fmt::format(
         "input a: bf16[1, 512]\ninput b: bf16[512, 1]\n"

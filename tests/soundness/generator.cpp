@@ -28,6 +28,8 @@ enum class Data {
   huge,
   masked,
   spike,
+  long_integers,
+  flat,
   count,
 };
 
@@ -62,6 +64,10 @@ double random_value(Random& random, Data data, Format format, std::int64_t index
       return random.chance(0.25) ? -std::numeric_limits<double>::infinity() : 4 * bell;
     case Data::spike:  // A few elements dwarf the rest.
       return random.chance(0.06) ? std::ldexp(bell, 4 + std::abs(shift)) : bell;
+    case Data::long_integers:  // Their products and sums fall on either side of being exact.
+      return std::ldexp(std::round(std::ldexp(bell, std::abs(shift))), size > 0 ? 0 : -12);
+    case Data::flat:
+      return random.chance(shift > 0 ? 0.3 : 0) ? -std::numeric_limits<double>::infinity() : 0;
     default:
       return bell;
   }

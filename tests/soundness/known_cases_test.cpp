@@ -304,6 +304,67 @@ TEST_CASE("an approximated bf16 value is no longer one, so a bf16 reader may rou
              {0x1p-9});
 }
 
+TEST_CASE("a value that was kept wide may be rounded by doubling it, or by adding zero") {
+  // The reference's bound is 1 + 1.5u, which f32 does not hold.
+  const std::vector<Input> x{{"x", Format::f32, {1, 0, 1 + 0x1p-20}}};
+  const std::string start = "t = approximate(x[:2], relative=1.5 / 2 ** 24)\n";
+  check_case(x, start + "result = sum(t) - 1", {2 * u});
+  check_case(x, "result = sum(allow(x[1:] * 1.75, f32)) - 1.75", {0x1.cp-20});
+  check_case({{"x", Format::bf16, {4.375}}},
+             "t = approximate(x, relative=1e-4)\nresult = sin(where(t < 0, 1, t) * t * 2)",
+             {0.5561933517456055});
+}
+
+TEST_CASE("a power of two may round a sum for one of its readers and not for another") {
+  const Values x{0x1.001p0, 0x1.fp-25, 0x1.001002p0};
+  const float t = static_cast<float>(x[0] + x[1]);
+  const float w = static_cast<float>(x[2]);
+  const double wide = x[0] + x[1];
+  check_case({{"x", Format::f32, x}}, "t = x[0] + x[1]\nresult = t * 2 * x[2] - t - t",
+             {t * 2 * w - wide - wide});
+}
+
+TEST_CASE("a value that was stored in f32 may be rounded by a reader that works in f16") {
+  const Trial trial = Trial::of(
+      "input x: f16[2]\nprecision f16\nv = x[:1] / x[1:]\noutput saved: f32[1] = v\n"
+      "output y: f32[1] = sum(concat(stored(v), 0 * v))",
+      {{"x", Tensor::from_values(Format::f16, {2}, Values{1, 3})}});
+  const Tensors outputs{
+      {"saved", Tensor::from_values(Format::f32, {1}, Values{1.0 / 3})},
+      {"y", Tensor::from_values(Format::f32, {1}, Values{round_to(1.0 / 3, Format::f16)})}};
+  CHECK(oracle::prepare(trial.program, trial.inputs, {}).judge(outputs) == Verdict::accepted);
+  check_sound(trial, 1000);
+}
+
+TEST_CASE("a running mean of positive terms may come out negative") {
+  // The difference reads the first term as it is, and the addition flushes it.
+  check_case({{"x", Format::f32, {0x1p-127, 0}}}, "math fast\nresult = mean(x, lopsided=True)",
+             {-0x1p-128});
+  check_case({{"x", Format::f32, {1.3e-8, 6.1e-8, 4e-9}}},
+             "result = mean(x, acc=f16, lopsided=True)", {-1.2e-8});
+}
+
+TEST_CASE("a softmax term that underflows in f64 counts where the maximum may be far lower") {
+  // The first logit is 714 or, once saturated, 6. The second is about 2.
+  const float share = 1 / (1 + std::exp(4.0F));
+  check_case({{"x", Format::f32, {714 / 1.5, 2}}},
+             "result = softmax(allow(x, e2m1, round=up))[1:]", {share});
+  check_case({{"x", Format::f32, {714 / 1.5, 2}}},
+             "result = sum(softmax(allow(x, e2m1, round=up))[1:])", {share});
+}
+
+TEST_CASE("attention is not certified where folding log2(e) may overflow its weights") {
+  const std::string body = "\nresult = sum(softmax(s) * x[2:])";
+  const float peak = 1.1e12F;
+  const float weight = folded_exp(peak, peak);
+  REQUIRE(std::isnan(weight / weight));
+  const std::vector<Input> x{{"x", Format::f32, {peak, 0, 1, 1}}};
+  check_case(x, "s = approximate(x[:2], relative=1e-6)" + body, {weight / weight},
+             Verdict::inconclusive);
+  check_case(x, "s = x[:2]" + body, {1});
+  check_case(x, "s = x[2:] - 1e9" + body, {1});
+}
+
 TEST_CASE("a long chain of shared values keeps few terms, and stays sound") {
   const Trial trial = known_trial(
       {{"x", Format::f32, {0.3, -1.7, 0.9, 2.2}}},

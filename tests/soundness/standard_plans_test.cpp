@@ -97,6 +97,32 @@ TEST_CASE("std:attention admits flash kernels, which normalise after the second 
   }
 }
 
+TEST_CASE("attention may divide by the sum of its rounded weights") {
+  const std::string start =
+      "input s: f32[64, 8]\ninput v: T[8, 8]\n"
+      "p = allow(softmax(s), T)\ne = cast(exp(s - amax(s)), T)\noutput y: f32[64, 8] = ";
+  const auto program_of = [&](const std::string& result, Format format) {
+    return Reference::parse(start + result, "test.ref").bind({.types = {{"T", format}}});
+  };
+  Random random(5);
+  for (const Format format : {Format::bf16, Format::f16}) {
+    const Program kernel = program_of("matmul(e, v) / sum(e)", format);
+    Tensors inputs = normal_inputs(kernel, random);
+    std::vector<double> identity(64);
+    for (std::size_t i = 0; i < identity.size(); i += 9) {
+      identity[i] = 1;
+    }
+    inputs["v"] = Tensor::from_values(format, {8, 8}, identity);
+    for (const char* result : {"matmul(p, v)", "sum(p[:, :, None] * v, axis=1)[:, 0]"}) {
+      const Program plan = program_of(result, format);
+      CHECK(accepted(kernel, plan, inputs, 5) == 5);
+      // Two roundings are granted, and no more.
+      const std::string scale = format == Format::bf16 ? "(1 + 2 ** -7)" : "(1 + 2 ** -10)";
+      CHECK(accepted(program_of("matmul(e, v) / sum(e) * " + scale, format), plan, inputs, 5) == 0);
+    }
+  }
+}
+
 TEST_CASE("std:attention_tiled catches a truncating store that std:attention admits") {
   Random random(3);
   Bindings bindings = small_bindings(Format::bf16);

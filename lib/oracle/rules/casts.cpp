@@ -101,8 +101,8 @@ Bounds bound_allow(const Call& call) {
   return applied(call, allow_rule_of(call), call.operands[0]);
 }
 
-Form linearise_allow(const Call& call, const Bounds& /*result*/) {
-  Form form = form_of(call.operands[0]);
+Form linearise_allow(const Call& call, const Bounds& result) {
+  Form form = linearise_narrow(call, result);
   const auto error = [rule = allow_rule_of(call)](Interval x) { return rule.error(x); };
   const Doubles errors = map_numbers(error, call.operands[0]);
   if (rounds_to_nearest(call.node().conversion().rounding)) {
@@ -126,8 +126,8 @@ Bounds bound_approximate(const Call& call) {
   return applied(call, approximate_rule_of(call), call.operands[0]);
 }
 
-Form linearise_approximate(const Call& call, const Bounds& /*result*/) {
-  Form form = form_of(call.operands[0]);
+Form linearise_approximate(const Call& call, const Bounds& result) {
+  Form form = linearise_narrow(call, result);
   const auto with_error = [rule = approximate_rule_of(call)](double rest, Interval x) {
     return rest + rule.error(magnitude(x));
   };
@@ -180,6 +180,12 @@ Bounds bound_stored(const Call& call) {
       [limit = std::max(store.arithmetic.flush_below, call.step.arithmetic.flush_below)](
           Interval x, Interval source) { return given_stored(x, source, limit); };
   Bounds result = map_intervals(formula, call.operands[0], sources);
+  // A value that was stored with more bits than the working format has may yet be rounded to it.
+  const DeclaredArithmetic& working = call.step.arithmetic;
+  if (!call.step.never_wider && working.format == call.step.held &&
+      info(conversion.format).precision > info(working.format).precision) {
+    result = map_intervals([working](Interval x) { return has_ends(x) ? working.or_rounded(x) : x; }, result);
+  }
   result.finite = all_finite(result);
   return result;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "oracle/form.hpp"
+#include "oracle/rules/epilogue.hpp"
 #include "oracle/rules/gemm.hpp"
 #include "oracle/rules/rows.hpp"
 #include "oracle/rules/rules.hpp"
@@ -74,6 +75,76 @@ Doubles inherited_error(const Call& call, const Block& block, const Bounds& init
   return error;
 }
 
+ExactDot exact_dot_of(const Call& call, const DotProduct& dot) {
+  ExactDot exact(dot.arithmetic, dot.sum.accumulator);
+  if (uses_tensor_cores(call)) {
+    for (const TensorCore& core : call.profile().tensor_cores.at(call.step.unit_format)) {
+      exact.admit_tensor_core(core.fraction_bits, core.result_bits);
+    }
+  }
+  return exact;
+}
+
+NUMORACLE_VECTORISED [[gnu::flatten]] double row_quantum(loops::Intervals row, std::size_t size,
+                                                         double least) {
+  double quantum = infinity;
+#pragma omp simd reduction(min : quantum)
+  for (std::size_t i = 0; i < size; ++i) {
+    quantum = smaller(quantum, operand_quantum(row[i], least));
+  }
+  return quantum;
+}
+
+NUMORACLE_VECTORISED [[gnu::flatten]] void lower_quanta(loops::Intervals row, std::size_t size,
+                                                        double least, double* __restrict quanta) {
+  for (std::size_t i = 0; i < size; ++i) {
+    quanta[i] = smaller(quanta[i], operand_quantum(row[i], least));
+  }
+}
+
+// Gives each element the product of the quanta of its row of `a` and its column of `b`, both taken
+// over the first `depth` places.
+Doubles product_quanta(const Matrix& a, const Matrix& b, Extents extents, std::size_t depth) {
+  const auto [rows, inner, columns] = extents;
+  const Doubles of_columns(columns, infinity);
+  for (std::size_t k = 0; k < depth; ++k) {
+    lower_quanta(loops::source(b.intervals.slice(k * columns, columns)), columns,
+                 b.representative.least, of_columns.data());
+  }
+  Doubles quanta(rows * columns);
+  for (std::size_t row = 0; row < rows; ++row) {
+    const double of_row = row_quantum(loops::source(a.intervals.slice(row * inner, depth)), depth,
+                                      a.representative.least);
+    std::ranges::transform(of_columns.span(), &quanta[row * columns],
+                           [of_row](double of_column) { return of_row * of_column; });
+  }
+  return quanta;
+}
+
+// Gives 1 for each element that no kernel can round, and 0 for the others. The result is empty if
+// there are none, which the first few places along k show for nearly all real data.
+Doubles exact_elements(const Call& call, const ExactDot& exact, const Block& block,
+                       const Doubles& sums, const Doubles& sizes) {
+  constexpr std::size_t first_look = 16;
+  const auto find = [&](std::size_t depth, Epilogue epilogue) {
+    const auto holds = [exact, epilogue](double sum, double size, double quantum, Interval init) {
+      const double least = smaller(quantum, smaller(quantum_of(init), epilogue.quantum));
+      const bool is_exact = exact.holds(sum, size, magnitude(init) + epilogue.size, least);
+      return both(size > 0, is_exact) ? 1.0 : 0.0;
+    };
+    const Doubles quanta = product_quanta({block.a, magnitudes_of(call, 0)},
+                                          {block.b, magnitudes_of(call, 1)}, block.extents, depth);
+    const Doubles found = map_numbers(holds, sums, sizes, quanta, block.init);
+    return all_within({found, found}, 0) ? Doubles() : found;
+  };
+  const std::size_t inner = block.extents.inner;
+  if (find(std::min(inner, first_look), {}).empty()) {
+    return {};
+  }
+  const Epilogue epilogue = epilogue_of(call);
+  return epilogue.quantum > 0 ? find(inner, epilogue) : Doubles();
+}
+
 Bounds bound_block(const Call& call, const DotProduct& dot, const Block& block) {
   const Matrix a{block.a, {}};
   const Matrix b{block.b, {}};
@@ -92,8 +163,16 @@ Bounds bound_block(const Call& call, const DotProduct& dot, const Block& block) 
       dot.limit([&] { return largest_finite(block.a); }, [&] { return largest_finite(block.b); }));
   const auto finite_part = [](Interval x) { return is_finite(x) ? x : Interval{}; };
   const Bounds init = block.init.finite ? block.init : map_intervals(finite_part, block.init);
-  return map_intervals(rule, sums, sizes, spreads,
-                       inherited_error(call, block, init, a_sizes, b_sizes), init);
+  Bounds result = map_intervals(rule, sums, sizes, spreads,
+                                inherited_error(call, block, init, a_sizes, b_sizes), init);
+  const Doubles is_exact = dot.sum.accumulator.unit > 0 && dot.sum.divisor_error == 0
+                               ? exact_elements(call, exact_dot_of(call, dot), block, sums, sizes)
+                               : Doubles();
+  const auto narrowed = [](Interval x, double exact, double sum, Interval start) {
+    const bool is_known = both(exact != 0, is_finite(x));
+    return Interval{is_known ? sum + start.lo : x.lo, is_known ? sum + start.lo : x.hi};
+  };
+  return is_exact.empty() ? result : map_intervals(narrowed, result, is_exact, sums, init);
 }
 
 // For each row of a or column of b, this lists the places along k that are not finite.

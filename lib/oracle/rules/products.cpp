@@ -10,8 +10,8 @@
 namespace numoracle::oracle::rules {
 namespace {
 
-ProductRule product_rule_of(const Call& call) {
-  return {call.step.arithmetic, static_cast<int>(call.operands.size()), call.step.roundings,
+ProductRule product_rule_of(const Call& call, int roundings) {
+  return {call.step.arithmetic, static_cast<int>(call.operands.size()), roundings,
           call.step.number};
 }
 
@@ -44,7 +44,7 @@ Bounds all_partial_products(const Call& call) {
 }
 
 Bounds bound_product(const Call& call) {
-  const ProductRule rule = product_rule_of(call);
+  const ProductRule rule = product_rule_of(call, call.step.roundings);
   const Bounds exact = exact_chain(call);
   Bounds result = rule.is_one_multiplication()
                       ? map_intervals(NarrowRule{rule.arithmetic}, exact)
@@ -94,7 +94,9 @@ Form linearise_product(const Call& call, const Bounds& result) {
     forget_early_shared_errors(form);
     settled = std::max(settled, factor_settled);
   }
-  const ProductRule rule = product_rule_of(call);
+  // Even a power of two counts here. It rounds a factor that was kept wide, which the factor's
+  // interval allows for, but which its other readers do not share.
+  const ProductRule rule = product_rule_of(call, static_cast<int>(call.operands.size()) - 1);
   if (rule.is_one_multiplication()) {
     add_rounding(call, form, rounding_errors(call, result));
     return form;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "oracle/form.hpp"
+#include "oracle/rules/rules.hpp"
 
 namespace numoracle::oracle::rules {
 namespace {
@@ -80,6 +81,35 @@ RowRepeats repeats_of(const Bounds& terms, double last_place) {
   return found;
 }
 
+// Looks through the steps that only move a value, or read it in the working format.
+const Step& source_step(const Call& call, StepId id) {
+  const Step& step = call.steps.steps[id];
+  const bool passes_on = step.rule->is_view || step.rule == &flush || step.rule == &narrow;
+  return passes_on ? source_step(call, step.operands[0]) : step;
+}
+
+// A kernel that may round the weights of a softmax may also divide by the sum of the rounded ones.
+// The largest weight is then at least 1, so that sum is off by a share r of at most one rounding
+// and a floor for each weight, and a quotient by r / (1 - r). No more than a half is granted.
+double divisor_error_of(const Call& call, const Step& reader) {
+  double worst = 0;
+  for (const StepId operand : reader.operands) {
+    const Step& weights = source_step(call, operand);
+    if (weights.rule->is_product && &reader == &call.step) {
+      worst = std::max(worst, divisor_error_of(call, weights));
+    } else if (weights.rule == &allow && !weights.arithmetic.is_ideal &&
+               info(weights.held).is_float &&
+               source_step(call, weights.operands[0]).rule == &softmax) {
+      const Conversion conversion = call.steps.program.nodes[weights.node].conversion();
+      const double step_share = 2 * unit_roundoff(conversion.format) +
+                                call.step.late_divisor * smallest_subnormal(conversion.format);
+      const double share = (rounds_to_nearest(conversion.rounding) ? 0.5 : 1) * step_share;
+      worst = std::max(worst, share < 0.5 ? share / (1 - share) : 1);
+    }
+  }
+  return worst;
+}
+
 }  // namespace
 
 DeclaredArithmetic accumulator_of(const Call& call) {
@@ -100,7 +130,8 @@ SumRule sum_rule_of(const Call& call) {
   return {.accumulator = accumulator,
           .most_depth = depth ? static_cast<double>(*depth) : infinity,
           .deviations = call.steps.deviations,
-          .late_divisor = call.step.late_divisor};
+          .late_divisor = call.step.late_divisor,
+          .divisor_error = call.step.late_divisor > 0 ? divisor_error_of(call, call.step) : 0};
 }
 
 RowTotals totals_of(const Bounds& row) {

@@ -2,6 +2,8 @@
 #include "calculus/softmax.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <vector>
 
 #include "oracle/rules/rows.hpp"
 #include "oracle/rules/rules.hpp"
@@ -35,8 +37,7 @@ ExponentialSumRule exponential_sum_rule_of(const Call& call) {
 
 // Gives what a whole row yields if it is not ordinary, and otherwise zero.
 Interval exception_of(const Call& call, const ExponentialSumRule& rule, const Bounds& row) {
-  const Interval top = row.finite && row.size() > 0 ? Interval{} : greatest(row);
-  return rule.exception(call.origin(), missing_interval(row), top);
+  return rule.exception(call.origin(), missing_interval(row), greatest(row));
 }
 
 struct Exponentials {
@@ -44,17 +45,66 @@ struct Exponentials {
   ExponentialTotal total;
 };
 
-Exponentials exponentials_of(const ExponentialSumRule& rule, const Bounds& row) {
+LogsumexpRule logsumexp_rule_of(const Call& call, const ExponentialSumRule& sums) {
+  return {sums, library_bound("log", call.step.arithmetic, call.profile()),
+          library_bound("log2", call.step.arithmetic, call.profile())};
+}
+
+bool is_flat(const Bounds& row) {
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (row.hi[i] != -infinity && magnitude(row[i]) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Exponentials flat_exponentials(const Call& call, const ExponentialSumRule& rule,
+                               const Bounds& row) {
+  const Doubles ones = map_numbers([](Interval x) { return x.hi == 0 ? 1.0 : 0.0; }, row);
+  const auto zeros = static_cast<double>(std::ranges::count(ones.span(), 1.0));
+  return {{ones, ones},
+          rule.counted(zeros, logsumexp_rule_of(call, rule).log_error(std::log(zeros)))};
+}
+
+std::vector<RescaleLevel> levels_of(const Bounds& row, const Bounds& terms, Interval top) {
+  std::vector<RescaleLevel> levels(RescaleLevel::count);
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    const Interval x = row[i];
+    if (x.hi == -infinity) {
+      continue;
+    }
+    RescaleLevel& upper = levels[RescaleLevel::index_of(x.hi, top)];
+    upper.elements += 1;
+    upper.quantum = smaller(upper.quantum, quantum_of(x));
+    RescaleLevel& lower = levels[RescaleLevel::index_of(x.lo, top)];
+    lower.terms = {lower.terms.lo + terms.lo[i], lower.terms.hi + terms.hi[i]};
+    lower.size = larger(lower.size, magnitude(x));
+  }
+  return levels;
+}
+
+Exponentials exponentials_of(const Call& call, const ExponentialSumRule& rule, const Bounds& row) {
   const Interval top = greatest(row);
+  if (rule.may_count(top) && is_flat(row)) {
+    return flat_exponentials(call, rule, row);
+  }
   const Bounds terms = map_intervals([rule, top](Interval x) { return rule.term(x, top); }, row);
   const RowTotals totals = totals_of(terms);
   const Interval drifts =
       add_drifts(rule, loops::source(row), loops::source(terms), row.size(), top, totals.exact.hi);
-  return {terms, rule.total(top, totals, sum_error(rule.sum, terms, totals), drifts)};
+  const double error = sum_error(rule.sum, terms, totals);
+  const ExponentialTotal total = rule.total(top, totals, error, drifts);
+  if (!rule.has_long_chains()) {
+    return {terms, total};
+  }
+  return {terms,
+          rule.by_levels(total, levels_of(row, terms, top).data(), error / totals.magnitudes)};
 }
 
-Bounds softmax_of(const ExponentialSumRule& sums, double division, const Bounds& row) {
-  const auto [terms, total] = exponentials_of(sums, row);
+Bounds softmax_of(const Call& call, const ExponentialSumRule& sums, double division,
+                  const Bounds& row) {
+  const auto [terms, total] = exponentials_of(call, sums, row);
   const SoftmaxRule rule(sums, total, division);
   const auto correlated = [rule](Interval x, Interval term) { return rule.correlated(x, term); };
   return sums.divides_late ? map_intervals(correlated, row, terms)
@@ -69,7 +119,7 @@ Bounds bound_softmax(const Call& call) {
     const Bounds row = call.row(index);
     const Interval exception = exception_of(call, sums, row);
     return is_finite(exception)
-               ? softmax_of(sums, division, row)
+               ? softmax_of(call, sums, division, row)
                : Bounds{Doubles(length, exception.lo), Doubles(length, exception.hi)};
   };
   Bounds result = call.size == length ? bound_row(0) : Bounds::unset(call.size);
@@ -84,12 +134,11 @@ Bounds bound_softmax(const Call& call) {
 
 Bounds bound_logsumexp(const Call& call) {
   const ExponentialSumRule sums = exponential_sum_rule_of(call);
-  const LogsumexpRule rule(sums, library_bound("log", call.step.arithmetic, call.profile()),
-                           library_bound("log2", call.step.arithmetic, call.profile()));
+  const LogsumexpRule rule = logsumexp_rule_of(call, sums);
   return each_element(call.size, [&](std::size_t i) {
     const Bounds row = call.row(i);
     const Interval exception = exception_of(call, sums, row);
-    return is_finite(exception) ? rule(call.origin(), exponentials_of(sums, row).total) : exception;
+    return is_finite(exception) ? rule(call.origin(), exponentials_of(call, sums, row).total) : exception;
   });
 }
 

@@ -54,8 +54,9 @@ class RowSums {
     if (!totals.are_finite()) {
       return infinity;
     }
-    return running_ ? running_->error(totals, squares_of(row, totals))
-                    : sum_error(rule_, row, totals);
+    const double adding =
+        running_ ? running_->error(totals, squares_of(row, totals)) : sum_error(rule_, row, totals);
+    return adding + rule_.divisor_error * (magnitude(totals.exact) + adding);
   }
 
   Origin origin_;
