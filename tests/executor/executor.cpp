@@ -461,7 +461,12 @@ class Executor {
   Format stored_format(NodeId id) const {
     const Node& node = node_of(id);
     if (node.op == Op::maybe) {
-      return rounding_rate_ == 1 ? node.conversion().format : stored_format(node.operands[0]);
+      const Format rounded = node.conversion().format;
+      const Format unrounded = stored_format(node.operands[0]);
+      if (rounding_rate_ == 1 || holds(rounded, unrounded)) {
+        return rounded;
+      }
+      return unrounded != Format::f64 && holds(unrounded, rounded) ? unrounded : Format::f32;
     }
     if (is_moved(node.op)) {
       return stored_format(*std::ranges::min_element(
