@@ -125,7 +125,7 @@ struct MatmulRule {
   Arithmetic accumulator;
   DotCost cost;
   double limit;
-  double own;  // Those f64 products err by this share of Σ|a·b|, in any order and even if fused.
+  double own;     // Those f64 products err by this share of Σ|a·b|, in any order and even if fused.
   double common;  // All the products may be off together by this share, which scales their sum.
 
   MatmulRule(const DotProduct& dot, const DotCost& worst, double limit_on_sizes)

@@ -116,6 +116,11 @@ bool takes_masks(const Step& step) {
   return shift_of(step) == Shift::logits && info(step.input->format).has_infinity;
 }
 
+bool has_sum(const Program& program) {
+  return std::ranges::any_of(program.nodes,
+                             [](const ir::Node& node) { return node.traits().accumulates; });
+}
+
 // Only an input that shifts with the group may be emptied.
 Axes summed_axes_of(const Program& program, const std::vector<Step>& steps, bool only_logits) {
   Vanishings candidates;
@@ -126,7 +131,16 @@ Axes summed_axes_of(const Program& program, const std::vector<Step>& steps, bool
       candidates[step.input->node] = Vanishing::at_zero;
     }
   }
-  return longest_summed_axes(program, candidates);
+  Axes axes = longest_summed_axes(program, candidates);
+  // A distribution is the softmax of its rows, and its terms vanish where its own logits do.
+  for (const Step& step : steps) {
+    const bool is_distribution = takes_masks(step) && step.recipe.kind != "logits";
+    const Shape& shape = step.input->shape;
+    if (is_distribution && !only_logits && !shape.empty() && has_sum(program)) {
+      axes[step.input->node] = static_cast<int>(shape.size()) - 1;
+    }
+  }
+  return axes;
 }
 
 std::map<std::string, Leeway> leeways_of(const std::vector<Step>& steps, const Bindings& bindings) {
@@ -157,9 +171,7 @@ bool applies(const Group& group, const Recipes& recipes, const Program& program)
     case Need::logits:
       return std::ranges::any_of(steps, takes_masks);
     case Need::sum:
-      return shifts && std::ranges::any_of(program.nodes, [](const ir::Node& node) {
-               return node.traits().accumulates;
-             });
+      return shifts && has_sum(program);
     case Need::summed_axis:
       return !summed_axes_of(program, steps, false).empty();
   }

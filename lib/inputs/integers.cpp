@@ -66,13 +66,14 @@ Grain grain_of_product(const Grain& a, const Grain& b) {
 Grain grain_of_addition(const Grain& a, const Grain& b) {
   constexpr double far_out = 6;  // Few values are more than this many times the typical one.
   const double reach = std::max(a.reach, far_out * a.size) + std::max(b.reach, far_out * b.size);
-  return {.quantum = std::min(a.quantum, b.quantum),
-          .size = a.size + b.size,
-          .mean = a.mean + b.mean,
-          .precision = std::max(a.precision, b.precision),
-          .inputs = (a.quantum <= b.quantum ? a.inputs : 0) | (b.quantum <= a.quantum ? b.inputs : 0),
-          .reach = a.reach + b.reach > 0 ? reach : 0,
-          .capacity = std::min(a.capacity, b.capacity)};
+  return {
+      .quantum = std::min(a.quantum, b.quantum),
+      .size = a.size + b.size,
+      .mean = a.mean + b.mean,
+      .precision = std::max(a.precision, b.precision),
+      .inputs = (a.quantum <= b.quantum ? a.inputs : 0) | (b.quantum <= a.quantum ? b.inputs : 0),
+      .reach = a.reach + b.reach > 0 ? reach : 0,
+      .capacity = std::min(a.capacity, b.capacity)};
 }
 
 // The terms of one sign add up to half of Σ|x| + |Σx|. The count has room for a row's luck.
@@ -104,7 +105,9 @@ class QuantumSearch {
   }
 
  private:
-  static bool has(std::uint64_t inputs, std::size_t index) { return (inputs >> index % 64 & 1) != 0; }
+  static bool has(std::uint64_t inputs, std::size_t index) {
+    return (inputs >> index % 64 & 1) != 0;
+  }
 
   Lattice* finest_of(std::uint64_t inputs) {
     const auto claim = [](const Lattice& x) {

@@ -14,9 +14,9 @@ namespace numoracle::inputs {
 struct Drawing {
   const Recipe& recipe;
   const Group& group;
-  const Tensors& made;  // These are the inputs that are ready.
-  std::uint64_t seed;   // This is the same for every input of the case.
-  Numbers numbers;      // These are the recipe's parameters.
+  const Tensors& made;             // These are the inputs that are ready.
+  std::uint64_t seed;              // This is the same for every input of the case.
+  Numbers numbers;                 // These are the recipe's parameters.
   std::optional<int> summed_axis;  // The reference's longest sum runs along this axis.
 };
 

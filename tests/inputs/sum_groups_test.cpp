@@ -75,7 +75,8 @@ TEST_CASE("integers are signed, never zero, and as large as an exact sum can tak
 }
 
 TEST_CASE("the first operand of an f32 product has integers that tf32 does not hold") {
-  const std::string start = "input a: f32[2, 16384]\ninput b: f32[16384, 2]\noutput y: f32[2, 2] = ";
+  const std::string start =
+      "input a: f32[2, 16384]\ninput b: f32[16384, 2]\noutput y: f32[2, 2] = ";
   const auto beyond_tf32 = [](const std::vector<double>& values) {
     return std::ranges::count_if(values, [](double x) { return round_to(x, Format::tf32) != x; });
   };
@@ -132,6 +133,16 @@ TEST_CASE("needles empty one factor of a product, and every term of an addition"
   CHECK(places_in_use(kernel.input("needle", "a"), 8, 500).size() == 128);
   CHECK(places_in_use(kernel.input("needle", "b"), 8, 500).size() == 128);
   CHECK(places_in_use(kernel.input("needle", "c"), 8, 500).size() == 500);
+}
+
+TEST_CASE("two distributions keep their needles at the same places") {
+  const Summing kernel(
+      "input p: f32[4, 900]\ninput log_q: f32[4, 900]\n"
+      "output y: f32[4, 1] = sum(where(p > 0, p * (log(p) - log_q), 0))",
+      R"({"p": "probabilities", "log_q": "log_probabilities"})");
+  const std::set<std::size_t> kept = places_in_use(kernel.input("needle", "p"), 1, 3600);
+  CHECK(kept.size() == 128);
+  CHECK(kept == places_in_use(kernel.input("needle", "log_q"), 1, 3600, -HUGE_VAL));
 }
 
 TEST_CASE("needles among logits are the only ones that are not masked") {

@@ -141,9 +141,9 @@ TEST_CASE("the variance of a row that repeats one short number does not grow wit
 }
 
 TEST_CASE("a long softmax is charged only for the rescales that raise its maximum") {
-  const Trial trial = drawn_trial(
-      "std:softmax", "normal",
-      {.types = {{"T", Format::bf16}}, .dimensions = {{"M", 1}, {"N", 152064}}});
+  const Trial trial =
+      drawn_trial("std:softmax", "normal",
+                  {.types = {{"T", Format::bf16}}, .dimensions = {{"M", 1}, {"N", 152064}}});
   CHECK(power_of(trial).median_width <= 4);
 
   // Where every element is a new maximum, every rescale errs.

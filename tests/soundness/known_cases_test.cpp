@@ -347,8 +347,8 @@ TEST_CASE("a running mean of positive terms may come out negative") {
 TEST_CASE("a softmax term that underflows in f64 counts where the maximum may be far lower") {
   // The first logit is 714 or, once saturated, 6. The second is about 2.
   const float share = 1 / (1 + std::exp(4.0F));
-  check_case({{"x", Format::f32, {714 / 1.5, 2}}},
-             "result = softmax(allow(x, e2m1, round=up))[1:]", {share});
+  check_case({{"x", Format::f32, {714 / 1.5, 2}}}, "result = softmax(allow(x, e2m1, round=up))[1:]",
+             {share});
   check_case({{"x", Format::f32, {714 / 1.5, 2}}},
              "result = sum(softmax(allow(x, e2m1, round=up))[1:])", {share});
 }

@@ -184,7 +184,8 @@ Bounds bound_stored(const Call& call) {
   const DeclaredArithmetic& working = call.step.arithmetic;
   if (!call.step.never_wider && working.format == call.step.held &&
       info(conversion.format).precision > info(working.format).precision) {
-    result = map_intervals([working](Interval x) { return has_ends(x) ? working.or_rounded(x) : x; }, result);
+    result = map_intervals(
+        [working](Interval x) { return has_ends(x) ? working.or_rounded(x) : x; }, result);
   }
   result.finite = all_finite(result);
   return result;

@@ -138,7 +138,8 @@ Bounds bound_logsumexp(const Call& call) {
   return each_element(call.size, [&](std::size_t i) {
     const Bounds row = call.row(i);
     const Interval exception = exception_of(call, sums, row);
-    return is_finite(exception) ? rule(call.origin(), exponentials_of(call, sums, row).total) : exception;
+    return is_finite(exception) ? rule(call.origin(), exponentials_of(call, sums, row).total)
+                                : exception;
   });
 }
 
