@@ -18,6 +18,10 @@ std::vector<Option> tensor_options(const std::vector<Option>& own) {
       {"--accuracy", "Read every cast as allow", Count::flag},
       {"--regions-only", "Leave out the noise test, so that every rejection is a proof",
        Count::flag},
+      {"--rounding",
+       "The lowest rung on which the reference's sites may be decided; by default, sites",
+       Count::optional, check::rung_names()},
+      {"--sample", "all, auto, or how many elements of each output to judge; by default, all"},
       {"--profile", "A device profile: a built-in name, or a file from calibrate"},
       {"--json", "Print the result as JSON", Count::flag},
   };
@@ -32,6 +36,12 @@ check::Request read_request(const Arguments& arguments) {
   request.regions_only |= arguments.has("--regions-only");
   if (arguments.has("--mode")) {
     request.mode = check::parse_mode(arguments.text("--mode"));
+  }
+  if (arguments.has("--rounding")) {
+    request.rounding = check::parse_rung(arguments.text("--rounding"));
+  }
+  if (arguments.has("--sample")) {
+    request.sample = arguments.text("--sample");
   }
   if (arguments.has("--profile")) {
     request.profile = to_json(*oracle::load_profile(arguments.text("--profile")));

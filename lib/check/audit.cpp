@@ -4,6 +4,7 @@
 
 #include "check/evidence.hpp"
 #include "check/faults.hpp"
+#include "check/ladder.hpp"
 #include "evaluate/evaluate.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
@@ -30,12 +31,34 @@ Judge tolerance_judge(const Problem& problem, const std::optional<baseline::Tole
   return expected.judge("audited", {.own = {{"audited", *tolerance}}});
 }
 
+// Each fault gets a search of its own, as a faulty kernel would.
+Judge ladder_judge(const Problem& open) {
+  return [&open](const Tensors& outputs) {
+    Problem faulty = open;
+    faulty.outputs = outputs;
+    const Fitted fitted = fit_sites({faulty});
+    return fitted.rung || fitted.exhausted ? Verdict::accepted : Verdict::rejected;
+  };
+}
+
+// Faults are seeded into a kernel that rounds at no site, as a fused one does.
+Problem without_sites(const Problem& problem) {
+  if (!problem.sites) {
+    return problem;
+  }
+  const reference::Reference& open = problem.reference.value();
+  const std::vector choices(open.sites().size(), reference::SiteChoice::skip);
+  return with_reference(problem, open.pinned(choices));
+}
+
 }  // namespace
 
-Audit audit(const Problem& problem, const std::optional<baseline::Tolerance>& tolerance) {
+Audit audit(const Problem& given, const std::optional<baseline::Tolerance>& tolerance) {
+  const Problem problem = without_sites(given);
   const Judge by_tolerance = tolerance_judge(problem, tolerance);
-  const Judge by_oracle =
-      judge_of(problem.program, problem.inputs, problem.options, problem.regions_only);
+  const Judge by_oracle = given.sites ? ladder_judge(given)
+                                      : judge_of(problem.program, problem.inputs, problem.options,
+                                                 problem.regions_only);
   const auto outputs_of = [&](const ir::Program& program) {
     return evaluate::run(program, problem.inputs, evaluate::Roundings::planned);
   };

@@ -16,6 +16,6 @@ struct Audit {
 
 // Judges the outputs of each seeded fault by the tolerance, or else by the defaults of
 // torch.testing.assert_close, and by the oracle. A fault that changes no output is left out.
-Audit audit(const Problem& problem, const std::optional<baseline::Tolerance>& tolerance);
+Audit audit(const Problem& given, const std::optional<baseline::Tolerance>& tolerance);
 
 }  // namespace numoracle::check

@@ -3,199 +3,144 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "baseline/baseline.hpp"
-#include "baseline/tolerances.hpp"
-#include "check/evidence.hpp"
+#include "check/ladder.hpp"
+#include "check/switches.hpp"
+#include "check/verdict.hpp"
+#include "oracle/survey.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::check {
 namespace {
 
-// An accepted output is compared with assert_close in full only if that takes this few operations.
-constexpr double most_compared_work = 1 << 23;
+constexpr std::size_t most_places_listed = 8;
 
-// The line that lists the assumptions stays the last.
-void add_line(std::string& text, std::string_view label, std::string_view line) {
-  const std::size_t assumes = text.rfind("\nassumes ");
-  text.insert(assumes == std::string::npos ? text.size() : assumes + 1,
-              fmt::format("{:<9}{}\n", label, line));
-}
-
-json::Value finite_or_null(double value) {
-  return std::isfinite(value) ? json::Value(value) : json::Value();
-}
-
-std::string prefix_for(const ir::Program& program, std::size_t output) {
-  return program.outputs.size() > 1 ? program.outputs[output].name + ": " : "";
-}
-
-std::string describe_score(const noise::NoiseCoverage& coverage, const noise::NoiseScore& score) {
-  if (coverage.judged == 0) {
-    return "not applied: " + coverage.abstention;
+std::string describe_subset(const Problem& problem, const Fitted& fitted) {
+  const std::vector<reference::Site>& sites = problem.reference.value().sites();
+  const std::string all = oracle::counted(static_cast<double>(sites.size()), "site");
+  if (fitted.kept.empty() || fitted.kept.size() == sites.size()) {
+    return fmt::format("rounds at {} of the reference's {}", fitted.kept.empty() ? "none" : "all",
+                       all);
   }
-  std::string text = fmt::format(
-      "{:.3g} times the limit, over {} {} elements", score.factor(),
-      coverage.judged == coverage.elements ? "all" : with_commas(coverage.judged) + " of",
-      with_commas(coverage.elements));
-  if (coverage.judged < coverage.sampled) {
-    text += fmt::format("; it abstains on {}", with_commas(coverage.sampled - coverage.judged));
-  }
-  return text;
-}
-
-void add_noise_rejection(oracle::Explanation& result, const noise::NoiseScore& score) {
-  const oracle::Sample& worst = score.worst;
-  if (score.peak >= score.gain) {
-    add_line(result.text, "worst",
-             fmt::format("{}{} = {:.9g}, where the exact value is {:.9g} and noise explains {:.3g}",
-                         worst.output, to_string(worst.index), worst.value,
-                         (worst.low + worst.high) / 2, (worst.high - worst.low) / 2));
-  } else {
-    add_line(result.text, "pattern",
-             fmt::format("no one error need be large, but those of {} lean {} zero", worst.output,
-                         score.leans_inward ? "toward" : "away from"));
-  }
-  add_line(result.text, "basis",
-           fmt::format("rejected by the noise test, at {:.3g} times its limit. That is evidence, "
-                       "not proof: it assumes that",
-                       score.factor()));
-  add_line(result.text, "", fmt::format("{}. --regions-only leaves it out", noise::assumption));
-  result.samples = {worst};
-  result.details.set("rejected_by", "noise");
-}
-
-void add_ruling(oracle::Explanation& result, const ir::Program& program,
-                const NoiseEvidence& evidence, const Ruling& ruling) {
-  json::Array entries;
-  for (std::size_t output = 0; output < ruling.scores.size(); ++output) {
-    const noise::NoiseScore& score = ruling.scores[output];
-    const noise::NoiseCoverage& coverage = evidence.test(output).coverage();
-    add_line(result.text, output == 0 ? "noise" : "",
-             prefix_for(program, output) + describe_score(coverage, score));
-    entries.emplace_back(json::Object{
-        {"name", program.outputs[output].name},
-        {"peak", finite_or_null(score.peak)},
-        {"gain", finite_or_null(score.gain)},
-        {"sampled", coverage.sampled},
-        {"judged", coverage.judged},
-        {"abstains", coverage.judged == 0 ? json::Value(coverage.abstention) : json::Value()}});
-    result.by_output[output].resolution = evidence.resolution(output);
-  }
-  const noise::NoiseScore& worst =
-      *std::ranges::max_element(ruling.scores, {}, &noise::NoiseScore::factor);
-  result.details.set("noise", json::Object{{"factor", finite_or_null(worst.factor())},
-                                           {"assumes", noise::assumption},
-                                           {"zeros_pass", evidence.passes_wrong_zeros()},
-                                           {"outputs", std::move(entries)}});
-  if (ruling.verdict == Verdict::rejected) {
-    add_noise_rejection(result, worst);
-  } else if (evidence.passes_wrong_zeros()) {
-    add_line(result.text, "basis",
-             "zeros are wrong here and would pass too, so this shows nothing");
-  } else if (ruling.verdict == Verdict::accepted && result.verdict == Verdict::inconclusive) {
-    add_line(result.text, "basis",
-             "the noise test judged the uncertified elements. That is evidence, not proof");
-  }
-  result.restate(ruling.verdict);
-}
-
-void add_resolution(oracle::Explanation& result, const ir::Program& program) {
-  json::Object by_name;
-  for (std::size_t output = 0; output < result.by_output.size(); ++output) {
-    const double resolution = result.by_output[output].resolution;
-    by_name.emplace_back(program.outputs[output].name, finite_or_null(resolution));
-    if (result.verdict != Verdict::rejected) {
-      add_line(result.text, output == 0 ? "resolves" : "",
-               prefix_for(program, output) +
-                   (std::isfinite(resolution)
-                        ? fmt::format("an error of scale of {:.2g} would be rejected", resolution)
-                        : "no error of scale would be rejected"));
+  std::vector<std::string> places;
+  for (const int site : fitted.kept) {
+    const std::string place = place_of(problem.program, sites[site].line);
+    if (std::ranges::count(places, place) == 0) {
+      places.push_back(place);
     }
   }
-  result.details.set("resolution", finite_or_null(oracle::coarsest_resolution(result.by_output)));
-  result.details.set("resolutions", by_name);
-}
-
-double work_of(const ir::Program& program) {
-  double work = 0;
-  for (const ir::Node& node : program.nodes) {
-    const bool contracts = node.traits().category == ir::OpClass::contraction;
-    const std::int64_t depth = contracts ? program.nodes[node.operands[0]].shape.back() : 0;
-    work += static_cast<double>(element_count(node.shape)) * (1 + static_cast<double>(depth) / 16);
+  if (places.size() > most_places_listed) {
+    places.resize(most_places_listed);
+    places.emplace_back("...");
   }
-  return work;
+  return fmt::format("rounds at {} of the reference's {} ({})", fitted.kept.size(), all,
+                     join(places, ", "));
 }
 
-bool passes_assert_close(const Problem& problem) {
-  const baseline::Expected expected(problem.program, problem.inputs);
-  return expected.judge("torch", {})(problem.outputs) == Verdict::accepted;
-}
-
-bool sample_fails_assert_close(const Problem& problem, const NoiseEvidence& evidence) {
-  for (std::size_t output = 0; output < problem.program.outputs.size(); ++output) {
-    const Format format = problem.program.outputs[output].format;
-    const auto [atol, rtol] =
-        baseline::fixed_tolerance("torch", {}, format, format).value_or(baseline::Tolerance{});
-    const auto [stored, expected] = evidence.test(output).sample(problem.outputs);
-    for (std::size_t i = 0; i < stored.size(); ++i) {
-      if (std::abs(stored[i] - expected[i]) > atol + rtol * std::abs(expected[i])) {
-        return true;
-      }
-    }
+std::vector<std::string> describe_pass(const Problem& problem, const Fitted& fitted, bool is_wide) {
+  if (fitted.rung == Rung::anywhere) {
+    return {fmt::format("anywhere: no one subset of the sites {}, so each is read as `allow`.",
+                        fitted.exhausted ? "was found to fit" : "fits"),
+            problem.regions_only
+                ? "That widens the regions, and the noise test was left out"
+                : "That widens the regions, and leaves small faults to the empirical noise test"};
   }
-  return false;
+  std::vector<std::string> lines{fmt::format("{}: the kernel {}", name_of(fitted.rung.value()),
+                                             describe_subset(problem, fitted))};
+  if (is_wide) {
+    lines.emplace_back("Regions this wide may admit other subsets too");
+  }
+  return lines;
 }
 
-// A comparison in full takes a second evaluation, which a large accepted output does not pay for.
-void add_comparison(oracle::Explanation& result, const Problem& problem,
-                    const std::optional<NoiseEvidence>& evidence) {
-  if (result.verdict == Verdict::rejected) {
-    const bool passes = passes_assert_close(problem);
-    add_line(result.text, "compare",
-             passes ? "torch.testing.assert_close would pass this output"
-                    : "torch.testing.assert_close would fail this output too");
-    result.details.set("compare", json::Object{{"torch", passes ? "accepted" : "rejected"}});
-  } else if (result.verdict == Verdict::accepted && evidence &&
-             (work_of(problem.program) <= most_compared_work
-                  ? !passes_assert_close(problem)
-                  : sample_fails_assert_close(problem, *evidence))) {
-    add_line(result.text, "compare", "torch.testing.assert_close would fail this output");
-    result.details.set("compare", json::Object{{"torch", "rejected"}});
+std::vector<std::string> describe_failure(const Problem& problem, const Fitted& fitted) {
+  const Rung asked = problem.sites.value().rounding;
+  if (asked == Rung::anywhere) {
+    return {"no rung fits; this report reads every site as `allow`"};
   }
+  const std::string failure =
+      fitted.exhausted
+          ? fmt::format("the search for a subset gave up after {} trials", fitted.trials)
+      : asked == Rung::sites ? "no one subset of the sites explains every element"
+                             : fmt::format("the rung `{}` does not fit", name_of(asked));
+  std::vector<std::string> lines{
+      failure, "This report is on the nearest, which " + describe_subset(problem, fitted)};
+  lines.push_back(
+      fitted.lower
+          ? fmt::format(
+                "The lower rung `{0}` fits: ask for it with rounding=\"{0}\" or --rounding {0}",
+                name_of(*fitted.lower))
+          : "No lower rung fits either");
+  return lines;
 }
 
-// Gives the evidence too, if the regions left anything for it to decide.
-oracle::Explanation explained(const Problem& problem, std::optional<NoiseEvidence>& evidence) {
-  oracle::Explanation result =
-      oracle::explain(problem.program, problem.inputs, problem.outputs, problem.options);
-  if (result.verdict == Verdict::rejected) {
-    result.details.set("rejected_by", "regions");
-    if (!problem.regions_only) {
-      add_line(
-          result.text, "basis",
-          "rejected by the regions, which prove that no kernel under the reference stores this");
-    }
-  } else if (!problem.regions_only) {
-    evidence.emplace(problem.program, problem.inputs, *problem.options.profile, result.by_output);
-    add_ruling(result, problem.program, *evidence, evidence->rule(problem.outputs));
+json::Value rounding_json(const Problem& problem, const Fitted& fitted) {
+  const auto named = [](std::optional<Rung> rung) {
+    return rung ? json::Value(name_of(*rung)) : json::Value();
+  };
+  json::Array sites;
+  for (const reference::Site& site : problem.reference.value().sites()) {
+    sites.emplace_back(
+        json::Object{{"place", place_of(problem.program, site.line)},
+                     {"line", site.line},
+                     {"format", site.format},
+                     {"kept", std::ranges::binary_search(fitted.kept, std::ssize(sites))}});
   }
-  add_resolution(result, problem.program);
+  return json::Object{{"asked", name_of(problem.sites.value().rounding)},
+                      {"rung", named(fitted.rung)},
+                      {"lower", named(fitted.lower)},
+                      {"kept", json::Array(fitted.kept.begin(), fitted.kept.end())},
+                      {"sites", std::move(sites)},
+                      {"trials", fitted.trials},
+                      {"exhausted", fitted.exhausted}};
+}
+
+Judgement judge_by_ladder(const Problem& problem) {
+  Fitted fitted = fit_sites({problem});
+  Judgement result{fitted.explanation
+                       ? std::move(*fitted.explanation)
+                       : report_on(with_reference(problem, fitted.reference), Diagnosis::full),
+                   fitted.reference};
+  if (!fitted.rung && result.verdict != Verdict::rejected) {
+    // The search turned this down on a sample of its own, and the check itself outranks that.
+    fitted.rung = fitted.nearest;
+    fitted.lower.reset();
+  } else if (!fitted.rung && fitted.exhausted) {
+    result.restate(Verdict::inconclusive);
+    result.details.set("rejected_by", json::Value());
+  }
+  const bool is_wide = std::ranges::any_of(
+      result.by_output, [](const oracle::Power& power) { return !power.weaknesses.empty(); });
+  std::string_view label = "rounding";
+  for (const std::string& line :
+       fitted.rung ? describe_pass(problem, fitted, is_wide) : describe_failure(problem, fitted)) {
+    add_line(result.text, std::exchange(label, ""), line);
+  }
+  result.details.set("rounding", rounding_json(problem, fitted));
   return result;
+}
+
+void add_switches(Judgement& result, const Problem& problem) {
+  const std::optional<std::string> settings = admitting_switches(problem, result);
+  if (settings) {
+    add_line(result.text, "option",
+             fmt::format("the reference admits every element with {}", *settings));
+    result.details.set("option", *settings);
+  }
 }
 
 }  // namespace
 
 oracle::Explanation explain(const Problem& problem) {
-  std::optional<NoiseEvidence> evidence;
-  return explained(problem, evidence);
+  return report_on(problem, Diagnosis::cause);
 }
 
-oracle::Explanation judge(const Problem& problem) {
-  std::optional<NoiseEvidence> evidence;
-  oracle::Explanation result = explained(problem, evidence);
-  add_comparison(result, problem, evidence);
+Judgement judge(const Problem& problem) {
+  Judgement result =
+      problem.sites ? judge_by_ladder(problem) : Judgement{report_on(problem, Diagnosis::full)};
+  if (result.verdict == Verdict::rejected && problem.reference && !problem.sites) {
+    add_switches(result, problem);
+  }
   for (const std::string& note : problem.notes) {
     add_line(result.text, "note", note);
   }

@@ -5,10 +5,17 @@
 
 namespace numoracle::check {
 
-// Gives the verdict of the regions and then of the noise test, with the reasons for it.
+// Gives the verdict of the regions and then of the noise test, with the reasons for it. Any open
+// site is read as `maybe`.
 oracle::Explanation explain(const Problem& problem);
 
-// Adds the problem's notes to that, and what torch.testing.assert_close makes of the same outputs.
-oracle::Explanation judge(const Problem& problem);
+struct Judgement : oracle::Explanation {
+  // If the reference has sites, this is the one that the report is about, with each site decided.
+  std::optional<reference::Reference> pinned;
+};
+
+// Decides the sites first. The report also has the problem's notes, and what
+// torch.testing.assert_close makes of the same outputs.
+Judgement judge(const Problem& problem);
 
 }  // namespace numoracle::check

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iterator>
+#include <limits>
 
+#include "check/layout.hpp"
+#include "check/sample.hpp"
+#include "check/standard.hpp"
 #include "ir/rewrite.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -13,8 +18,6 @@ namespace {
 
 using reference::Bindings;
 using reference::Declaration;
-using reference::TensorType;
-using TensorTypes = std::map<std::string, TensorType>;
 using Kind = StoredType::Kind;
 
 struct Given {
@@ -70,14 +73,21 @@ double scalar_in(const std::string& name, const StoredTensor& stored) {
 std::vector<Given> collect(const Request& request, Outputs outputs, Bindings& bindings) {
   std::vector<Given> tensors;
   std::vector<std::string> missing;
-  for (const Declaration& declaration : request.reference.declarations()) {
+  const std::vector<Declaration> declarations = request.reference.declarations();
+  // A std: reference may have more outputs than the kernel does.
+  const bool needs_outputs =
+      outputs == Outputs::required &&
+      !(is_standard(request.reference) && std::ranges::any_of(declarations, [&](const auto& one) {
+          return one.is_output && request.tensors.contains(one.name);
+        }));
+  for (const Declaration& declaration : declarations) {
     const std::string& name = declaration.name;
     const auto found = request.tensors.find(name);
     if (bindings.scalars.contains(name)) {
       continue;
     }
     if (found == request.tensors.end()) {
-      if (declaration.is_output ? outputs == Outputs::required : !declaration.has_default) {
+      if (declaration.is_output ? needs_outputs : !declaration.has_default && !declaration.fill) {
         const char* kind = declaration.is_scalar ? "scalar input" : "input";
         missing.push_back(fmt::format("{} '{}'", declaration.is_output ? "output" : kind, name));
       }
@@ -129,7 +139,10 @@ void settle_types(const std::vector<Given>& tensors, Problem& problem) {
 Format format_of(const Given& given, const Request& request, const Bindings& bindings) {
   const std::string& type = given.declaration.type;
   const std::optional<Format> written = parse_format(type);
-  const Format wanted = written ? *written : bindings.types.at(type);
+  const auto own = bindings.formats.find(given.declaration.name);
+  const Format wanted = own != bindings.formats.end() ? own->second
+                        : written                     ? *written
+                                                      : bindings.types.at(type);
   const StoredType& stored = given.tensor->type;
   const bool integers =
       stored.kind == Kind::format && !info(stored.format).is_float && !info(wanted).is_float;
@@ -142,82 +155,96 @@ Format format_of(const Given& given, const Request& request, const Bindings& bin
                    stored.kind == Kind::format ? name_of(stored.format) : stored.name);
 }
 
-// Takes [B, S, N] for [M, N], where that can mean only one thing: every tensor with too many axes
-// starts with the same ones, and together they make just one of the reference's dimensions.
-void fold_leading_axes(const std::vector<Given>& tensors, const reference::Reference& reference,
-                       TensorTypes& types, Problem& problem) {
-  TensorTypes folded = types;
-  TensorTypes doubled = types;
-  Shape leading;
+// A std: reference lets a tensor have a floating-point format of its own, unless its type was set.
+void settle_own_formats(const std::vector<Given>& tensors, const Request& request,
+                        Problem& problem) {
+  for (const auto& [declaration, stored] : tensors) {
+    const auto type = problem.bindings.types.find(declaration.type);
+    if (type != problem.bindings.types.end() && !request.settings.contains(declaration.type) &&
+        stored->type.kind == Kind::format && !stored->holds(type->second) &&
+        info(stored->type.format).is_float && info(type->second).is_float) {
+      problem.bindings.formats[declaration.name] = stored->type.format;
+      problem.notes.push_back(fmt::format("{} is {}, where {} is {}", declaration.name,
+                                          name_of(stored->type.format), type->first,
+                                          name_of(type->second)));
+    }
+  }
+}
+
+TensorTypes types_of(const std::vector<Given>& tensors, const Request& request,
+                     const Bindings& bindings) {
+  TensorTypes types;
   for (const Given& given : tensors) {
     const std::string& name = given.declaration.name;
-    const Shape& shape = types.at(name).shape;
-    const auto rank = static_cast<std::ptrdiff_t>(given.declaration.rank);
-    if (rank == 0 || std::ssize(shape) <= rank) {
-      continue;
+    const Format format = format_of(given, request, bindings);
+    const Shape shape = given.tensor->shape_as(format);
+    types[name] = {format, request.seen_as.contains(name) ? request.seen_as.at(name) : shape,
+                   shape};
+    if (given.declaration.rank == 0 && shape == Shape{1}) {
+      types[name].shape.clear();  // This is a kernel's buffer for one value.
     }
-    const Shape axes(shape.begin(), shape.end() - rank + 1);
-    if (!leading.empty() && axes != leading) {
-      return;
+  }
+  return types;
+}
+
+// Gives a tensor of this shape that holds the given one over and over.
+Tensor repeated_to(const Tensor& tensor, const Shape& shape) {
+  if (tensor.size() == element_count(shape)) {
+    return tensor.viewed_as(tensor.format(), shape);
+  }
+  std::vector<std::byte> bytes;
+  for (std::int64_t done = 0; done < element_count(shape); done += tensor.size()) {
+    bytes.insert(bytes.end(), tensor.bytes().begin(), tensor.bytes().end());
+  }
+  return {tensor.format(), shape, std::move(bytes)};
+}
+
+void load_tensors(const Request& request, const TensorTypes& types, Problem& problem) {
+  for (const Declaration& declaration : request.reference.declarations()) {
+    const std::string& name = declaration.name;
+    if (const auto type = types.find(name); type != types.end()) {
+      const auto& [format, shape, given] = type->second;
+      (declaration.is_output ? problem.outputs : problem.inputs)[name] =
+          repeated_to(request.tensors.at(name).load(format), declaration.is_output ? given : shape);
+    } else if (declaration.fill) {
+      const ir::Port& port = *std::ranges::find(problem.program.inputs, name, &ir::Port::name);
+      const double value = *declaration.fill;
+      problem.inputs[name] =
+          repeated_to(Tensor::from_values(port.format, {}, {&value, 1}), port.shape);
+      problem.notes.push_back(fmt::format("{} was not given, so it is all {}", name, value));
+    } else if (declaration.is_output) {
+      problem.notes.push_back(fmt::format("{} was not given, so it is not judged", name));
     }
-    leading = axes;
-    Shape& flat = folded[name].shape = Shape(shape.end() - rank, shape.end());
-    flat.front() = element_count(axes);
-    (doubled[name].shape = flat).front() *= 2;
-  }
-  if (leading.empty()) {
-    return;
-  }
-  std::vector<std::string> moved;
-  try {
-    const Bindings twice = reference.infer(doubled, {.types = problem.bindings.types});
-    for (const auto& [name, extent] : reference.infer(folded, problem.bindings).dimensions) {
-      if (twice.dimensions.contains(name) && twice.dimensions.at(name) != extent) {
-        moved.push_back(name);
-      }
-    }
-  } catch (const InputError&) {
-    return;  // The error about the shapes as they were given is the clearer one.
-  }
-  if (moved.size() == 1) {
-    types = folded;
-    problem.notes.push_back(
-        fmt::format("the leading axes {} count as one, {}", to_string(leading), moved.front()));
   }
 }
 
-Shape without_unit_axes(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
-// Takes [M] for [M, 1] and one number for [1, 1], where the other tensors settle every dimension.
-void match_unit_axes(const std::vector<Given>& tensors, const reference::Reference& reference,
-                     TensorTypes& types, const Bindings& bindings) {
-  TensorTypes of_right_rank = types;
-  for (const Given& given : tensors) {
-    if (types.at(given.declaration.name).shape.size() != given.declaration.rank) {
-      of_right_rank.erase(given.declaration.name);
+// Leaves out the outputs that were not given, and lets the others have the shapes that they came
+// in. A value that was read from an output that is left out is still the same for all its readers.
+ir::Program with_given_outputs(ir::Program program, const Tensors& outputs) {
+  if (outputs.empty()) {
+    return program;
+  }
+  std::vector<std::optional<int>> places;
+  std::vector<ir::Port> given;
+  for (ir::Port& port : program.outputs) {
+    const auto tensor = outputs.find(port.name);
+    places.push_back(tensor == outputs.end() ? std::nullopt : std::optional<int>(given.size()));
+    if (tensor != outputs.end()) {
+      const bool fits =
+          port.packing == ir::Packing::none && tensor->second.size() == element_count(port.shape);
+      given.emplace_back(port).shape = fits ? tensor->second.shape() : port.shape;
     }
   }
-  if (of_right_rank.size() == types.size()) {
-    return;
-  }
-  ir::Program program;
-  try {
-    program = reference.bind(reference.infer(of_right_rank, bindings));
-  } catch (const InputError&) {
-    return;  // The error about the shapes as they were given is the clearer one.
-  }
-  for (const auto* ports : {&program.inputs, &program.outputs}) {
-    for (const ir::Port& port : *ports) {
-      const auto type = types.find(port.name);
-      if (type != types.end() && !of_right_rank.contains(port.name) &&
-          without_unit_axes(type->second.shape) == without_unit_axes(port.shape)) {
-        type->second.shape = port.shape;
-      }
+  program.outputs = std::move(given);
+  for (ir::Node& node : program.nodes) {
+    if (node.op == ir::Op::stored) {
+      const std::optional<int> place = places[node.as<ir::PortIndex>().index];
+      node.op = place ? ir::Op::stored : ir::Op::shared;
+      node.attributes = place ? ir::Attributes(ir::PortIndex{*place}) : ir::NoAttributes{};
     }
   }
+  return places.size() == program.outputs.size() ? std::move(program)
+                                                 : ir::without_unused(std::move(program));
 }
 
 void require_shapes(const std::vector<ir::Port>& ports, const Request& request,
@@ -227,12 +254,37 @@ void require_shapes(const std::vector<ir::Port>& ports, const Request& request,
     if (type != types.end() && type->second.shape != port.shape) {
       throw InputError("{}: '{}' must have shape {}, but this has {}",
                        request.tensors.at(port.name).origin, port.name, to_string(port.shape),
-                       to_string(type->second.shape));
+                       to_string(type->second.given));
     }
   }
 }
 
+std::optional<OutputSample> sample_for(const ir::Program& program, const std::string& asked) {
+  // The first is some seconds on one core.
+  constexpr double most_whole_work = 0x1p30;
+  constexpr double sample_work = 0x1p27;
+  if (asked == "all" || (asked == "auto" && work_of(program) <= most_whole_work)) {
+    return std::nullopt;
+  }
+  if (asked == "auto") {
+    return choose_sample(program, {sample_work});
+  }
+  std::int64_t elements = 0;
+  const char* last = asked.data() + asked.size();
+  if (std::from_chars(asked.data(), last, elements).ptr != last || elements < 1) {
+    throw InputError("unknown sample '{}'; expected all, auto or a number of elements", asked);
+  }
+  return choose_sample(program, {std::numeric_limits<double>::infinity(), elements});
+}
+
 }  // namespace
+
+Problem with_reference(Problem problem, const reference::Reference& reference) {
+  problem.program = with_given_outputs(reference.bind(problem.bindings), problem.outputs);
+  problem.reference = reference;
+  problem.sites.reset();
+  return problem;
+}
 
 Bindings read_settings(const Request& request) {
   std::vector<std::string> scalars;
@@ -262,43 +314,45 @@ Bindings read_settings(const Request& request) {
   return bindings;
 }
 
-Problem resolve(const Request& request, Outputs outputs) {
-  Problem problem{.bindings = read_settings(request)};
+Problem resolve(const Request& given, Outputs outputs) {
+  Problem problem{.regions_only = given.regions_only};
+  const Request request = with_own_options(given, problem.notes);
+  const reference::Reference& reference = request.reference;
+  problem.bindings = read_settings(request);
   problem.options.mode = request.mode;
-  problem.regions_only = request.regions_only;
   if (request.profile) {
     problem.options.profile = oracle::read_profile(*request.profile);
   }
 
   const std::vector<Given> tensors = collect(request, outputs, problem.bindings);
   settle_types(tensors, problem);
-  TensorTypes types;
-  for (const Given& given : tensors) {
-    const Format format = format_of(given, request, problem.bindings);
-    Shape shape = given.tensor->shape_as(format);
-    if (given.declaration.rank == 0 && shape == Shape{1}) {
-      shape.clear();  // This is a kernel's buffer for one value.
-    }
-    types[given.declaration.name] = {format, shape};
+  if (is_standard(reference)) {
+    settle_own_formats(tensors, request, problem);
   }
-  fold_leading_axes(tensors, request.reference, types, problem);
-  match_unit_axes(tensors, request.reference, types, problem.bindings);
-
-  problem.bindings = request.reference.infer(types, problem.bindings);
-  problem.program = request.reference.bind(problem.bindings);
+  TensorTypes types = types_of(tensors, request, problem.bindings);
+  std::ranges::move(adapt_shapes(reference, problem.bindings, is_standard(reference), types),
+                    std::back_inserter(problem.notes));
+  problem.bindings = reference.infer(types, problem.bindings);
+  problem.program = reference.bind(problem.bindings);
   require_shapes(problem.program.inputs, request, types);
   require_shapes(problem.program.outputs, request, types);
-  if (request.accuracy) {
-    problem.program = ir::accuracy_only(std::move(problem.program));
-  }
 
   // Tensors are loaded last, so that a file of the wrong shape is refused before it is
   // decompressed.
-  for (const Given& given : tensors) {
-    const auto& [format, shape] = types.at(given.declaration.name);
-    Tensors& side = given.declaration.is_output ? problem.outputs : problem.inputs;
-    side[given.declaration.name] = given.tensor->load(format).viewed_as(format, shape);
+  load_tensors(request, types, problem);
+  if (outputs == Outputs::optional) {
+    problem.outputs.clear();
   }
+  problem.program = with_given_outputs(std::move(problem.program), problem.outputs);
+  if (request.accuracy) {
+    problem.program = ir::accuracy_only(std::move(problem.program));
+  } else {
+    problem.reference = reference;
+    if (!reference.sites().empty()) {
+      problem.sites = {request.rounding, request.kept};
+    }
+  }
+  problem.sample = sample_for(problem.program, request.sample);
   return problem;
 }
 

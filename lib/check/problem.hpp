@@ -1,12 +1,21 @@
 // Settles everything that a request leaves open: formats, shapes, scalars and the program.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "check/parts.hpp"
 #include "check/request.hpp"
+#include "oracle/explain.hpp"
 
 namespace numoracle::check {
+
+// Says how the sites of a reference are to be decided.
+struct OpenSites {
+  Rung rounding = Rung::sites;
+  std::optional<std::vector<std::int64_t>> kept;  // This subset is tried first.
+};
 
 struct Problem {
   reference::Bindings bindings;
@@ -16,11 +25,20 @@ struct Problem {
   oracle::Options options;
   bool regions_only = false;       // If true, the noise test is left out.
   std::vector<std::string> notes;  // These say what was assumed about the tensors.
+  // The program comes from this reference, by its bindings alone. It is empty if that is not so.
+  std::optional<reference::Reference> reference;
+  std::optional<OpenSites> sites;      // Until they are decided, the program has `maybe` at each.
+  std::optional<OutputSample> sample;  // If there is one, only it is judged.
+  std::vector<oracle::Excerpt>
+      excerpts;  // A problem that is itself a sample has one for each output.
 };
+
+// Gives the problem under a reference that differs from its own only in how it rounds.
+Problem with_reference(Problem problem, const reference::Reference& reference);
 
 enum class Outputs { required, optional };
 
-Problem resolve(const Request& request, Outputs outputs);
+Problem resolve(const Request& given, Outputs outputs);
 
 // Gives the types, dimensions and scalars that the request's settings fix.
 reference::Bindings read_settings(const Request& request);

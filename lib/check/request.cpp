@@ -126,6 +126,12 @@ Request read_replay(const std::string& path) {
   if (const json::Value* regions_only = saved.find("regions_only")) {
     request.regions_only = regions_only->boolean();
   }
+  if (const json::Value* rounding = saved.find("rounding")) {
+    request.rounding = parse_rung(rounding->string());
+  }
+  if (const json::Value* sample = saved.find("sample")) {
+    request.sample = sample->string();
+  }
   if (const json::Value* profile = saved.find("profile")) {
     request.profile = *profile;
   }
@@ -172,17 +178,27 @@ void require_declared(const Request& request) {
 }
 
 std::string replay_file(const Request& request) {
-  Problem problem = resolve(request, Outputs::required);
-  json::Object settings;
-  for (const auto& [name, format] : problem.bindings.types) {
-    settings.emplace_back(name, name_of(format));
-  }
-  for (const auto& [name, extent] : problem.bindings.dimensions) {
-    settings.emplace_back(name, std::to_string(extent));
+  const Problem problem = resolve(request, Outputs::required);
+  Tensors tensors;
+  for (const Tensors* side : {&problem.inputs, &problem.outputs}) {
+    for (const auto& [name, tensor] : *side) {
+      if (const auto given = request.tensors.find(name); given != request.tensors.end()) {
+        tensors[name] = given->second.load(tensor.format());
+      }
+    }
   }
   for (const auto& [name, value] : problem.bindings.scalars) {
-    problem.inputs[name] = Tensor::from_values(Format::f64, {}, std::span(&value, 1));
+    tensors[name] = Tensor::from_values(Format::f64, {}, std::span(&value, 1));
   }
+  std::map<std::string, std::string> fixed = request.settings;
+  std::erase_if(fixed, [&](const auto& setting) { return tensors.contains(setting.first); });
+  // Setting a type would take away the formats that some of its tensors have for themselves.
+  if (problem.bindings.formats.empty()) {
+    for (const auto& [name, format] : problem.bindings.types) {
+      fixed[name] = name_of(format);
+    }
+  }
+  const json::Object settings(fixed.begin(), fixed.end());
   json::Value saved = json::Object{
       {"format", replay_format},
       {"file", request.reference.file()},
@@ -190,12 +206,13 @@ std::string replay_file(const Request& request) {
       {"set", settings},
       {"mode", request.mode == oracle::Mode::statistical ? "statistical" : "fixed-input"},
       {"accuracy", request.accuracy},
-      {"regions_only", request.regions_only}};
+      {"regions_only", request.regions_only},
+      {"rounding", name_of(request.rounding)},
+      {"sample", request.sample}};
   if (request.profile) {
     saved.set("profile", *request.profile);
   }
-  problem.inputs.merge(problem.outputs);
-  return to_safetensors(problem.inputs, {{replay_key, saved.dump()}});
+  return to_safetensors(tensors, {{replay_key, saved.dump()}});
 }
 
 }  // namespace numoracle::check

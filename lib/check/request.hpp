@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "check/rung.hpp"
 #include "oracle/oracle.hpp"
 #include "reference/reference.hpp"
 #include "tensor/file.hpp"
@@ -24,6 +25,12 @@ struct Request {
   bool accuracy = false;
   bool regions_only = false;
   std::optional<json::Value> profile;
+  Rung rounding = Rung::sites;
+  std::optional<std::vector<std::int64_t>> kept;  // These sites rounded in an earlier check.
+  // This is "all", "auto", or the most elements of each output that are judged.
+  std::string sample = "all";
+  // A tensor that is named here is read in this shape, though reports keep its own.
+  std::map<std::string, Shape> seen_as;
 };
 
 // It is "fixed-input" or "statistical".

@@ -51,6 +51,23 @@ Bounds symmetric(const Bounds& unrounded, const Bounds& rounded, Format format) 
   return result;
 }
 
+// Some elements say as much as all would. Uncertified ones are left out, unless there is no other.
+double relative_width(const Bounds& value) {
+  constexpr std::size_t most_measured = 128;
+  double width = 0;
+  double size = 0;
+  bool is_lost = false;
+  for (std::size_t i = 0; i < value.size(); i += (value.size() / most_measured) | 1) {
+    const Interval x = value[i];
+    is_lost = is_lost || is_uncertified(x);
+    if (is_finite(x)) {
+      width += x.hi - x.lo;
+      size += std::max(std::abs(x.lo), std::abs(x.hi));
+    }
+  }
+  return size > 0 && size < infinity ? std::min(width / size, 1.0) : is_lost ? 1 : 0;
+}
+
 }  // namespace
 
 std::vector<Tensor> ordered_inputs(const ir::Program& program, const Tensors& inputs) {
@@ -80,8 +97,14 @@ Shape judged_shape(const ir::Program& program, int output) {
   return port.packing == ir::Packing::none ? port.shape : program.nodes[port.node].shape;
 }
 
-Evaluation::Evaluation(const Steps& steps, const Data& data)
-    : steps_(steps), data_(data), staging_(staging_of(steps)), kept_(steps.steps.size()) {
+Evaluation::Evaluation(const Steps& steps, const Data& data) : Evaluation(steps, data, nullptr) {}
+
+Evaluation::Evaluation(const Steps& steps, const Data& data, std::vector<double>* widths)
+    : steps_(steps),
+      data_(data),
+      staging_(staging_of(steps)),
+      kept_(steps.steps.size()),
+      widths_(widths) {
   for (const Stage& stage : staging_.kept) {
     kept_[stage.steps.back()] = keep(stage);
   }
@@ -90,6 +113,8 @@ Evaluation::Evaluation(const Steps& steps, const Data& data)
 void Evaluation::run(const Stage& stage, Parts tile,
                      const std::function<void(Call&, Bounds&)>& see) const {
   const auto [first_part, parts] = tile;
+  const bool notes_widths =
+      widths_ != nullptr && first_part <= stage.parts / 2 && stage.parts / 2 < first_part + parts;
   std::vector<Bounds> values(stage.steps.size());
   const auto value_of = [&](StepId id) -> Bounds& {
     return values[std::ranges::lower_bound(stage.steps, id) - stage.steps.begin()];
@@ -124,6 +149,9 @@ void Evaluation::run(const Stage& stage, Parts tile,
       }
     }
     value.first = call.first;
+    if (notes_widths) {
+      (*widths_)[id] = relative_width(value);
+    }
     see(call, value);
     for (const StepId released : stage.releases[place]) {
       value_of(released) = {};

@@ -34,6 +34,10 @@ class Evaluation {
   // Computes the results that later stages need whole. Both arguments must outlive the evaluation.
   Evaluation(const Steps& steps, const Data& data);
 
+  // This one also notes in `widths` how wide each step's intervals are, in one tile of it, as a
+  // share of their magnitude.
+  Evaluation(const Steps& steps, const Data& data, std::vector<double>* widths);
+
   // Visits tiles from several threads, numbered as in parallel_for, until a visit returns false.
   void for_each_tile(const std::function<bool(const Tile&, int thread)>& visit) const;
 
@@ -49,6 +53,7 @@ class Evaluation {
   const Data& data_;
   Staging staging_;
   std::vector<Bounds> kept_;
+  std::vector<double>* widths_;
 };
 
 }  // namespace numoracle::oracle

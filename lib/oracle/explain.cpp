@@ -1,10 +1,11 @@
-// Writes the report on one set of outputs, as text and as JSON.
+#include "oracle/explain.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "oracle/fits.hpp"
+#include "oracle/sources.hpp"
 #include "oracle/survey.hpp"
 #include "support/text.hpp"
 
@@ -12,13 +13,10 @@ namespace numoracle::oracle {
 namespace {
 
 using ir::Node;
-using ir::NodeId;
 using ir::Op;
 
 constexpr int details_format = 1;
 constexpr std::size_t most_samples = 64;
-constexpr std::size_t most_sources_tried = 32;
-constexpr std::size_t most_sources_shown = 3;
 
 // Both follow the order of Verdict.
 constexpr std::string_view headings[] = {"ACCEPT", "INCONCLUSIVE", "REJECT"};
@@ -43,19 +41,23 @@ std::string percent(std::int64_t part, std::int64_t whole) {
   return fmt::format("{:g}%", whole == 0 ? 100 : std::floor(1000.0 * part / whole) / 10);
 }
 
-std::string describe_places(const std::vector<bool>& marks, std::string_view noun) {
+// `label` names the line with a given number. A sample's lines are not consecutive in the output.
+std::string describe_places(const std::vector<bool>& marks, std::string_view noun, bool is_sample,
+                            const std::function<std::string(std::int64_t)>& label) {
   const auto count = std::count(marks.begin(), marks.end(), true);
   const auto first = std::find(marks.begin(), marks.end(), true) - marks.begin();
   const auto run = std::find(marks.begin() + first, marks.end(), false) - marks.begin() - first;
+  const std::string plural = fmt::format("{}{}s", is_sample ? "judged " : "", noun);
   if (count == 1) {
-    return fmt::format("{} {}", noun, first);
+    return fmt::format("{} {}", noun, label(first));
   }
   if (count == std::ssize(marks)) {
-    return fmt::format("all {}s", noun);
+    return "all " + plural;
   }
-  return count == run ? fmt::format("{}s {} to {}", noun, first, first + count - 1)
-                      : fmt::format("{} of {} {}s", with_commas(count),
-                                    with_commas(std::ssize(marks)), noun);
+  return count == run && !is_sample
+             ? fmt::format("{} {} to {}", plural, label(first), label(first + count - 1))
+             : fmt::format("{} of {} {}", with_commas(count), with_commas(std::ssize(marks)),
+                           plural);
 }
 
 std::string describe_misses(const Findings& found) {
@@ -140,54 +142,49 @@ json::Value power_json(const Power& power) {
                       {"zeros_pass", power.zeros_pass}};
 }
 
-// A source is the operations of one kind on one line, with their part in the width of a region.
-struct Source {
-  int line = 0;
-  std::string_view operation;
-  std::vector<NodeId> nodes;
-  double share = 0;
+struct MissedElement {
+  int output = 0;
+  std::int64_t position = 0;
 };
 
-// The latest source comes first.
-std::vector<Source> sources_of(const Steps& steps, int output) {
-  std::vector<Source> sources;
-  std::set<StepId> needed{steps.stores[output]};
-  while (!needed.empty() && sources.size() < most_sources_tried) {
-    const Step& step = steps.steps[needed.extract(std::prev(needed.end())).value()];
-    needed.insert(step.operands.begin(), step.operands.end());
-    const Node& node = steps.program.nodes[step.node];
-    if (step.never_wider) {
-      continue;
-    }
-    const auto same = std::ranges::find_if(sources, [&](const Source& source) {
-      return source.line == node.where.line && source.operation == name_of(node);
-    });
-    if (same == sources.end()) {
-      sources.push_back({node.where.line, name_of(node), {step.node}});
-    } else {
-      same->nodes.push_back(step.node);
-    }
+// Gives the element that is furthest outside its region, or else one that the joint check fails on.
+std::optional<MissedElement> worst_miss(const Survey& survey) {
+  const auto worst = std::ranges::max_element(
+      survey.outputs, {}, [](const Findings& found) { return found.worst.steps; });
+  if (worst->outside > 0) {
+    return MissedElement{static_cast<int>(worst - survey.outputs.begin()), worst->worst.position};
   }
-  return sources;
+  if (survey.conflict) {
+    return MissedElement{survey.conflict->output, survey.conflict->position};
+  }
+  return std::nullopt;
 }
 
 class Report {
  public:
-  Report(const Steps& steps, const Data& data)
+  Report(const Steps& steps, const Data& data, const Reporting& reporting)
       : steps_(steps),
         program_(steps.program),
         data_(data),
-        evaluation_(steps, data),
+        reporting_(reporting),
+        widths_(steps.steps.size()),
+        evaluation_(steps, data, &widths_),
         survey_(survey(steps, data, evaluation_, Until::end)) {}
 
   Explanation write() && {
     result_.verdict = survey_.verdict();
+    for (int output = 0; output < outputs(); ++output) {
+      result_.by_output.push_back(survey_.outputs[output].widths.power_of_output(program_, output));
+    }
     add_heading();
-    if (result_.verdict == Verdict::rejected) {
+    if (result_.verdict == Verdict::rejected && reporting_.diagnoses) {
       add_rejection();
+    } else if (const std::optional<MissedElement> miss = worst_miss(survey_)) {
+      result_.samples.push_back({name(miss->output), index_of(miss->output, miss->position)});
     }
     add_losses();
     add_power();
+    add_jumps();
     const std::vector<std::string> assumptions = assumptions_of(steps_);
     add_line("assumes", join(assumptions, ", "));
     result_.details.set("assumes", assumptions);
@@ -200,8 +197,17 @@ class Report {
   Format format(int output) const { return data_.outputs[output].format(); }
 
   Shape index_of(int output, std::int64_t position) const {
-    return unravel(position, judged_shape(program_, output));
+    return is_sample() ? reporting_.excerpts[output].index_of(position)
+                       : unravel(position, judged_shape(program_, output));
   }
+
+  bool is_wide(int output) const {
+    return std::ranges::count(result_.by_output[output].weaknesses, Weakness::Kind::wide,
+                              &Weakness::kind) > 0;
+  }
+
+  bool is_sample() const { return !reporting_.excerpts.empty(); }
+  std::string place(int line) const { return place_of(program_, line); }
 
   std::string element(int output, std::int64_t position) const {
     return name(output) + to_string(index_of(output, position));
@@ -217,17 +223,20 @@ class Report {
     json::Array entries;
     for (int output = 0; output < outputs(); ++output) {
       const Findings& found = survey_.outputs[output];
-      const Power power = found.widths.power();
-      const Shape shape = judged_shape(program_, output);
+      const Power& power = result_.by_output[output];
+      const Shape shape =
+          is_sample() ? reporting_.excerpts[output].declared : judged_shape(program_, output);
       result_.text +=
-          fmt::format("{}  {}: {}{}   {} of {} outside, {} uncertified\n", start, name(output),
+          fmt::format("{}  {}: {}{}   {} of {} outside, {} uncertified{}\n", start, name(output),
                       name_of(format(output)), to_string(shape), with_commas(found.outside),
-                      with_commas(power.elements), with_commas(power.uncertified));
+                      with_commas(power.elements), with_commas(power.uncertified),
+                      found.outside == 0 && is_wide(output) ? ", but the regions are wide" : "");
       start.assign(start.size(), ' ');
       entries.emplace_back(json::Object{{"name", name(output)},
                                         {"type", name_of(format(output))},
                                         {"shape", json_numbers(shape)},
                                         {"outside", found.outside},
+                                        {"wide", is_wide(output)},
                                         {"power", power_json(power)}});
     }
     result_.details = json::Object{{"format", details_format},
@@ -237,11 +246,10 @@ class Report {
   }
 
   void add_rejection() {
-    const auto worst = std::ranges::max_element(
-        survey_.outputs, {}, [](const Findings& found) { return found.worst.steps; });
-    if (worst->outside > 0) {
-      add_worst(static_cast<int>(worst - survey_.outputs.begin()), worst->worst);
-      add_pattern(*worst);
+    const int output = worst_miss(survey_).value().output;
+    if (survey_.outputs[output].outside > 0) {
+      add_worst(output, survey_.outputs[output].worst);
+      add_pattern(output);
     } else {
       add_conflict(*survey_.conflict);
     }
@@ -277,18 +285,22 @@ class Report {
 
     std::vector<std::string> shares;
     json::Array entries;
-    for (const Source& source : widest_sources(output, miss.position, unrounded)) {
+    for (const Source& source : widest_sources(steps_, data_, output, miss.position, unrounded)) {
       shares.push_back(
-          fmt::format("line {} {} {:.0f}%", source.line, source.operation, 100 * source.share));
-      entries.emplace_back(json::Object{
-          {"line", source.line}, {"operation", source.operation}, {"share", source.share}});
+          fmt::format("{} {} {:.0f}%", place(source.line), source.operation, 100 * source.share));
+      entries.emplace_back(json::Object{{"line", source.line},
+                                        {"place", place(source.line)},
+                                        {"operation", source.operation},
+                                        {"share", source.share}});
     }
+    const int line = program_.outputs[output].where.line;
+    const bool has_origin = program_.origins && program_.origins->contains(line);
     const std::string before =
         unrounded.lo < unrounded.hi
             ? fmt::format("[{}, {}]", shown(unrounded.lo), shown(unrounded.hi))
             : "exactly " + shown(unrounded.lo);
-    add_line("", fmt::format("before the store: {}{}{}", before,
-                             shares.empty() ? "" : "; width from ", join(shares, ", ")));
+    add_line("", fmt::format("before the store{}: {}{}{}", has_origin ? " at " + place(line) : "",
+                             before, shares.empty() ? "" : "; width from ", join(shares, ", ")));
     result_.details.set(
         "worst",
         json::Object{{"output", name(output)},
@@ -299,30 +311,6 @@ class Report {
                      {"before_store", json::Array{number(unrounded.lo), number(unrounded.hi)}},
                      {"width_from", std::move(entries)}});
     add_samples(regions, i);
-  }
-
-  // A source's part is what the width loses when that source alone is free of error.
-  std::vector<Source> widest_sources(int output, std::int64_t position, Interval unrounded) const {
-    const double width = unrounded.hi - unrounded.lo;
-    if (!(width > 0 && width < infinity)) {
-      return {};
-    }
-    std::vector<Source> sources = sources_of(steps_, output);
-    double total = 0;
-    for (Source& source : sources) {
-      const Steps without = lower(program_, steps_.options, source.nodes);
-      const Regions regions = Evaluation(without, data_).regions_around(output, position);
-      const Interval left = regions.unrounded[position - regions.allowed.first];
-      source.share = larger(width - (left.hi - left.lo), 0);
-      total += source.share;
-    }
-    for (Source& source : sources) {
-      source.share /= std::max(total, width);
-    }
-    std::erase_if(sources, [](const Source& source) { return source.share < 0.01; });
-    std::ranges::sort(sources, std::greater(), &Source::share);
-    sources.resize(std::min(sources.size(), most_sources_shown));
-    return sources;
   }
 
   void add_samples(const Regions& regions, std::size_t centre) {
@@ -336,14 +324,23 @@ class Report {
     }
   }
 
-  void add_pattern(const Findings& found) {
+  void add_pattern(int output) {
+    const Findings& found = survey_.outputs[output];
+    const auto row = [&](std::int64_t number) {
+      Shape index = index_of(output, number * std::ssize(found.columns));
+      index.pop_back();
+      return index.size() == 1 ? std::to_string(index[0]) : to_string(index);
+    };
+    const auto column = [&](std::int64_t number) {
+      return std::to_string(index_of(output, number).back());
+    };
     std::string pattern = describe_misses(found);
     if (found.rows.size() > 1) {
-      pattern += ", in " + describe_places(found.rows, "row");
+      pattern += ", in " + describe_places(found.rows, "row", is_sample(), row);
     }
     if (found.columns.size() > 1) {
-      pattern +=
-          (found.rows.size() > 1 ? " and " : ", in ") + describe_places(found.columns, "column");
+      pattern += (found.rows.size() > 1 ? " and " : ", in ") +
+                 describe_places(found.columns, "column", is_sample(), column);
     }
     add_line("pattern", pattern);
     result_.details.set("pattern", pattern);
@@ -353,9 +350,9 @@ class Report {
     const Node& shared = program_.nodes[conflict.shared];
     const double value = data_.outputs[conflict.output].at(conflict.position);
     add_line("joint",
-             fmt::format("every element is in its region, but no one value of {} (line {}) "
+             fmt::format("every element is in its region, but no one value of {} ({}) "
                          "explains both",
-                         shared.name.empty() ? "shared" : shared.name, shared.where.line));
+                         shared.name.empty() ? "shared" : shared.name, place(shared.where.line)));
     add_line("", fmt::format("{} = {} and the other elements that read it",
                              element(conflict.output, conflict.position),
                              show(value, format(conflict.output))));
@@ -377,7 +374,7 @@ class Report {
         const std::string cause =
             fmt::format("{} {}", name_of(node), describe_loss(loss_of(marker), node));
         add_line(entries.empty() ? "lost" : "",
-                 fmt::format("line {} {}: {}, first {}", node.where.line, cause,
+                 fmt::format("{} {}: {}, first {}", place(node.where.line), cause,
                              counted(static_cast<double>(lost.count), "element"),
                              element(output, lost.first)));
         entries.emplace_back(json::Object{{"output", name(output)},
@@ -393,8 +390,7 @@ class Report {
   void add_power() {
     std::vector<std::string> warnings;
     for (int output = 0; output < outputs(); ++output) {
-      const Widths& widths = survey_.outputs[output].widths;
-      const Power& power = result_.by_output.emplace_back(widths.power_of_output(program_, output));
+      const Power& power = result_.by_output[output];
       const std::string median = "median width " + counted(power.median_width, "step");
       const std::string_view zeros = power.zeros_pass ? "zeros would pass" : "zeros would fail";
       add_line(output == 0 ? "power" : "",
@@ -412,15 +408,52 @@ class Report {
     result_.details.set("warnings", warnings);
   }
 
+  void add_jumps() {
+    json::Array entries;
+    for (int output = 0; output < outputs(); ++output) {
+      const Power& power = result_.by_output[output];
+      const std::optional<Jump> jump = is_wide(output) || power.uncertified > 0
+                                           ? widest_jump(steps_, widths_, output)
+                                           : std::nullopt;
+      if (!jump) {
+        continue;
+      }
+      add_line(
+          entries.empty() ? "widens" : "",
+          fmt::format("the regions of {} grow most at {} {}, from {:.2g} to {:.2g} of the value",
+                      name(output), place(jump->line), jump->operation, jump->from, jump->to));
+      entries.emplace_back(json::Object{{"output", name(output)},
+                                        {"line", jump->line},
+                                        {"place", place(jump->line)},
+                                        {"operation", jump->operation},
+                                        {"from", jump->from},
+                                        {"to", jump->to}});
+    }
+    result_.details.set("widens", std::move(entries));
+  }
+
   const Steps& steps_;
   const ir::Program& program_;
   const Data& data_;
+  const Reporting& reporting_;
+  std::vector<double> widths_;  // There is one for each step.
   Evaluation evaluation_;
   Survey survey_;
   Explanation result_;
 };
 
 }  // namespace
+
+Shape Excerpt::index_of(std::int64_t position) const {
+  std::int64_t source = 0;
+  std::int64_t stride = 1;
+  for (std::size_t axis = whole.size(); axis-- > 0; stride *= whole[axis]) {
+    const std::int64_t count = indices.empty() ? whole[axis] : std::ssize(indices[axis]);
+    source += stride * (indices.empty() ? position % count : indices[axis][position % count]);
+    position /= count;
+  }
+  return unravel(source, declared);
+}
 
 // The heading has a line for each output, and the later ones are indented to match the first.
 void Explanation::restate(Verdict other) {
@@ -437,9 +470,14 @@ void Explanation::restate(Verdict other) {
 
 Explanation explain(const ir::Program& program, const Tensors& inputs, const Tensors& outputs,
                     const Options& options) {
+  return explain(program, inputs, outputs, options, {});
+}
+
+Explanation explain(const ir::Program& program, const Tensors& inputs, const Tensors& outputs,
+                    const Options& options, const Reporting& reporting) {
   const Steps steps = lower(program, options);
   const Data data{ordered_inputs(program, inputs), ordered_outputs(program, outputs)};
-  return Report(steps, data).write();
+  return Report(steps, data, reporting).write();
 }
 
 }  // namespace numoracle::oracle

@@ -15,7 +15,7 @@ struct Fit {
 };
 
 // Returns the most specific fit. A reference whose regions are too wide to mean anything is passed
-// over.
+// over, unless it has a narrow accumulator and the misses are small.
 std::optional<Fit> find_fit(const Steps& steps, const Data& data, const Survey& rejection);
 
 }  // namespace numoracle::oracle

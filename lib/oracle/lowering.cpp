@@ -1,6 +1,7 @@
 // Turns a program's nodes into steps. This is where a kernel's liberties are granted.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "oracle/builder.hpp"
 #include "oracle/rules/rules.hpp"
@@ -56,8 +57,9 @@ class Lowering {
   }
 
   void run(const std::vector<NodeId>& ideal) {
+    const std::set<NodeId> ideal_nodes(ideal.begin(), ideal.end());
     for (id_ = 0; id_ < static_cast<NodeId>(nodes_.size()); ++id_) {
-      const bool is_ideal = std::ranges::count(ideal, id_) > 0;
+      const bool is_ideal = ideal_nodes.contains(id_);
       build_.begin(id_, is_ideal ? ideal_arithmetic() : arithmetic_for(node().precision));
       const Shaped result = lower_node();
       const bool has_axis_last = ir::works_on_lines(node().op);

@@ -13,6 +13,10 @@ constexpr std::int64_t usual_tile = 2048;      // A dozen arrays of it fit the s
 constexpr std::int64_t largest_tile = 32768;   // Past it, keeping a result costs less than tiling.
 constexpr std::int64_t matmul_tile = 1 << 19;  // Every tile reads all of b, so they are few.
 
+// Stages are given up if they would run each step more often than this, or if there are this many.
+constexpr std::size_t most_runs = 8;
+constexpr std::size_t most_stages = 256;
+
 // An extent is what a step has in common with the steps that share its tiles.
 struct Extent {
   std::int64_t parts = 0;
@@ -47,9 +51,13 @@ class Stager {
       staging_.final.push_back(stage_of(roots, is_kept));
       staging_.final.back().outputs = std::move(outputs);
     }
+    std::size_t runs = 0;
     for (auto id = static_cast<StepId>(steps_.size()) - 1; id >= 0; --id) {
       if (is_kept[id]) {
-        staging_.kept.push_back(stage_of({id}, is_kept));
+        runs += staging_.kept.emplace_back(stage_of({id}, is_kept)).steps.size();
+      }
+      if (runs > most_runs * steps_.size() || staging_.kept.size() > most_stages) {
+        return as_one_tile();
       }
     }
     std::ranges::reverse(staging_.kept);
@@ -57,6 +65,20 @@ class Stager {
   }
 
  private:
+  // Each stage of a recurrence would run all the turns before it again, and keep a state for good.
+  // In one tile each step runs once, and a state is released as soon as the next one is known.
+  Staging as_one_tile() {
+    for (std::vector<Read>& reads : staging_.reads) {
+      std::ranges::fill(reads, Read::tile);
+    }
+    std::vector<bool> is_kept(steps_.size());
+    Stage stage = stage_of(stores_, is_kept);
+    stage.parts = stage.parts_per_tile = 1;
+    stage.outputs.resize(stores_.size());
+    std::iota(stage.outputs.begin(), stage.outputs.end(), 0);
+    return {std::move(staging_.reads), {}, {std::move(stage)}};
+  }
+
   bool crosses_parts(const Step& step) const {
     if (!step.rule->is_view) {
       return false;

@@ -1,10 +1,13 @@
 // Makes a program of a parsed reference and its bindings.
 
 #include "reference/binding.hpp"
-#include "ir/rewrite.hpp"
 
 #include <algorithm>
 #include <cmath>
+
+#include "ir/rewrite.hpp"
+#include "reference/joins.hpp"
+#include "reference/sites.hpp"
 
 namespace numoracle::reference {
 namespace {
@@ -71,8 +74,9 @@ class Binder {
     }
     link_stored_values();
     program_.file = source_.file;
+    program_.origins = std::make_shared<const std::map<int, std::string>>(origins_in(source_));
     program_.nodes = std::move(graph_.nodes());
-    return ir::without_unused(std::move(program_));
+    return with_flat_joins(ir::without_unused(std::move(program_)));
   }
 
  private:
@@ -218,6 +222,9 @@ class Binder {
 }  // namespace
 
 std::optional<Format> declared_format(const Statement& declaration, const Bindings& bindings) {
+  if (const auto own = bindings.formats.find(declaration.name); own != bindings.formats.end()) {
+    return own->second;
+  }
   if (const std::optional<Format> format = parse_format(declaration.type.text)) {
     return format;
   }

@@ -66,7 +66,8 @@ class Solver {
     if (written.size() != given.size()) {
       source_.fail(declaration.where,
                    "the tensor '{}' has the shape {}, but is declared with {} {}", declaration.name,
-                   to_string(given), written.size(), written.size() == 1 ? "axis" : "axes");
+                   to_string(tensors_.at(declaration.name).given), written.size(),
+                   written.size() == 1 ? "axis" : "axes");
     }
     for (std::size_t axis = 0; axis < given.size(); ++axis) {
       const std::string& name = written[axis].text;
@@ -161,7 +162,7 @@ class Solver {
   }
 
   std::string shape_of(const Equation& equation) const {
-    return to_string(tensors_.at(equation.declaration->name).shape);
+    return to_string(tensors_.at(equation.declaration->name).given);
   }
 
   void verify() const {

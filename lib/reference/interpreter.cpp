@@ -24,8 +24,12 @@ class Interpreter::Step {
  public:
   Step(Interpreter& interpreter, ir::Location where) : height_(interpreter.height_) {
     const ReferenceText& source = interpreter.syntax_.source;
-    if (++interpreter.steps_ > limits::steps) {
-      source.fail(where, "helpers and loops expand past the limit of {} steps", limits::steps);
+    if (++interpreter.straight_steps_ > limits::steps) {
+      source.fail(where, "helpers expand past the limit of {} steps", limits::steps);
+    }
+    if (++interpreter.steps_ > limits::steps_in_all) {
+      source.fail(where, "helpers and loops expand past the limit of {} steps",
+                  with_commas(limits::steps_in_all));
     }
     if (++height_ > limits::height + limits::nesting) {
       source.fail(where, "with helpers inlined, this chains more than the limit of {} operations",
@@ -51,6 +55,7 @@ void Interpreter::define(const std::string& name, Evaluated value) {
 }
 
 std::optional<Evaluated> Interpreter::execute(const Statement& statement) {
+  straight_steps_ = frames_.empty() ? 0 : straight_steps_;
   const Step step(*this, statement.where);
   switch (statement.kind) {
     case Statement::Kind::assignment:
@@ -79,22 +84,6 @@ std::optional<Evaluated> Interpreter::execute(const Statement& statement) {
 std::optional<Evaluated> Interpreter::execute(const std::vector<Statement>& block) {
   for (const Statement& statement : block) {
     if (std::optional<Evaluated> result = execute(statement)) {
-      return result;
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<Evaluated> Interpreter::unroll(const Statement& loop) {
-  Shape bounds;
-  for (const Expression& bound : loop.value.parts) {
-    bounds.push_back(evaluate(bound).as_integer(syntax_.source));
-  }
-  graph_.where = loop.value.where;
-  const Range range = range_of(graph_, bounds);
-  for (std::int64_t turn = 0; turn < range.count; ++turn) {
-    define(loop.targets.front().text, Term::integer(range.start + turn * range.step));
-    if (std::optional<Evaluated> result = execute(loop.body)) {
       return result;
     }
   }
@@ -163,6 +152,9 @@ Evaluated Interpreter::dispatch(const Expression& expression) {
       if (const auto helper = syntax_.helpers.find(expression.text);
           helper != syntax_.helpers.end()) {
         return call_helper(expression, *helper->second);
+      }
+      if (expression.text == "scan") {
+        return scan(expression);
       }
       return expression.text == "sizeof" ? size_of(expression) : call_builtin(expression);
     default:
@@ -334,15 +326,20 @@ Evaluated Interpreter::call_builtin(const Expression& call) {
   return builtin.lower(arguments);
 }
 
-// A helper inherits its caller's `precision` and `math`. A change to them ends when it returns.
 Evaluated Interpreter::call_helper(const Expression& call, const Statement& helper) {
-  if (std::ranges::count(frames_, &helper, &Frame::helper) > 0) {
-    syntax_.source.fail(call.where, "'{}' calls itself, but helpers are inlined", helper.name);
-  }
   Frame frame{&helper, {}};
   for (const auto& [parameter, value] :
        match_arguments(syntax_.source, call, parameters_of(helper))) {
     frame.locals[parameter] = evaluate(*value);
+  }
+  return inline_helper(call, std::move(frame));
+}
+
+// A helper inherits its caller's `precision` and `math`. A change to them ends when it returns.
+Evaluated Interpreter::inline_helper(const Expression& call, Frame frame) {
+  const Statement& helper = *frame.helper;
+  if (std::ranges::count(frames_, &helper, &Frame::helper) > 0) {
+    syntax_.source.fail(call.where, "'{}' calls itself, but helpers are inlined", helper.name);
   }
   frames_.push_back(std::move(frame));
   const Working callers = graph_.working;

@@ -7,11 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "reference/builtins.hpp"
 #include "reference/shaping.hpp"
 #include "reference/syntax.hpp"
 #include "reference/value.hpp"
 
 namespace numoracle::reference {
+
+const Parameters& scan_parameters();
 
 class Interpreter {
  public:
@@ -37,9 +40,9 @@ class Interpreter {
   };
 
   class Step;
+  class Turns;
 
   std::optional<Evaluated> execute(const std::vector<Statement>& block);
-  std::optional<Evaluated> unroll(const Statement& loop);
   void assign(const Statement& assignment);
 
   Term term(const Expression& expression) { return evaluate(expression).as_term(syntax_.source); }
@@ -54,12 +57,20 @@ class Interpreter {
   Evaluated size_of(const Expression& call) const;
   Evaluated call_builtin(const Expression& call);
   Evaluated call_helper(const Expression& call, const Statement& helper);
+  Evaluated inline_helper(const Expression& call, Frame frame);
+
+  // loops.cpp defines these.
+  std::optional<Evaluated> unroll(const Statement& loop);
+  Evaluated scan(const Expression& call);
+  std::vector<Evaluated> call_step(const Expression& scan, const Statement& step,
+                                   std::vector<Evaluated> arguments);
 
   const Syntax& syntax_;
   Graph graph_;
   Scope globals_;
   std::vector<Frame> frames_;
   int steps_ = 0;
+  int straight_steps_ = 0;  // These came since the last turn of a loop, or line outside a helper.
   int height_ = 0;
 };
 

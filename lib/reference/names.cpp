@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reference/builtins.hpp"
+#include "reference/interpreter.hpp"
 #include "reference/syntax.hpp"
 #include "support/text.hpp"
 
@@ -239,12 +240,28 @@ class Resolver {
     }
   }
 
+  void check_scan(const Expression& call) {
+    for (const auto& [parameter, value] : match_arguments(source_, call, scan_parameters())) {
+      if (parameter != "step") {
+        check(*value);
+      } else if (value != &call.parts.front() || value->kind != Kind::name ||
+                 !syntax_.helpers.contains(value->text)) {
+        source_.fail(value->where,
+                     "a scan starts with the name of a helper, as in scan(step, 0, x)");
+      }
+    }
+  }
+
   void check_call(const Expression& call) {
     if (const auto helper = syntax_.helpers.find(call.text); helper != syntax_.helpers.end()) {
       for (const MatchedArgument& argument :
            match_arguments(source_, call, parameters_of(*helper->second))) {
         check(*argument.value);
       }
+      return;
+    }
+    if (call.text == "scan") {
+      check_scan(call);
       return;
     }
     const Builtin& builtin = find_builtin(syntax_, call);

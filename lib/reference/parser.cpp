@@ -213,11 +213,12 @@ class Parser {
       items(result.shape, "]", &Parser::expression);
     }
     if (is_output || at("=")) {
-      if (!is_output && !is_scalar_input(result)) {
-        source_.fail(peek().where, "only a scalar input can have a default");
-      }
       expect("=");
       result.value = expression();
+      const bool is_number = result.value.kind == Kind::integer || result.value.kind == Kind::real;
+      if (!is_output && !is_scalar_input(result) && !is_number) {
+        source_.fail(result.value.where, "the default of a tensor is a plain number, such as 0");
+      }
     }
     return result;
   }

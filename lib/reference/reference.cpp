@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "reference/interpreter.hpp"
+#include "reference/sites.hpp"
 #include "support/embedded.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -28,12 +29,21 @@ ReferenceText source_of(std::string_view text, std::string file) {
   return {std::move(file), decode_text(text, name)};
 }
 
+Names dimensions_in(const Syntax& syntax, const Expression& extent) {
+  Names names = open_names(syntax, extent);
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::count(syntax.dimension_names, name) == 0;
+  });
+  return names;
+}
+
 }  // namespace
 
 Reference Reference::parse(std::string_view text, std::string file) {
   auto syntax = std::make_shared<Syntax>();
   syntax->source = source_of(text, std::move(file));
   syntax->statements = parse_statements(syntax->source);
+  open_sites(*syntax);
   resolve_names(*syntax);
   Reference reference;
   reference.syntax_ = std::move(syntax);
@@ -66,6 +76,12 @@ const std::string& Reference::text() const {
 }
 
 std::vector<Declaration> Reference::declarations() const {
+  Names trailing;
+  for (const Statement* statement : syntax_->declarations) {
+    for (std::size_t axis = 1; axis < statement->shape.parts.size(); ++axis) {
+      trailing.merge(dimensions_in(*syntax_, statement->shape.parts[axis]));
+    }
+  }
   std::vector<Declaration> declarations;
   for (const Statement* statement : syntax_->declarations) {
     const bool is_scalar = is_scalar_input(*statement);
@@ -76,6 +92,16 @@ std::vector<Declaration> Reference::declarations() const {
          .has_default = is_scalar && statement->value.kind != Expression::Kind::absent,
          .type = statement->type.text,
          .rank = statement->shape.parts.size()});
+    Declaration& declaration = declarations.back();
+    if (!is_scalar && !declaration.is_output && statement->value.kind != Expression::Kind::absent) {
+      declaration.fill = statement->value.number;
+    }
+    const Names leading =
+        declaration.rank > 0 ? dimensions_in(*syntax_, statement->shape.parts.front()) : Names{};
+    if (leading.size() == 1 && !trailing.contains(*leading.begin())) {
+      declaration.leading_dimension = *leading.begin();
+      declaration.leads_plainly = statement->shape.parts.front().text == *leading.begin();
+    }
   }
   return declarations;
 }
@@ -86,6 +112,14 @@ std::vector<std::string> Reference::type_names() const {
 
 std::vector<std::string> Reference::dimension_names() const {
   return syntax_->dimension_names;
+}
+
+const std::vector<Site>& Reference::sites() const {
+  return syntax_->sites;
+}
+
+Reference Reference::pinned(const std::vector<SiteChoice>& choices) const {
+  return sites().empty() ? *this : parse(pinned_text(*syntax_, choices), file());
 }
 
 std::vector<std::string> standard_names() {

@@ -12,7 +12,7 @@
 namespace numoracle::reference {
 
 namespace limits {
-inline constexpr std::size_t text_bytes = std::size_t{256} << 10;
+inline constexpr std::size_t text_bytes = std::size_t{16} << 20;
 inline constexpr std::size_t token_bytes = 128;
 // This limits the arguments of a call and the items of a tuple.
 inline constexpr std::size_t list_items = 256;
@@ -20,9 +20,10 @@ inline constexpr std::size_t declarations = 256;
 inline constexpr int nesting = 64;  // This counts brackets, prefix operators and blocks.
 // This counts operations above one another, with helpers inlined.
 inline constexpr int height = 256;
-// This limits the inlining of helpers and the unrolling of loops.
+// These limit the inlining of helpers in one line or one turn of a loop, and all unrolling.
 inline constexpr int steps = 200'000;
-inline constexpr std::size_t nodes = 20'000;
+inline constexpr int steps_in_all = 16'000'000;
+inline constexpr std::size_t nodes = 2'000'000;
 }  // namespace limits
 
 struct ReferenceText {

@@ -4,8 +4,10 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "reference/reference.hpp"
 #include "reference/source.hpp"
 
 namespace numoracle::reference {
@@ -70,6 +72,11 @@ struct Syntax {
 
   ReferenceText source;
   std::vector<Statement> statements;
+
+  // open_sites() fills in the sites, and the number of the site that is called at each line and
+  // column.
+  std::vector<Site> sites;
+  std::map<std::pair<int, int>, int> site_calls;
 
   // The members below are filled in by resolve_names().
   std::vector<const Statement*> declarations;

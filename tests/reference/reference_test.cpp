@@ -223,7 +223,7 @@ TEST_CASE("a bad statement is refused with its cause") {
            {"inptu z: T[M]", "did you mean 'input'?"},
            {"input x: T[M]", "declared twice"},
            {"input z: float61[M]", "unknown format"},
-           {"input z: T[M] = 1", "only a scalar input"},
+           {"input z: T[M] = x", "is a plain number"},
            {"input z: T[K]", "the dimension K has no value"},
            {"input z: U[M]", "the type U has no format"},
            {"input z: T[w]", "'w' is not one"},
@@ -258,7 +258,7 @@ TEST_CASE("whatever passes a limit is refused") {
     chain += fmt::format("def f{}(a): return f{}(a)\n", i, i - 1);
   }
   for (const auto& [statement, message] : Table{
-           {repeated("#", 300'000), "limit of 262,144 bytes"},
+           {std::string(17 << 20, '#'), "limit of 16,777,216 bytes"},
            {repeated("a", 200) + " = 1", "limit of 128 characters"},
            {"a = " + repeated("(", 5000) + "x" + repeated(")", 5000), "limit of 64 levels"},
            {"a = " + repeated("-", 5000) + "x", "limit of 64 levels"},
@@ -268,8 +268,8 @@ TEST_CASE("whatever passes a limit is refused") {
            {"a = concat(x" + repeated(", x", 300) + ")", "limit of 256 items"},
            {doubling + "a = f49(x)", "limit of 200000 steps"},
            {chain + "a = f399(x)", "limit of 256 operations"},
-           {"for i in range(10 ** 15): a = i", "limit of 200000 steps"},
-           {"for i in range(30000): x = x + x", "limit of 20000 operations"},
+           {"for i in range(10 ** 15): a = i", "limit of 16,000,000 steps"},
+           {"for i in range(3000000): x = x + x", "limit of 2,000,000 operations"},
            {"a = arange(2 ** 20)[:, None] + arange(2 ** 20)", "test.ref:3:30: "},
            {"a = x[" + repeated("None, ", 8) + "]", "test.ref:3:6: "},
        }) {

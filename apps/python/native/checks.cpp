@@ -1,4 +1,7 @@
 // The operations on a reference and its tensors.
+#include <algorithm>
+#include <iterator>
+
 #include "check/audit.hpp"
 #include "check/check.hpp"
 #include "inputs/inputs.hpp"
@@ -52,6 +55,16 @@ check::Request read_request(const json::Value& request, Buffers buffers) {
   for (const auto& [name, value] : request.at("settings").object()) {
     result.settings[name] = value.string();
   }
+  if (const json::Value* rounding = request.find("rounding")) {
+    result.rounding = check::parse_rung(rounding->string());
+  }
+  if (const json::Value* kept = request.find("kept"); kept != nullptr && !kept->is_null()) {
+    std::ranges::transform(kept->array(), std::back_inserter(result.kept.emplace()),
+                           &json::Value::integer);
+  }
+  if (const json::Value* sample = request.find("sample")) {
+    result.sample = sample->is_string() ? sample->string() : sample->dump();
+  }
   if (const json::Value* name = request.find("profile")) {
     result.profile = to_json(*oracle::load_profile(name->string()));
   }
@@ -74,9 +87,11 @@ Reply describe(const json::Value& request, Buffers /*buffers*/) {
 }
 
 Reply judge(const json::Value& request, Buffers buffers) {
-  const oracle::Explanation result =
-      check::judge(check::resolve(read_request(request, buffers), check::Outputs::required));
-  return {json::Object{{"text", result.text}, {"details", result.details}}};
+  const check::Request given = read_request(request, buffers);
+  const check::Judgement result = check::judge(check::resolve(given, check::Outputs::required));
+  return {json::Object{{"text", result.text},
+                       {"details", result.details},
+                       {"pinned", result.pinned.value_or(given.reference).text()}}};
 }
 
 Reply save(const json::Value& request, Buffers buffers) {

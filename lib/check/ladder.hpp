@@ -1,0 +1,45 @@
+// Finds which of a reference's sites a kernel rounds at, from what the kernel stored.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "check/problem.hpp"
+
+namespace numoracle::check {
+
+struct Fitted {
+  std::optional<Rung> rung;   // It is empty unless a rung that was asked for fits.
+  std::optional<Rung> lower;  // Failing that, this rung would.
+  // If this is set and `rung` is empty, some subset that was not tried may yet fit.
+  bool exhausted = false;
+  // These are of the reference that fitted. If none did, they are of the nearest one.
+  Rung nearest = Rung::exact;
+  std::vector<int> kept;  // These sites round. None is listed on the rung `anywhere`.
+  reference::Reference reference;
+  int trials = 0;
+  // This is the report on the last problem under `reference`, if that fitted.
+  std::optional<oracle::Explanation> explanation;
+};
+
+// Seeks one subset for all the problems, which must have the same open sites.
+Fitted fit_sites(const std::vector<Problem>& problems);
+
+// An observation is one run of a kernel.
+struct Observation {
+  reference::Bindings bindings;
+  Tensors inputs;
+  Tensors outputs;
+};
+
+struct LadderOptions {
+  Rung rounding = Rung::sites;
+  oracle::Options options;
+  bool regions_only = false;
+};
+
+// There must be at least one run.
+Fitted fit_sites(const reference::Reference& reference, const std::vector<Observation>& runs,
+                 const LadderOptions& options);
+
+}  // namespace numoracle::check

@@ -1,0 +1,150 @@
+#include "check/trials.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "check/verdict.hpp"
+#include "evaluate/evaluate.hpp"
+
+namespace numoracle::check {
+namespace {
+
+// This is some ten thousand elements of a usual reference, and a few milliseconds.
+constexpr double work_of_trial = 1 << 19;
+
+// A budget is some ten seconds of one core, but has neither fewer nor more trials than these.
+constexpr double work_of_search = 0x1p31;
+constexpr int fewest_trials = 24;
+constexpr int most_trials = 400;
+
+// The noise test costs many evaluations, and takes a sample of its own past a certain size.
+double work_of_report(const ir::Program& program) {
+  const double work = work_of(program);
+  return work + std::min(32 * work, 0x1p27);
+}
+
+// Squares of independent errors add up, so a wrong site shows even beside a fault of the kernel.
+// Each is limited, so that a few wild elements do not hide the last bits of the others.
+double distance_between(const Tensor& expected, const Tensor& stored) {
+  constexpr double largest_share = 1.0 / 16;
+  const std::vector<double> left = expected.values();
+  const std::vector<double> right = stored.values();
+  double usual = 0;
+  for (const double value : left) {
+    usual += std::isfinite(value) ? std::abs(value) / static_cast<double>(left.size()) : 0;
+  }
+  double sum = 0;
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    const double share = std::abs(left[i] - right[i]) / (std::abs(left[i]) + usual);
+    const bool agree = left[i] == right[i] || (std::isnan(left[i]) && std::isnan(right[i]));
+    sum += agree ? 0 : share < largest_share ? share * share : largest_share * largest_share;
+  }
+  return sum;
+}
+
+}  // namespace
+
+bool SiteTrials::Budget::is_spent() const {
+  return count >= most_trials || (count >= fewest_trials && work >= work_of_search);
+}
+
+SiteTrials::SiteTrials(const std::vector<Problem>& problems)
+    : problems_(problems), reference_(problems.at(0).reference.value()) {}
+
+// A sample is chosen only when it is needed, since choices that fitted before are tried without.
+const std::optional<OutputSample>& SiteTrials::sample_of(std::size_t problem) {
+  const auto [entry, is_new] = samples_.try_emplace(problem);
+  if (is_new && work_of(problems_[problem].program) > 4 * work_of_trial) {
+    entry->second = choose_sample(problems_[problem].program, {work_of_trial});
+  }
+  return entry->second;
+}
+
+Problem SiteTrials::small_problem(std::size_t problem, const reference::Reference& pinned) {
+  const Problem whole = with_reference(problems_[problem], pinned);
+  const std::optional<OutputSample>& sample = sample_of(problem);
+  return sample ? sampled(whole, *sample) : as_judged(whole);
+}
+
+bool SiteTrials::admits(const Problem& problem) {
+  trials_.work += work_of(problem.program);
+  const bool is_admitted = regions_admit(problem);
+  if (!is_admitted || !needs_noise_) {
+    return is_admitted;
+  }
+  trials_.work += work_of_report(problem.program);
+  return report_on(problem, Diagnosis::none).verdict != Verdict::rejected;
+}
+
+// The element that failed joins the sample, so that it rules out other choices cheaply. If the
+// sample still passes, it cannot show what is wrong, and is given up.
+void SiteTrials::learn_from(std::size_t problem, const reference::Reference& pinned,
+                            const oracle::Explanation& rejection) {
+  needs_noise_ = needs_noise_ || rejection.details.at("rejected_by").string() == "noise";
+  if (!sample_of(problem)) {
+    return;
+  }
+  const ir::Program& program = problems_[problem].program;
+  const oracle::Sample& miss = rejection.samples.at(0);
+  const auto port = std::ranges::find(program.outputs, miss.output, &ir::Port::name);
+  if (port != program.outputs.end()) {
+    add_to_sample(samples_[problem].value(), program,
+                  static_cast<int>(port - program.outputs.begin()), miss.index);
+  }
+  if (admits(small_problem(problem, pinned))) {
+    samples_[problem].reset();
+  }
+}
+
+bool SiteTrials::may_fit(const SiteChoices& choices) {
+  ++trials_.count;
+  const reference::Reference pinned = reference_.pinned(choices);
+  for (std::size_t problem = 0; problem < problems_.size(); ++problem) {
+    if (!admits(small_problem(problem, pinned))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool SiteTrials::fits(const SiteChoices& choices, bool is_likely) {
+  const auto [verdict, is_new] = verdicts_.try_emplace(choices, false);
+  if (!is_new) {
+    return verdict->second;
+  }
+  ++trials_.count;
+  const reference::Reference pinned = reference_.pinned(choices);
+  for (std::size_t problem = 0; problem < problems_.size() && !is_likely; ++problem) {
+    if (sample_of(problem) && !admits(small_problem(problem, pinned))) {
+      return false;
+    }
+  }
+  oracle::Explanation report;
+  for (std::size_t problem = 0; problem < problems_.size(); ++problem) {
+    trials_.work += work_of_report(problems_[problem].program);
+    report = report_on(with_reference(problems_[problem], pinned), Diagnosis::of_pass);
+    if (report.verdict == Verdict::rejected) {
+      learn_from(problem, pinned, report);
+      return false;
+    }
+  }
+  explanation_ = std::move(report);
+  return verdict->second = true;
+}
+
+double SiteTrials::distance(const SiteChoices& choices) {
+  const reference::Reference pinned = reference_.pinned(choices);
+  ++runs_.count;
+  double sum = 0;
+  for (std::size_t problem = 0; problem < problems_.size(); ++problem) {
+    const Problem small = small_problem(problem, pinned);
+    runs_.work += work_of(small.program);
+    for (const auto& [name, expected] :
+         evaluate::run(small.program, small.inputs, evaluate::Roundings::planned)) {
+      sum += distance_between(expected, small.outputs.at(name));
+    }
+  }
+  return sum;
+}
+
+}  // namespace numoracle::check

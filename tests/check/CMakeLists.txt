@@ -1,0 +1,1 @@
+numoracle_test(check numoracle::check numoracle::inputs)
