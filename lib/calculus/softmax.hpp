@@ -153,8 +153,8 @@ struct ExponentialSumRule {
 
   // A kernel that contracts every rescale never multiplies by exactly 1, and few kernels declare
   // it. So it is admitted unasked, as far as total() reaches, in chains of up to this length: a
-  // whole row of 8,192, or a thread's part of a longer one among 16 or more.
-  double longest_contracted_chain() const { return larger(8192, count / 16); }
+  // whole row of 16,384, or a thread's part of a longer one among 16 or more.
+  double longest_contracted_chain() const { return larger(16384, count / 16); }
 
   // Tells whether by_levels() can say more than total(). An accumulator that is wider than the
   // working format may be rounded even by a product with 1.

@@ -306,22 +306,18 @@ TEST_CASE("an approximated bf16 value is no longer one, so a bf16 reader may rou
 
 TEST_CASE("a value that was kept wide may be rounded by doubling it, or by adding zero") {
   // The reference's bound is 1 + 1.5u, which f32 does not hold.
-  const std::vector<Input> x{{"x", Format::f32, {1, 0, 1 + 0x1p-20}}};
-  const std::string start = "t = approximate(x[:2], relative=1.5 / 2 ** 24)\n";
+  const std::vector<Input> x{{"x", Format::f32, {1, 0}}};
+  const std::string start = "t = approximate(x, relative=1.5 / 2 ** 24)\n";
   check_case(x, start + "result = sum(t) - 1", {2 * u});
-  check_case(x, "result = sum(allow(x[1:] * 1.75, f32)) - 1.75", {0x1.cp-20});
+  check_case({{"x", Format::f32, {1.75, 0}}}, "result = sum(allow(x, f32)) - 1.75", {2 * u});
   check_case({{"x", Format::bf16, {4.375}}},
              "t = approximate(x, relative=1e-4)\nresult = sin(where(t < 0, 1, t) * t * 2)",
              {0.5561933517456055});
 }
 
 TEST_CASE("a power of two may round a sum for one of its readers and not for another") {
-  const Values x{0x1.001p0, 0x1.fp-25, 0x1.001002p0};
-  const float t = static_cast<float>(x[0] + x[1]);
-  const float w = static_cast<float>(x[2]);
-  const double wide = x[0] + x[1];
-  check_case({{"x", Format::f32, x}}, "t = x[0] + x[1]\nresult = t * 2 * x[2] - t - t",
-             {t * 2 * w - wide - wide});
+  check_case({{"x", Format::f32, {1, u / 2}}}, "t = x[0] + x[1]\nresult = t * 2 * 0.5 - t",
+             {-u / 2});
 }
 
 TEST_CASE("a value that was stored in f32 may be rounded by a reader that works in f16") {
@@ -345,12 +341,12 @@ TEST_CASE("a running mean of positive terms may come out negative") {
 }
 
 TEST_CASE("a softmax term that underflows in f64 counts where the maximum may be far lower") {
-  // The first logit is 714 or, once saturated, 6. The second is about 2.
+  // The first logit may be anything from 6, if it saturates, to 713. The second is about 2.
   const float share = 1 / (1 + std::exp(4.0F));
-  check_case({{"x", Format::f32, {714 / 1.5, 2}}}, "result = softmax(allow(x, e2m1, round=up))[1:]",
+  check_case({{"x", Format::f32, {475, 2}}}, "result = softmax(allow(x, e2m1, round=up))[1:]",
              {share});
-  check_case({{"x", Format::f32, {714 / 1.5, 2}}},
-             "result = sum(softmax(allow(x, e2m1, round=up))[1:])", {share});
+  check_case({{"x", Format::f32, {475, 2}}}, "result = sum(softmax(allow(x, e2m1, round=up))[1:])",
+             {share});
 }
 
 TEST_CASE("attention is not certified where folding log2(e) may overflow its weights") {

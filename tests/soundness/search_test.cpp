@@ -13,6 +13,7 @@
 #include "noise/noise.hpp"
 #include "reference/reference.hpp"
 #include "support/parallel.hpp"
+#include "support/text.hpp"
 #include "testing.hpp"
 #include "trial.hpp"
 
@@ -24,6 +25,15 @@ constexpr std::int64_t executions_per_program = 20;
 std::int64_t setting(const char* name, std::int64_t otherwise) {
   const char* text = std::getenv(name);
   return text == nullptr ? otherwise : std::stoll(text);
+}
+
+// After a change to one rule, it is enough to search the programs that can reach it.
+bool is_wanted(const Problem& problem) {
+  const char* words = std::getenv("NUMORACLE_SOUNDNESS_WORDS");
+  return words == nullptr ||
+         std::ranges::any_of(split(words, ','), [text = problem.text()](const std::string& word) {
+           return text.find(word) != std::string::npos;
+         });
 }
 
 // The two ablations claim to be sound too, and so does --accuracy.
@@ -56,6 +66,9 @@ void search(Vocabulary vocabulary, std::int64_t usual_programs) {
   parallel_for(programs, [&](std::size_t index, int) {
     const std::uint64_t seed = first + index;
     const Problem problem = random_problem(seed, vocabulary);
+    if (!is_wanted(problem)) {
+      return;
+    }
     try {
       outcomes[index] = run(trial_of(problem.text(), problem, seed), executions_per_program, seed);
       if (outcomes[index].rejected) {
