@@ -157,7 +157,9 @@ struct VarianceRule {
     const double mean_error = (mean.share(totals, squares) + division) * size +
                               (totals.nonzero > 0 ? mean.absolute / count + own_root_floor : 0) +
                               mean.unbalanced_error(squares, size);
-    const double reach = sqrt(squares.radii / count) + mean_error;
+    // A kernel reads each element twice, and may fuse or flush it only once. So the mean may be
+    // that of other values within the intervals than the ones whose deviations are squared.
+    const double reach = sqrt(squares.radii / count) + radius(totals.exact) / count + mean_error;
     const Interval spread{larger(0, deviation - reach), deviation + reach};
     const Interval variance =
         widened({spread.lo * spread.lo, spread.hi * spread.hi}, relative, underflow);

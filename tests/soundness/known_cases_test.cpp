@@ -100,6 +100,11 @@ TEST_CASE("the lanes of a two-pass variance may each find another mean") {
              {squares / 3});
 }
 
+TEST_CASE("the two passes of a variance may see different values of one element") {
+  // The last product is flushed where it is squared, and fused into the sum for the mean.
+  check_case({{"x", Format::f32, {1, 2, 0x1p127}}}, "math fast\nresult = var(x / x)", {1.0 / 3});
+}
+
 TEST_CASE("one use of a product may be contracted and another not") {
   const float x = 1.1F;
   const float w = 3.3F;
