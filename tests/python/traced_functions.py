@@ -224,6 +224,16 @@ FORWARD_ONLY = {
         ROWS,
         ROWS,
     ),
+    "order_statistics": (
+        lambda x: x.median(0).values * x.kthvalue(3).values.sum() + x.fmax(x.T[0, 0]),
+        ROWS,
+    ),
+    "masked_scatter": (lambda x: x.masked_scatter(x[0] > 0, x * 3), ROWS),
+    "lists": (
+        lambda x, y: torch._foreach_addcmul([x, y], [y, y], torch._foreach_mul([x, x], 3), 0.3)[1],
+        ROWS,
+        ROWS,
+    ),
     "through_a_view": (through_a_view, ROWS),
     "under_a_mask": (under_a_mask, ROWS),
     "rotated": (rotated, ROWS, (6, 20)),

@@ -4,7 +4,6 @@ from numoracle._audit import Audit, SeededFault, audit
 from numoracle._check import (
     Inconclusive,
     Rejected,
-    Result,
     WideRegionsWarning,
     assert_conforms,
     check,
@@ -13,6 +12,7 @@ from numoracle._emulate import Emulation, emulate
 from numoracle._inputs import GroupDoesNotApply, input_groups, make_inputs
 from numoracle._native import InputError, TraceError
 from numoracle._trace import FrozenValueWarning, Trace, backward, trace
+from numoracle._verdict import Result
 from numoracle._wrapper import checked, snapshot
 
 __version__ = "0.1.0"

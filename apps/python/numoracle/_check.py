@@ -4,40 +4,13 @@ import os
 import shlex
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any
 
-from numoracle._given import Given, Reference, in_order, of_trace, set_options, sort_out
+from numoracle._given import Reference, in_order, set_options, sort_out
 from numoracle._native import InputError
 from numoracle._request import Mode, Path, Request, Rounding
-from numoracle._trace import warn_of_frozen_values
-
-
-@dataclass(frozen=True)
-class Result:
-    """What `numoracle check` prints: `text` for people, and `details` as with `--json`.
-
-    It is true only if the outputs were accepted. `reference` is then the text that fitted, with
-    each site settled, so that saved as a `.ref` file it pins the kernel's roundings.
-    """
-
-    verdict: Literal["accepted", "rejected", "inconclusive"]
-    text: str
-    details: Mapping[str, Any] = field(repr=False)
-    reference: str = field(default="", repr=False)
-
-    @property
-    def rung(self) -> Rounding | None:
-        """The rung at which the outputs were accepted, if the reference has sites."""
-        rung: Rounding | None = self.details.get("rounding", {}).get("rung")
-        return rung
-
-    def __bool__(self) -> bool:
-        return self.verdict == "accepted"
-
-    def __str__(self) -> str:
-        return self.text
+from numoracle._verdict import Result, judge, request_for
 
 
 class _NotAccepted(AssertionError):
@@ -55,80 +28,6 @@ class Inconclusive(_NotAccepted):
 
 class WideRegionsWarning(UserWarning):
     """The outputs were accepted, but by regions too wide to mean much."""
-
-
-def _request(given: Given) -> Request:
-    options = {name: value for name, value in given.options.items() if name != "msg"}
-    if given.trace is not None:
-        options.setdefault("sample", "auto")
-    return Request(given.location, given.values, **options)
-
-
-def _with_notes(result: Result, notes: list[str]) -> Result:
-    """The line that lists the assumptions stays the last."""
-    head, mark, tail = result.text.rpartition("assumes ")
-    lines = "".join(f"note     {note}\n" for note in notes)
-    text = head + lines + mark + tail if mark else tail + lines
-    details = {**result.details, "notes": [*result.details.get("notes", ()), *notes]}
-    return replace(result, text=text, details=details)
-
-
-def _ask(request: Request, given: Given) -> Result:
-    kept = given.written and given.written.kept
-    reply = request.send("judge", **({} if kept is None else {"kept": kept})).result
-    details = reply["details"]
-    result = Result(details["verdict"], reply["text"], details, reply.get("pinned", ""))
-    return _with_notes(result, given.notes) if given.notes else result
-
-
-def _own_failure(given: Given) -> Result | None:
-    """The rejection of what eager PyTorch computed, if the reference does not admit that."""
-    assert given.trace is not None
-    eager = given.trace.as_eager_runs_it()
-    outputs = {name: x for name, x in eager.outputs.items() if name in given.values}
-    outputs.update(dict(eager.run.taps.values()))
-    options = dict(given.options)
-    if options.get("rounding") != "anywhere":
-        options["rounding"] = "sites"
-    own = of_trace(eager, outputs, options)
-    result = _ask(_request(own), own)
-    return result if result.verdict == "rejected" else None
-
-
-def _unblamed(result: Result, own: Result) -> Result:
-    def quoted(report: str) -> str:
-        return "".join(f"  | {line}\n" for line in report.splitlines())
-
-    text = (
-        "INCONCLUSIVE the reference's own output fails this check, so the kernel is not blamed\n"
-        "cause    PyTorch is less exact than the function says, as when it adds in 16 bits;\n"
-        "         make the reference compute that part in f32, with .float()\n"
-        f"the reference's own output:\n{quoted(own.text)}"
-        f"the kernel's output:\n{quoted(result.text)}"
-    )
-    details = {key: value for key, value in result.details.items() if key != "rejected_by"}
-    details.update(verdict="inconclusive", own_output=own.details)
-    return Result("inconclusive", text, details, result.reference)
-
-
-def _judge(request: Request, given: Given) -> Result:
-    result = _ask(request, given)
-    if given.trace is None or given.written is None:
-        return result
-    warn_of_frozen_values(given.written, stacklevel=3)
-    if result and "rounding" in result.details:
-        given.written.kept = result.details["rounding"]["kept"]
-    if result.verdict != "rejected":
-        return result
-    if (own := _own_failure(given)) is not None:
-        return _unblamed(result, own)
-    if name := given.trace.argument_overwritten_in(given.values):
-        note = (
-            f"an output lies in the memory of the argument {name}. If the kernel overwrote that,"
-            " the reference saw the new values: pass a copy, or use numoracle.checked"
-        )
-        return _with_notes(result, [note])
-    return result
 
 
 def _save(request: Request) -> str:
@@ -187,7 +86,7 @@ def check(
         regions_only=regions_only,
     )
     given = sort_out(reference, in_order(values, args), named, options)
-    return _judge(_request(given), given)
+    return judge(request_for(given), given)
 
 
 def assert_conforms(
@@ -223,8 +122,8 @@ def assert_conforms(
         msg=msg,
     )
     given = sort_out(reference, in_order(values, args), named, options)
-    request = _request(given)
-    result = _judge(request, given)
+    request = request_for(given)
+    result = judge(request, given)
     if not result:
         raise _failure(request, result, given.options.get("msg"))
     for warning in result.details["warnings"]:

@@ -113,12 +113,28 @@ def run(overload: Any, args: Any, kwargs: Any) -> Any:
     return change(torch.float32, halves[0], result)
 
 
+def _for_each(overload: Any, *args: Any, **kwargs: Any) -> Any:
+    """One of the operators on lists that optimisers use, as a call for each tensor."""
+    name = overload.overloadpacket.__name__.removeprefix("_foreach_")
+    if name in ("addcmul", "addcmul_", "addcdiv", "addcdiv_") and len(args) == 4:
+        results = [getattr(x, name)(a, b, value=value) for x, a, b, value in _rows(args)]
+    else:
+        results = [getattr(x, name)(*rest, **kwargs) for x, *rest in _rows(args)]
+    return results if overload._schema.returns else None
+
+
+def _rows(args: Sequence[Any]) -> list[list[Any]]:
+    return [[a[i] if isinstance(a, list) else a for a in args] for i in range(len(args[0]))]
+
+
 def rewritten(overload: Any, operator: Operator, args: Any) -> Any:
     """A function that does an operator's work through others, if it is better seen so."""
     if operator.kind is Kind.COMPOSITE:
         return functools.partial(overload._op_dk, torch._C.DispatchKey.CompositeImplicitAutograd)
     if operator.kind is Kind.PRIMITIVE:
         return overload.impl_aten
+    if operator.name.startswith("_foreach_"):
+        return functools.partial(_for_each, overload)
     if operator.name == "masked_select":
         return lambda x, mask: torch.ops.aten.index(
             torch.broadcast_tensors(x, mask)[0], [torch.broadcast_tensors(x, mask)[1]]

@@ -8,11 +8,23 @@ import torch
 from torch.utils import _pytree
 
 from numoracle._native import InputError
-from numoracle._tracing.arguments import named_tensors, parameters_of, state_of, title_of
+from numoracle._tracing.arguments import (
+    mapped,
+    named,
+    named_tensors,
+    parameters_of,
+    state_of,
+    title_of,
+)
 
 
 def _is_real(tensor: torch.Tensor) -> bool:
     return bool(tensor.is_floating_point() and tensor.element_size() > 1)
+
+
+def _recordable(tensor: torch.Tensor) -> torch.Tensor:
+    """A tensor apart from the caller's graph, which autograd can save."""
+    return tensor.detach().clone() if tensor.is_inference() else tensor.detach()
 
 
 class Backward:
@@ -35,18 +47,21 @@ class Backward:
         return tuple(self.by_name(dy, *args, **kwargs).values())
 
     def by_name(self, dy: Any, *args: Any, **kwargs: Any) -> dict[str, torch.Tensor]:
-        arguments = named_tensors(self.function, args, kwargs)
-        state = state_of(self.function)
+        arguments, state = named_tensors(self.function, args, kwargs), state_of(self.function)
         chosen = self._chosen(arguments, state)
         with torch.inference_mode(False), torch.enable_grad():
+            own = {name: _recordable(tensor) for name, tensor in arguments.items()}
             leaves = {
-                name: state[name] if name in state else arguments[name].detach().requires_grad_()
-                for name in chosen
+                name: own[name].requires_grad_() if name in own else state[name] for name in chosen
             }
             # The function gets copies, since autograd lets nothing overwrite a leaf.
-            copies = {id(arguments[n]): leaves[n].clone() for n in chosen if n in arguments}
-            args, kwargs = _pytree.tree_map(lambda x: copies.get(id(x), x), (args, kwargs))
-            outputs, seeds = self._paired(self.function(*args, **kwargs), dy)
+            copies = (tensor.clone() for tensor in own.values())
+            given = {
+                name: mapped(lambda x: next(copies) if isinstance(x, torch.Tensor) else x, value)
+                for name, value in named(self.function, args, kwargs).items()
+            }
+            in_order = [given.pop(name) for name in list(given)[: len(args)]]
+            outputs, seeds = self._paired(self.function(*in_order, **given), dy)
             # On this thread, the recorder can tell which line of Python is running.
             with torch.autograd.set_multithreading_enabled(False):
                 gradients = torch.autograd.grad(

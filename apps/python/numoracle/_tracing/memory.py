@@ -5,14 +5,13 @@ no steps, and a write through one of them is seen through all the others.
 """
 
 from collections.abc import Callable
-from typing import Literal
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from numoracle._native import TraceError
 from numoracle._tracing.names import Names
-from numoracle._tracing.tape import Leaf, View
+from numoracle._tracing.tape import Leaf, LeafKind, View
 
 
 def storage_of(tensor: torch.Tensor) -> int:
@@ -72,26 +71,29 @@ class Memory:
         """The view of a tensor that is read. One that the run has not made becomes a leaf."""
         if tensor.layout != torch.strided or tensor.is_nested:
             raise TraceError(f"a tensor with the layout {tensor.layout} cannot be traced")
-        for buffer in reversed(self._by_storage.get(storage_of(tensor), ())):
+        buffers = self._by_storage.get(storage_of(tensor), [])
+        for buffer in reversed(buffers):
             view = _view_of(tensor, buffer)
             is_leaf = buffer in self.leaves and buffer not in self.written
-            if not is_leaf or _holds(self.buffers[buffer], view):
+            if not is_leaf or view == self.buffers[buffer] or _holds(self.buffers[buffer], view):
                 return view
+        if buffers and self.leaves[buffers[0]].kind != "state":
+            return self.add_leaf(tensor, self.leaves[buffers[0]].name + "_bits", "bits")
         return self.add_leaf(tensor, self._name_of(tensor), "state")
 
     def add(self, tensor: torch.Tensor) -> View:
         """Makes a buffer of an operator's result."""
         view = _view_of(tensor, len(self.buffers))
-        flat = view._replace(shape=(span_of(view),), strides=(1,))
-        self.buffers.append((view if is_dense(view) else flat)._replace(is_conjugate=False))
+        layout = view._replace(is_conjugate=False) if view.is_conjugate else view
+        if not (tensor.is_contiguous() or is_dense(view)):
+            layout = layout._replace(shape=(span_of(view),), strides=(1,))
+        self.buffers.append(layout)
         storage = tensor.untyped_storage()
         self._storages.append(StorageWeakRef(storage))
         self._by_storage.setdefault(storage._cdata, []).append(view.buffer)
         return view
 
-    def add_leaf(
-        self, tensor: torch.Tensor, name: str, kind: Literal["argument", "state", "frozen"]
-    ) -> View:
+    def add_leaf(self, tensor: torch.Tensor, name: str, kind: LeafKind) -> View:
         view = self.add(tensor)
         whole = self.buffers[view.buffer]
         value = as_real(tensor.conj() if view.is_conjugate else tensor)

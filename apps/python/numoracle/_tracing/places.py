@@ -51,9 +51,10 @@ def is_users(frame: FrameType) -> bool:
 
 def place_of(inner: FrameType, outer: FrameType) -> Place:
     """The user's innermost line, or that of a layer of PyTorch which is itself the reference."""
-    frames = list(frames_between(inner, outer))
-    chosen = [frame for frame in frames if is_users(frame)] or [
-        frame for frame in frames if frame.f_code.co_filename.startswith(_LAYERS)
+    chosen = list(filter(is_users, frames_between(inner, outer))) or [
+        frame
+        for frame in frames_between(inner, outer)
+        if frame.f_code.co_filename.startswith(_LAYERS)
     ]
     if not chosen:
         return Place()

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from numoracle._native import TraceError
 from numoracle._tracing import dispatch, places
 from numoracle._tracing.dispatch import Kind, Operator, tensors_in
 from numoracle._tracing.memory import Memory, storage_of
@@ -24,6 +25,8 @@ _MOST_LITERALS = 256
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True  # They then come here, to be refused by name.
+
     def __init__(self, outer: FrameType, state_names: Mapping[int, str]) -> None:
         """`outer` is the frame that calls the function. `state_names` go by a tensor's `id`."""
         super().__init__()
@@ -84,10 +87,16 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if self._paused:
             return overload(*args, **kwargs)
+        if not hasattr(overload, "_schema"):
+            raise TraceError(
+                f"{self.place()}: the operator {overload} takes a function, and cannot be traced;"
+                " write it with Python's own loops and branches"
+            )
         operator = dispatch.describe(overload)
         if operator.kind is Kind.VIEWS:
             self.memory.view(args[0])
-            self._note_view()
+            if self.frames is not None or args[0].requires_grad:
+                self.place()  # A tap or a gradient may need this line.
             return overload(*args, **kwargs)
         if (other := dispatch.rewritten(overload, operator, args)) is not None:
             with self:
@@ -97,10 +106,6 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if operator.name == "lift_fresh":
             return self._lift(args[0])
         return self._record(overload, operator, args, kwargs)
-
-    def _note_view(self) -> None:
-        if self.frames is not None or torch.is_grad_enabled():
-            self.place()
 
     def _record(self, overload: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
         name = operator.name

@@ -16,7 +16,6 @@ from numoracle._tracing.formats import FORMATS
 from numoracle._tracing.functions import Functions
 from numoracle._tracing.gradients import Backward
 from numoracle._tracing.memory import as_real
-from numoracle._tracing.operators.creation import UNWRITTEN
 from numoracle._tracing.operators.rule import Options
 from numoracle._tracing.recorder import Recorder
 from numoracle._tracing.tape import Output, Tape, views_in
@@ -93,8 +92,9 @@ def _require_computed(tape: Tape, wanted: Container[str]) -> None:
     for step in tape.steps:
         read = {view.buffer for view in views_in((step.args, step.kwargs))}
         results = {view.buffer for view in step.results if view}
-        is_made = step.name in UNWRITTEN or (step.name == "lift_fresh" and has_arguments)
-        if is_made or (step.name in _COPIES and read <= foreign):
+        if (step.name == "lift_fresh" and has_arguments) or (
+            step.name in _COPIES and read <= foreign
+        ):
             foreign |= results
         else:
             foreign -= results
@@ -102,8 +102,9 @@ def _require_computed(tape: Tape, wanted: Container[str]) -> None:
         is_real = view.dtype.is_floating_point and 0 not in view.shape
         if is_real and name in wanted and view.buffer in foreign:
             raise TraceError(
-                f"the output {name} of {tape.title} depends on no input. If NumPy, Triton or an"
-                " extension computes it, numoracle cannot see that; write it in PyTorch"
+                f"the output {name} of {tape.title} depends on no input. If NumPy computes it,"
+                " numoracle cannot see that: write it in PyTorch. If it is meant to be constant,"
+                " put None for it in actual"
             )
 
 

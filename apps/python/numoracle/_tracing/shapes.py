@@ -1,7 +1,7 @@
 """Terms that move elements about, written as briefly as the language allows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from numoracle._tracing.tape import Shape
@@ -21,6 +21,7 @@ from numoracle._tracing.terms import (
 
 # The language takes at most 256 items in a list.
 _MOST_PARTS = 256
+_VIEWS = ("reshape(", "permute(", "transpose(", "{0}[")
 
 
 def moved(form: str, x: Term, shape: Sequence[int]) -> Term:
@@ -147,3 +148,23 @@ def scatter(x: Term, index: Term, source: Operand, axis: int) -> Term:
 
 def kept_shape(shape: Shape, axes: Sequence[int]) -> Shape:
     return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+
+
+def unmoved(node: Node) -> Node:
+    """The node of which this one is a view."""
+    while node.form.startswith(_VIEWS):
+        node = node.operands[0]
+    return node
+
+
+def sources(node: Node) -> Iterator[Node]:
+    """The computed nodes that this one is put together from."""
+    left = [node]
+    seen: set[Node] = set()
+    while left:
+        node = unmoved(left.pop())
+        if node not in seen and node.form.startswith("concat("):
+            left += node.operands
+        elif node.is_rounded:
+            yield node
+        seen.add(node)

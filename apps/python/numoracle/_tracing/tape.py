@@ -11,6 +11,9 @@ import torch
 from numoracle._tracing.places import Place
 
 Shape = tuple[int, ...]
+# `state` is a module's or a closure's, `frozen` is what PyTorch made of the traced data, and `bits`
+# is another leaf's memory, read as another type.
+LeafKind = Literal["argument", "state", "frozen", "bits"]
 
 
 class View(NamedTuple):
@@ -30,8 +33,7 @@ class Leaf(NamedTuple):
 
     name: str
     buffer: int
-    # `state` is a module's or a closure's, and `frozen` is what PyTorch made of the traced data.
-    kind: Literal["argument", "state", "frozen"]
+    kind: LeafKind
 
 
 class Step(NamedTuple):

@@ -49,7 +49,13 @@ class Binding(enum.IntEnum):
 @dataclass(frozen=True, eq=False)
 class Site:
     format: str
-    key: Hashable  # It is equal for the sites that the turns of a loop make at one place.
+    writer: Hashable
+    reader: Hashable = None
+
+    @property
+    def key(self) -> Hashable:
+        """It is equal for the sites that the turns of a loop make at one place."""
+        return self.writer, self.reader
 
 
 @dataclass(eq=False, slots=True)

@@ -1,6 +1,7 @@
 """Follows a tape step by step, and gives the terms of its outputs."""
 
 import math
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +12,7 @@ from numoracle._tracing import decompose, shapes
 from numoracle._tracing.buffers import Buffer
 from numoracle._tracing.formats import FORMATS, HALVES
 from numoracle._tracing.operators import COMPLEX_RULES, RULES
+from numoracle._tracing.operators.creation import UNWRITTEN
 from numoracle._tracing.operators.rule import Call, Options
 from numoracle._tracing.places import Place
 from numoracle._tracing.tape import Step, Tape, View, views_in
@@ -25,6 +27,8 @@ from numoracle._tracing.terms import (
     truth,
     unknown,
 )
+
+_FILLS_ITS_FIRST = re.compile("scatter|index_(put|copy|fill)")
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,10 @@ class _Translator:
         self._formats = formats
         self._within = within  # The operators whose decompositions this tape is part of.
         self._buffers: dict[int, Buffer] = {}
+        types = (tape.buffers[leaf.buffer].dtype for leaf in tape.leaves)
+        self._narrow = next((HALVES[dtype] for dtype in types if dtype in HALVES), None)
+        self._saved: dict[Node, Site] = {}  # Wide values that the forward pass casts to 16 bits.
+        self._unwritten: dict[int, Place] = {}  # What `torch.empty` made and nothing has filled.
 
     def declare_inputs(self) -> None:
         for leaf in self._tape.leaves:
@@ -99,6 +107,11 @@ class _Translator:
                 reason = f"{leaf.name} is {layout.dtype}, which the reference language lacks"
                 value = unknown(reason, layout.shape, domain)
             self._buffers[leaf.buffer] = Buffer(layout, value)
+            if leaf.kind == "bits":
+                sentence = (
+                    f"{leaf.name}, an input read as another type, is fixed at its traced value"
+                )
+                self.result.frozen.append(Frozen(sentence, is_rounded=False))
 
     def run(self) -> None:
         for step in self._tape.steps:
@@ -121,12 +134,21 @@ class _Translator:
     def _read(self, view: View, reader: Hashable, place: Place) -> Term:
         """A view's value, with a site of this reader's own if it is pending."""
         layout = self._tape.buffers[view.buffer]
+        if view.buffer in self._unwritten and 0 not in view.shape:
+            reason = (
+                f"{self._unwritten[view.buffer]}: this empty tensor depends on no input. If Triton"
+                " or an extension fills it, numoracle cannot see that; write that part in PyTorch"
+            )
+            return unknown(reason, view.shape, Domain.of(view.dtype))
         if view.dtype != layout.dtype:
             reason = f"{place}: the bits of a computed {layout.dtype} are read as {view.dtype}"
             return unknown(f"{reason}, which cannot be traced", view.shape, Domain.of(view.dtype))
         term = self._buffers[view.buffer].read(view)
         if term.pending is not None and not self._within:
-            term = replace(term, pending=Site(term.pending.format, (term.pending.key, reader)))
+            term = replace(term, pending=replace(term.pending, reader=reader))
+        elif place.backward and (site := self._saved.get(shapes.unmoved(term.node))):
+            # Autograd keeps the wide value, where a kernel has only what it stored.
+            term = Term(term.rounded_at(replace(site)).read())
         if view.is_conjugate:
             term = shapes.concat(
                 [shapes.narrow(term, -1, 0, 1), -shapes.narrow(term, -1, 1, 2)], axis=-1
@@ -141,10 +163,13 @@ class _Translator:
             reason = f"the bits of a {layout.dtype} are written as {view.dtype}"
             view, value = layout, unknown(reason, layout.shape, Domain.of(layout.dtype))
         self._buffers[view.buffer].write(view, value)
+        self._unwritten.pop(view.buffer, None)
 
     def _compute(self, step: Step) -> None:
         key = (step.place, step.name)
         views = views_in((step.args, step.kwargs))
+        if _FILLS_ITS_FIRST.search(step.name):
+            self._unwritten.pop(views[0].buffer, None)
         terms = {
             view: self._read(view, (key, index), step.place)
             for index, view in enumerate(dict.fromkeys(views))
@@ -164,8 +189,12 @@ class _Translator:
                 term = unknown(fault, view.shape, Domain.of(view.dtype))
             else:
                 term = self._as_held(term_of(value), view, (key, index))
+            if term.pending and step.name in ("_to_copy", "copy") and not step.place.backward:
+                self._saved.update(dict.fromkeys(shapes.sources(term.node), term.pending))
             _claim(term.node, step.place)
             self._write(view, term)
+        if step.name in UNWRITTEN and step.results[0]:
+            self._unwritten[step.results[0].buffer] = step.place
 
     def _apply(self, step: Step, terms: Mapping[View, Term]) -> Sequence[Any]:
         def operand(value: Any) -> Any:
@@ -179,7 +208,7 @@ class _Translator:
             raise Untraceable("it has no rule for complex numbers")
         if rule is None:
             return self._decomposed(step, terms)
-        call = Call(step, self._options, self._tape.device)
+        call = Call(step, self._options, self._tape.device, self._narrow)
         value = rule(call, *operand(step.args), **{key: operand(v) for key, v in step.kwargs})
         values = list(value) if isinstance(value, list | tuple) else [value]
         values += [None] * (len(step.results) - len(values))

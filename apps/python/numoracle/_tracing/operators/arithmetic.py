@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from numoracle._tracing import shapes
 from numoracle._tracing.formats import FORMATS, HALVES
 from numoracle._tracing.operators.rule import Call, rule
 from numoracle._tracing.tape import View
@@ -43,7 +44,7 @@ def tanh(call: Call, x: Term) -> Term:
 
 
 def _is_places(x: Term) -> bool:
-    node = x.node.operands[0] if x.node.form.startswith("reshape(") else x.node
+    node = shapes.unmoved(x.node)
     return node.form.startswith(("topk_places(", "argmax(", "argmin(", "argsort("))
 
 
@@ -95,6 +96,10 @@ def _add(call: Call, a: Operand, b: Operand, alpha: float = 1) -> Term:
     if call.name == "rsub":
         a, b = b, a
     a, b = (call.promoted(operand, "added_number") for operand in (a, b))
+    if call.options.contracted_products and all(
+        x.pending and x.node.form == "{0} * {1}" for x in (a, b)
+    ):
+        a, b = (marked("maybe", Term(x.node), str(x.held)) for x in (a, b))
     return wrapped(call, infix(a, "+" if call.name == "add" else "-", scaled(b, alpha)))
 
 
@@ -121,7 +126,7 @@ def _div(call: Call, a: Operand, b: Operand, rounding_mode: str | None = None) -
 
 def _counts_ties(x: Term) -> bool:
     """Autograd shares a maximum's gradient among its ties. Regions cannot see that there is one."""
-    node = x.node.operands[0] if x.node.form.startswith("reshape(") else x.node
+    node = shapes.unmoved(x.node)
     return node.form.startswith("sum(") and node.operands[0].form == "{0} == {1}"
 
 
@@ -246,6 +251,12 @@ def _sign(call: Call, x: Term) -> Term:
 @rule("maximum", "minimum")
 def _extreme(call: Call, a: Term, b: Term) -> Term:
     return pick(call.name, a, b)
+
+
+@rule("fmax", "fmin")
+def _extreme_of_numbers(call: Call, a: Term, b: Term) -> Term:
+    a_is_nan, b_is_nan = (apply("isnan", x, domain=Domain.TRUTH) for x in (a, b))
+    return pick(call.name[1:] + "imum", where(a_is_nan, b, a), where(b_is_nan, a, b))
 
 
 @rule("clamp", "clamp_min")

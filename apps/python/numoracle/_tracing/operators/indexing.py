@@ -16,6 +16,7 @@ from numoracle._tracing.terms import (
     call_form,
     computed,
     infix,
+    pick,
     term_of,
     where,
 )
@@ -179,6 +180,14 @@ def _index_put(
 
 def _is_mask(call: Call, axis: int) -> bool:
     return bool(call.step.args[1][axis].dtype.itemsize == 1)
+
+
+@rule("masked_scatter")
+def _masked_scatter(call: Call, x: Term, mask: Term, source: Term) -> Term:
+    mask = shapes.flatten(shapes.broadcast(mask, call.shape))
+    places = pick("maximum", computed("cumsum({0})", [mask], mask.shape, Domain.INTEGER) - 1, 0)
+    rest = shapes.flatten(shapes.broadcast(x, call.shape))
+    return where(mask, shapes.take(shapes.flatten(source), places), rest)
 
 
 @rule("bincount")

@@ -88,7 +88,9 @@ def _batch_norm(
     mean, variance = reduced(call, "mean", x, axes), reduced(call, "var", x, axes)
     count = x.size // x.shape[1]
     if call.hides("batch_norm"):
-        variance = call.hidden("batch_norm", variance * count) / count
+        shift = mean - call.hidden("batch_norm", mean)  # The squares may be about the stored mean.
+        squares = call.hidden("batch_norm", (variance + shift * shift) * count)
+        variance = call.hidden("batch_norm", squares / count)
     rstd = apply("rsqrt", variance + eps)
     if any(running):
         call.overwritten = [

@@ -41,6 +41,10 @@ def matmul(call: Call, a: Term, b: Term, init: Term | None = None) -> Term:
         a = allowed(a, a.held or b.held)
     elif b.is_weights:
         b = allowed(b, b.held or a.held)
+    if call.options.narrow_products and (narrow := call.narrow):
+        a, b = (x if x.held or x.domain is not Domain.REAL else allowed(x, narrow) for x in (a, b))
+        if init is not None:
+            return allowed(matmul(call, a, b), narrow) + init
     shape = (*broadcast_shape(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     start = None if init is None else "{2}"
     form = call_form("matmul", 2, init=start, **unit_options(call, a, b))

@@ -42,3 +42,14 @@ def _sort(
     options = {"axis": dim, "descending": descending or None}
     places = computed(call_form("argsort", 1, **options), [x], x.shape, Domain.INTEGER)
     return [picked(call_form("sort", 1, **options), [x], x.shape), places]
+
+
+@rule("kthvalue")
+def _kth_value(call: Call, x: Term, k: int, dim: int = -1, keepdim: bool = False) -> list[Term]:
+    return [shapes.narrow(ranked, dim, k - 1, k) for ranked in _sort(call, x, dim)]
+
+
+@rule("median")
+def _median(call: Call, x: Term, dim: int | None = None, keepdim: bool = False) -> list[Term]:
+    x, dim = (shapes.flatten(x), 0) if dim is None else (x, dim)
+    return _kth_value(call, x, (x.shape[dim] + 1) // 2, dim)

@@ -33,6 +33,9 @@ class Options(NamedTuple):
     depth: int | None = None
     tf32: bool | None = None  # None leaves it to PyTorch's flags.
     fast_tanh: bool = False
+    # These two are no user's. They are liberties that a check tries before it rejects a kernel.
+    contracted_products: bool = False
+    narrow_products: bool = False
 
     @staticmethod
     def checked(given: Mapping[str, Any]) -> "Options":
@@ -48,7 +51,8 @@ class Options(NamedTuple):
 
 
 class Call:
-    def __init__(self, step: Step, options: Options, device: str) -> None:
+    def __init__(self, step: Step, options: Options, device: str, narrow: str | None) -> None:
+        self.narrow = narrow  # The 16-bit format among the reference's inputs, if there is one.
         self.step = step
         self.options = options
         self.overwritten: list[Term | None] = []  # A rule adds the values of `step.overwritten`.

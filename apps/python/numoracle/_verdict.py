@@ -1,0 +1,170 @@
+"""The library's verdict, and what a traced function adds to it before a kernel is blamed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, get_args
+
+from numoracle._given import Given, of_trace
+from numoracle._request import Request, Rounding
+from numoracle._trace import warn_of_frozen_values
+
+
+@dataclass(frozen=True)
+class Result:
+    """What `numoracle check` prints: `text` for people, and `details` as with `--json`.
+
+    It is true only if the outputs were accepted. `reference` is then the text that fitted, with
+    each site settled, so that saved as a `.ref` file it pins the kernel's roundings.
+    """
+
+    verdict: Literal["accepted", "rejected", "inconclusive"]
+    text: str
+    details: Mapping[str, Any] = field(repr=False)
+    reference: str = field(default="", repr=False)
+
+    @property
+    def rung(self) -> Rounding | None:
+        """The rung at which the outputs were accepted, if the reference has sites."""
+        rung: Rounding | None = self.details.get("rounding", {}).get("rung")
+        return rung
+
+    def __bool__(self) -> bool:
+        return self.verdict == "accepted"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _Liberty(NamedTuple):
+    """Roundings that real kernels have, and that no subset of the function's sites describes."""
+
+    option: str  # Of the tracer.
+    rung: Rounding
+    how: str
+
+
+_RUNGS = get_args(Rounding)
+_LIBERTIES = (
+    _Liberty(
+        "contracted_products",
+        "sites",
+        "either product of a 16-bit a * b + c * d is fused with the sum",
+    ),
+    _Liberty(
+        "narrow_products",
+        "anywhere",
+        "a product's operands, or its sum before a bias, round to 16 bits",
+    ),
+)
+
+
+def request_for(given: Given) -> Request:
+    options = {name: value for name, value in given.options.items() if name != "msg"}
+    if given.trace is not None:
+        options.setdefault("sample", "auto")
+    return Request(given.location, given.values, **options)
+
+
+def _with_lines(result: Result, label: str, lines: list[str]) -> Result:
+    """The line that lists the assumptions stays the last."""
+    head, mark, tail = result.text.rpartition("assumes ")
+    added = "".join(f"{label:9}{line}\n" for line in lines)
+    return replace(result, text=head + added + mark + tail if mark else tail + added)
+
+
+def _with_notes(result: Result, notes: list[str]) -> Result:
+    details = {**result.details, "notes": [*result.details.get("notes", ()), *notes]}
+    return _with_lines(replace(result, details=details), "note", notes)
+
+
+def _ask(request: Request, given: Given) -> Result:
+    kept = given.written and given.written.kept
+    reply = request.send("judge", **({} if kept is None else {"kept": kept})).result
+    details = reply["details"]
+    result = Result(details["verdict"], reply["text"], details, reply.get("pinned", ""))
+    return _with_notes(result, given.notes) if given.notes else result
+
+
+def _own_failure(given: Given) -> Result | None:
+    """The rejection of what eager PyTorch computed, if the reference does not admit that."""
+    assert given.trace is not None
+    eager = given.trace.as_eager_runs_it()
+    outputs = {name: x for name, x in eager.outputs.items() if name in given.values}
+    outputs.update(dict(eager.run.taps.values()))
+    options = dict(given.options)
+    if options.get("rounding") != "anywhere":
+        options["rounding"] = "sites"
+    own = of_trace(eager, outputs, options)
+    result = _ask(request_for(own), own)
+    return result if result.verdict == "rejected" else None
+
+
+def _with_liberty(given: Given, rejection: Result, liberty: _Liberty) -> Result:
+    """A pass, if the liberty explains the kernel and its rung may be used."""
+    assert given.trace is not None
+    asked = given.options.get("rounding", "sites")
+    rounding = {
+        "asked": asked,
+        "rung": None,
+        "lower": None,
+        **rejection.details.get("rounding", {}),
+    }
+    may_pass = _RUNGS.index(liberty.rung) <= _RUNGS.index(asked)
+    if rounding["lower"] and not may_pass:
+        return rejection
+    trace = given.trace.again((), {}, {liberty.option: True})
+    stored = {name: given.values[name] for name in trace.outputs if name in given.values}
+    freer = of_trace(
+        trace, stored, {**given.options, "rounding": asked if may_pass else liberty.rung}
+    )
+    if freer.location == given.location or not (result := _ask(request_for(freer), freer)):
+        return rejection
+    if not may_pass:
+        note = f'a lower rung fits, if {liberty.how}: ask for it with rounding="{liberty.rung}"'
+        details = {**rejection.details, "rounding": {**rounding, "lower": liberty.rung}}
+        return _with_notes(replace(rejection, details=details), [note])
+    rung = max(liberty.rung, result.rung or "exact", key=_RUNGS.index)
+    rounding.update(result.details.get("rounding", {}), rung=rung, lower=None)
+    text = re.sub(r"(?m)^rounding .*\n(?: .*\n)*", "", result.text)
+    passed = replace(result, text=text, details={**result.details, "rounding": rounding})
+    return _with_lines(passed, "rounding", [f"{rung}: {liberty.how}"])
+
+
+def _unblamed(result: Result, own: Result) -> Result:
+    def quoted(report: str) -> str:
+        return "".join(f"  | {line}\n" for line in report.splitlines())
+
+    text = (
+        "INCONCLUSIVE the reference's own output fails this check, so the kernel is not blamed\n"
+        "cause    PyTorch is less exact than the function says, as when it adds in 16 bits;\n"
+        "         make the reference compute that part in f32, with .float()\n"
+        f"the reference's own output:\n{quoted(own.text)}"
+        f"the kernel's output:\n{quoted(result.text)}"
+    )
+    details = {key: value for key, value in result.details.items() if key != "rejected_by"}
+    details.update(verdict="inconclusive", own_output=own.details)
+    return Result("inconclusive", text, details, result.reference)
+
+
+def judge(request: Request, given: Given) -> Result:
+    result = _ask(request, given)
+    if given.trace is None or given.written is None:
+        return result
+    warn_of_frozen_values(given.written, stacklevel=3)
+    if result and "rounding" in result.details:
+        given.written.kept = result.details["rounding"]["kept"]
+    for liberty in _LIBERTIES:
+        if result.verdict == "rejected":
+            result = _with_liberty(given, result, liberty)
+    if result.verdict != "rejected":
+        return result
+    if (own := _own_failure(given)) is not None:
+        return _unblamed(result, own)
+    if name := given.trace.argument_overwritten_in(given.values):
+        note = (
+            f"an output lies in the memory of the argument {name}. If the kernel overwrote that,"
+            " the reference saw the new values: pass a copy, or use numoracle.checked"
+        )
+        return _with_notes(result, [note])
+    return result
