@@ -319,7 +319,7 @@ def test_the_turns_of_a_loop_share_their_sites():
             rows.append(h)
         return torch.stack(rows)
 
-    x = normal(40, 16)
+    x = normal(256, 8)
     result = numoracle.assert_conforms(recurrence, x, actual=recurrence(x))
     assert len(result.details["rounding"]["sites"]) == 2
 

@@ -152,7 +152,7 @@ def judge(request: Request, given: Given) -> Result:
     if given.trace is None or given.written is None:
         return result
     warn_of_frozen_values(given.written, stacklevel=3)
-    if result and "rounding" in result.details:
+    if result.rung not in (None, "anywhere"):
         given.written.kept = result.details["rounding"]["kept"]
     for liberty in _LIBERTIES:
         if result.verdict == "rejected":

@@ -19,8 +19,8 @@ from numoracle._tracing.terms import (
     term_of,
 )
 
-# The language takes at most 256 items in a list.
-_MOST_PARTS = 256
+# The language takes at most 256 items in a list, and the axis is one of them.
+_MOST_PARTS = 255
 _VIEWS = ("reshape(", "permute(", "transpose(", "{0}[")
 
 
@@ -113,8 +113,8 @@ def concat(parts: Sequence[Term], axis: int) -> Term:
     if len(parts) == 1:
         return parts[0]
     if len(parts) > _MOST_PARTS:
-        starts = range(0, len(parts), _MOST_PARTS - 1)
-        return concat([concat(parts[i : i + _MOST_PARTS - 1], axis) for i in starts], axis)
+        starts = range(0, len(parts), _MOST_PARTS)
+        return concat([concat(parts[i : i + _MOST_PARTS], axis) for i in starts], axis)
     shape = list(parts[0].shape)
     shape[axis] = sum(part.shape[axis] for part in parts)
     return picked(call_form("concat", len(parts), axis=axis), parts, tuple(shape))

@@ -38,6 +38,8 @@ def reduced(call: Call, name: str, x: Term, dims: Dims) -> Term:
     x = shapes.reshape(x, x.shape or (1,))
     axes = axes_of(x, dims)
     shape, axis = shapes.kept_shape(x.shape, axes), _axis_option(x, axes)
+    if shape == x.shape and name != "var" and x.domain is Domain.REAL:
+        return x  # One element is its own sum, and needs no second site.
     if name in ("amax", "amin"):
         return picked(call_form(name, 1, axis=axis), [x], shape)
     form = call_form(name, 1, axis=axis, depth=None if name == "prod" else call.options.depth)
@@ -108,7 +110,7 @@ def _norm(
 
 @rule("logsumexp")
 def _logsumexp(call: Call, x: Term, dim: Dims, keepdim: bool = False) -> Term:
-    if not call.hides("logsumexp"):
+    if not call.hides("logsumexp") or x.size == math.prod(call.shape):
         return reduced(call, "logsumexp", x, dim)
     x = Term(x.read(), x.held)
     top = reduced(call, "amax", x, dim)
