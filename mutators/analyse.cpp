@@ -26,7 +26,8 @@ compile::Analysis analyse(const compile::AnalysisRequest& request) {
           .dependencies = std::move(reading.dependencies),
           .signatures = std::move(reading.signatures),
           .raw = std::move(raw),
-          .warnings = std::move(reading.missing_headers)};
+          .warnings = std::move(reading.missing_headers),
+ .kernels_in_reach = std::move(reading.kernels_in_reach)};
 }
 
 edit::OperatorNames known_operators() {

@@ -19,6 +19,7 @@ struct Reading {
   std::vector<compile::Signature> signatures;
   std::vector<std::string> warnings;         // They tell of lost sites.
   std::vector<std::string> missing_headers;  // These are warnings too.
+  std::map<std::string, bool> kernels_in_reach;  // See compile::Analysis.
 };
 
 void read_kernels(const compile::AnalysisRequest& request, Reading& reading);

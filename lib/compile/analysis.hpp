@@ -1,6 +1,7 @@
 // Defines what a campaign asks about a kernel's source, and the answer. `mutators` does the work.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,14 +25,17 @@ struct AnalysisRequest {
   std::vector<Gencode> gencodes;
   std::vector<std::string> kernels;
   ir::PlanFacts plan;
+  std::string call;  // See Unit::call.
 };
 
 struct Analysis {
   Unit unit;
   Dependencies dependencies;
-  std::vector<Signature> signatures;  // There is one for each kernel.
+  std::vector<Signature> signatures;  // There is one for each kernel, unless there is a call.
   edit::RawEdits raw;
   std::vector<std::string> warnings;  // There is one for each header that was not found.
+  // The call can launch kernels of these unqualified names. True marks the project's own.
+  std::map<std::string, bool> kernels_in_reach;
 };
 
 }  // namespace numoracle::compile

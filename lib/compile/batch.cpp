@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "compile/flags.hpp"
+#include "compile/symbol_names.hpp"
 #include "ptx/contraction.hpp"
 #include "ptx/outline.hpp"
 #include "support/text.hpp"
@@ -24,6 +26,38 @@ std::string in_quotes(const std::string& name) {
   }
   return text + "\"";
 }
+
+// Finds the kernels of a batch by their names in C++.
+class EntryNames {
+ public:
+  explicit EntryNames(const std::vector<std::string>& entries) {
+    for (const std::string& entry : entries) {
+      const std::string name = cpp_name(entry);
+      entries_.emplace(name, entry);
+      // In a namespace, an `extern "C"` kernel has parameters in its name.
+      entries_.emplace(name.substr(0, name.find('(')), entry);
+    }
+  }
+
+  // A library's kernel is in no copy's namespace, unless a type of that copy is its argument.
+  std::string find(const std::string& kernel, std::size_t copy) const {
+    const std::string own = fmt::format("{}{}::", copy_namespace_start, copy);
+    std::string shared;
+    for (auto [named, last] = entries_.equal_range(kernel); named != last; ++named) {
+      const std::string text = demangled(named->second);
+      if (text.find(own) != text.npos) {
+        return named->second;
+      }
+      if (text.find(copy_namespace_start) == text.npos) {
+        shared = named->second;
+      }
+    }
+    return shared;
+  }
+
+ private:
+  std::multimap<std::string, std::string> entries_;
+};
 
 }  // namespace
 
@@ -49,7 +83,7 @@ Build Batcher::build_alone(const edit::Edit& edit, bool with_lines) const {
   if (with_lines) {
     translation.options.emplace_back("-lineinfo");
   }
-  BatchResult result = translate(translation, edit.flags, 1);
+  BatchResult result = translate(translation, edit.flags, 1, source_.instantiation());
   if (result.builds.empty()) {
     return {.log = std::move(result.log)};
   }
@@ -66,20 +100,21 @@ BatchResult Batcher::build_together(std::span<const edit::Edit* const> edits) co
   for (std::size_t index = 0; index < edits.size(); ++index) {
     translation.body += source_.copy(*edits[index], index, Scope::own_namespace);
   }
-  return translate(translation, edits.front()->flags, edits.size());
+  return translate(translation, edits.front()->flags, edits.size(), source_.instantiation());
 }
 
 BatchResult Batcher::build_file(const std::string& text,
                                 const std::vector<std::string>& folders) const {
   std::vector<std::string> options = device_options(unit_, {});
   options.emplace_back("-lineinfo");  // The original is built so too.
+  const Instantiation way = source_.instantiation_in_file();
   return translate({.header = source_.least_header(),
-                    .body = text + source_.kernel_addresses(0),
+                    .body = text + source_.instantiate(0, way),
                     .options = std::move(options),
                     .include_folders = folders,
                     .torch_stands_in = false,
                     .dependencies = dependencies_},
-                   {}, 1);
+                   {}, 1, way);
 }
 
 std::string Batcher::digest_of_headers() const {
@@ -97,7 +132,7 @@ Translation Batcher::start(const std::vector<std::string>& edit_flags, Scope sco
 
 BatchResult Batcher::translate(const Translation& translation,
                                const std::vector<std::string>& edit_flags,
-                               std::size_t copies) const {
+                               std::size_t copies, Instantiation way) const {
   Translated translated = compiler_.translate(translation);
   BatchResult result{.missing_header = translated.missing_header};
   if (!translated.compiled) {
@@ -111,13 +146,14 @@ BatchResult Batcher::translate(const Translation& translation,
     translated.ptx = ptx::without_contraction(translated.ptx);
   }
   const ptx::Outline module(translated.ptx);
+  const EntryNames names(way == Instantiation::by_call ? module.entries() : std::vector<std::string>());
   for (std::size_t copy = 0; copy < copies; ++copy) {
     Build& build = result.builds.emplace_back(Build{.compiled = true});
     for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
-      build.entries.push_back(module.entry_in(entry_variable(copy, kernel)));
+      build.entries.push_back(way == Instantiation::by_call ? names.find(unit_.kernels[kernel], copy) : module.entry_in(entry_variable(copy, kernel)));
       if (build.entries.back().empty()) {
-        return {.log = fmt::format("{}: error: '{}' is not a __global__ function", unit_.main_file,
-                                   unit_.kernels[kernel]),
+        return {.log = fmt::format("{}: error: '{}' is not {}", unit_.main_file,
+                                   unit_.kernels[kernel], way == Instantiation::by_call ? "among the kernels that the call builds" : "a __global__ function"),
                 .blamed = {copy}};
       }
     }

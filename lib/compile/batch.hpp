@@ -41,7 +41,7 @@ class Batcher {
  private:
   Translation start(const std::vector<std::string>& edit_flags, Scope scope) const;
   BatchResult translate(const Translation& translation, const std::vector<std::string>& edit_flags,
-                        std::size_t copies) const;
+                        std::size_t copies, Instantiation way) const;
   std::string readable_log(std::string_view log) const;
   std::string with_file_names(const std::string& ptx) const;
 

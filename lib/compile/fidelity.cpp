@@ -12,11 +12,6 @@
 namespace numoracle::compile {
 namespace {
 
-std::string include_line(const std::string& path) {
-  const bool has_quote = path.find('"') != std::string::npos;
-  return has_quote ? fmt::format("#include <{}>\n", path) : fmt::format("#include \"{}\"\n", path);
-}
-
 // The place and the cause of the first error. It names no folder, as it becomes part of cache keys.
 std::string first_error(const std::string& log) {
   const std::vector<std::string> lines = split(log, '\n');

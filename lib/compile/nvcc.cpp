@@ -1,5 +1,6 @@
 // Compiles with nvcc, which is slower to start than NVRTC but has the host's standard library.
 #include "compile/compiler.hpp"
+#include "compile/nvcc_command.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -18,33 +19,6 @@ constexpr std::string_view assert_header = R"(#include_next <assert.h>
 #define assert numoracle_assert
 #endif
 )";
-
-// One line of a file that GCC and Clang read options from.
-std::string option_line(std::string_view option) {
-  std::string line;
-  for (const char c : option) {
-    line += std::string_view(" \t\n\r'\"\\").find(c) != std::string_view::npos ? "\\" : "";
-    line += c;
-  }
-  return line + "\n";
-}
-
-// The files after the colon of a rule in make's syntax.
-std::vector<std::string> prerequisites(std::string_view rule) {
-  std::vector<std::string> paths(1);
-  for (std::size_t at = rule.find(": ") + 1; at < rule.size(); ++at) {
-    const std::string_view pair = rule.substr(at, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
-      paths.back() += rule[++at];
-    } else if (pair == "\\\n" || rule[at] == ' ' || rule[at] == '\n') {
-      paths.emplace_back();
-    } else {
-      paths.back() += rule[at];
-    }
-  }
-  std::erase(paths, "");
-  return paths;
-}
 
 // The header in "fatal error: x.h: No such file or directory", or else nothing.
 std::optional<std::string> missing_header(const std::string& log) {
@@ -101,46 +75,25 @@ class Nvcc final : public Compiler {
   }
 
  private:
-  // nvcc would cut macros and paths at commas, and hand them to a shell. So they go straight to its
-  // preprocessor, in a file.
   ProcessResult run(const Translation& translation, const TemporaryFolder& folder,
                     const std::string& phase, std::vector<std::string> for_preprocessor) const {
     write_file(folder / "unit.cu", translation.header + translation.body);
     write_file(folder / "first/assert.h", assert_header);
-    for_preprocessor.push_back("-I" + folder / "first");
-    for (const std::string& include_folder : translation.include_folders) {
-      for_preprocessor.push_back("-I" + include_folder);
-    }
+    NvccCommand command{.arguments = {phase, "-o", folder / "output", folder / "unit.cu"},
+                        .options = translation.options,
+                        .include_folders = translation.include_folders,
+                        .for_preprocessor = std::move(for_preprocessor)};
+    command.for_preprocessor.push_back("-I" + folder / "first");
     if (translation.torch_stands_in) {
       for (const EmbeddedFile& file : torch_stand_ins()) {
         write_file(folder / "last/" + std::string(file.name), file.contents);
       }
-      for_preprocessor.push_back("-I" + folder / "last");
+      command.include_folders.push_back(folder / "last");
     }
-    std::vector<std::string> command = {program_,
-                                        phase,
-                                        "-w",
-                                        "--expt-relaxed-constexpr",
-                                        "--extended-lambda",
-                                        "--allow-unsupported-compiler",
-                                        "-Xcompiler",
-                                        fmt::format(R"("@{}")", folder / "options"),
-                                        "-o",
-                                        folder / "output",
-                                        folder / "unit.cu"};
     if (addresses_ == SharedAddresses::as_nvrtc) {
-      command.insert(command.end(), {"-Xcicc", "--sharedmem32=0"});
+      command.arguments.insert(command.arguments.end(), {"-Xcicc", "--sharedmem32=0"});
     }
-    for (const std::string& option : translation.options) {
-      const bool is_macro = option.starts_with("-D") || option.starts_with("-U");
-      (is_macro ? for_preprocessor : command).push_back(option);
-    }
-    std::string lines;
-    for (const std::string& option : for_preprocessor) {
-      lines += option_line(option);
-    }
-    write_file(folder / "options", lines);
-    return run_process(command);
+    return run_nvcc(command, folder);
   }
 
   std::string program_;

@@ -49,6 +49,9 @@ json::Value parameter_to_json(const Parameter& parameter) {
   if (!parameter.fields.empty()) {
     value.set("fields", to_json(parameter.fields));
   }
+  if (!parameter.pointee.empty()) {
+    value.set("pointee", to_json(parameter.pointee));
+  }
   return value;
 }
 
@@ -83,6 +86,9 @@ Parameter parameter_from_json(const json::Value& value) {
   }
   if (const json::Value* fields = value.find("fields")) {
     parameter.fields = signature_from_json(*fields);
+  }
+  if (const json::Value* pointee = value.find("pointee")) {
+    parameter.pointee = signature_from_json(*pointee);
   }
   return parameter;
 }

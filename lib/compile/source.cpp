@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "compile/symbol_names.hpp"
 #include "compile/toolkit.hpp"
 
 namespace numoracle::compile {
@@ -88,6 +89,27 @@ bool is_host_header(std::string_view name) {
   return starts_with_any(
       name, {"cublas", "cudnn", "cufft", "cusolver", "cusparse", "nccl", "nvtx", "cuda_profiler",
              "cuda_runtime", "curand.h", "pybind11/", "Python.h", "omp.h", "mpi.h"});
+}
+
+std::string include_line(const std::string& path) {
+  const bool has_quote = path.find('"') != std::string::npos;
+  return has_quote ? fmt::format("#include <{}>\n", path) : fmt::format("#include \"{}\"\n", path);
+}
+
+std::string headers_of_types_in(std::string_view text) {
+  constexpr std::pair<std::string_view, std::string_view> headers[] = {
+      {"__half", "cuda_fp16.h"},
+      {"__nv_bfloat16", "cuda_bf16.h"},
+      {"__nv_fp8", "cuda_fp8.h"},
+      {"__nv_fp4", "cuda_fp4.h"},
+  };
+  std::string lines;
+  for (const auto& [type, header] : headers) {
+    if (text.find(type) != text.npos) {
+      lines += fmt::format("#include <{}>\n", header);
+    }
+  }
+  return lines;
 }
 
 std::optional<Tag> find_tag(std::string_view text, std::size_t from) {
@@ -280,12 +302,24 @@ std::string Source::least_header() const {
   return fmt::format("{}{}{}\n", less_unrolling, assertion_beside_host_code, unit_.prelude);
 }
 
-std::string Source::kernel_addresses(std::size_t copy) const {
+Instantiation Source::instantiation() const {
+  return unit_.fidelity.recipe == BuildRecipe::whole ? instantiation_in_file()
+                                                     : Instantiation::by_address;
+}
+
+Instantiation Source::instantiation_in_file() const {
+  return unit_.call.empty() ? Instantiation::by_address : Instantiation::by_call;
+}
+
+std::string Source::instantiate(std::size_t copy, Instantiation way) const {
+  if (way == Instantiation::by_call) {
+    return line_directive(copy, launch_file, 1) + unit_.call;
+  }
   std::string text;
   for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
     text += line_directive(copy, launch_file, static_cast<int>(kernel) + 1);
-    text += fmt::format("__device__ auto {} = &{};\n", entry_variable(copy, kernel),
-                        unit_.kernels[kernel]);
+    text += fmt::format("__device__ auto {} = {};\n", entry_variable(copy, kernel),
+ address_of(unit_.kernels[kernel]));
   }
   return text;
 }
@@ -301,12 +335,12 @@ std::string Source::copy(const edit::Edit& edit, std::size_t index, Scope scope)
   std::string text = std::move(writer.out);
   // Here the macro would give the tag, which differs between copies.
   replace_all(text, "__FILE__", "\"kernel\"");
-  text += kernel_addresses(index);
+  text += instantiate(index, instantiation());
   if (scope == Scope::global) {
     return text;
   }
   replace_all(text, "extern \"C\"", "extern \"C++\"");
-  return fmt::format("namespace numoracle_copy_{} {{\n{}}}\n{}", index, text, forget_macros());
+  return fmt::format("namespace {}{} {{\n{}}}\n{}", copy_namespace_start, index, text, forget_macros());
 }
 
 }  // namespace numoracle::compile

@@ -22,7 +22,16 @@ namespace numoracle::compile {
 bool is_torch_header(std::string_view name);
 bool is_host_header(std::string_view name);
 
+std::string include_line(const std::string& path);
+
+// Gives the #include lines for the toolkit's narrow types that the text names. A template need not
+// include the types that it is given.
+std::string headers_of_types_in(std::string_view text);
+
 enum class Scope { global, own_namespace };
+
+// A kernel is instantiated by a variable that holds its address, or by the unit's call.
+enum class Instantiation { by_address, by_call };
 
 // The `#line` name of a file in one copy, by which logs and line information are traced back.
 struct Tag {
@@ -49,7 +58,9 @@ class Source {
   std::string least_header() const;
 
   // The definitions that instantiate the kernels, with which every copy ends.
-  std::string kernel_addresses(std::size_t copy) const;
+  std::string instantiate(std::size_t copy, Instantiation way) const;
+  Instantiation instantiation() const;          // The copies use this way.
+  Instantiation instantiation_in_file() const;  // The untouched file uses this way.
 
   std::string copy(const edit::Edit& edit, std::size_t index, Scope scope) const;
 

@@ -10,37 +10,6 @@
 namespace numoracle::compile {
 namespace {
 
-// Sources need not be UTF-8, and edits count their bytes, so each byte is stored as the character
-// of that number.
-std::string bytes_to_text(const std::string& bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) {
-    if (byte < 0x80) {
-      text += static_cast<char>(byte);
-    } else {
-      text += static_cast<char>(0xC0 | (byte >> 6));
-      text += static_cast<char>(0x80 | (byte & 0x3F));
-    }
-  }
-  return text;
-}
-
-std::string text_to_bytes(const json::Value& value) {
-  const std::string& text = value.string();
-  std::string bytes;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto lead = static_cast<unsigned char>(text[at]);
-    if (lead < 0x80) {
-      bytes += text[at];
-    } else if (lead <= 0xC3 && at + 1 < text.size()) {
-      bytes += static_cast<char>((lead << 6) | (text[++at] & 0x3F));
-    } else {
-      value.fail("a stored source holds only characters up to U+00FF, one for each byte");
-    }
-  }
-  return bytes;
-}
-
 const std::string& source_name(const Unit& unit, const json::Value& name) {
   if (!unit.sources.contains(name.string())) {
     name.fail("'" + name.string() + "' is not among the sources");
@@ -88,6 +57,35 @@ void read_fixed_target(const json::Value& value, Unit& unit) {
 }
 
 }  // namespace
+
+std::string bytes_to_text(const std::string& bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    if (byte < 0x80) {
+      text += static_cast<char>(byte);
+    } else {
+      text += static_cast<char>(0xC0 | (byte >> 6));
+      text += static_cast<char>(0x80 | (byte & 0x3F));
+    }
+  }
+  return text;
+}
+
+std::string text_to_bytes(const json::Value& value) {
+  const std::string& text = value.string();
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto lead = static_cast<unsigned char>(text[at]);
+    if (lead < 0x80) {
+      bytes += text[at];
+    } else if (lead <= 0xC3 && at + 1 < text.size()) {
+      bytes += static_cast<char>((lead << 6) | (text[++at] & 0x3F));
+    } else {
+      value.fail("a stored source holds only characters up to U+00FF, one for each byte");
+    }
+  }
+  return bytes;
+}
 
 std::vector<std::string> retarget(Unit& unit, int architecture) {
   const ptx::Target read_for =
@@ -164,6 +162,9 @@ json::Value to_json(const Unit& unit) {
   value.set("gencodes", std::move(gencodes));
   value.set("fidelity", to_json(unit.fidelity));
   value.set("kernels", unit.kernels);
+  if (!unit.call.empty()) {
+    value.set("call", unit.call);
+  }
   return value;
 }
 
@@ -189,6 +190,9 @@ Unit unit_from_json(const json::Value& value) {
   unit.defines = value.at("defines").strings();
   unit.flags = value.at("flags").strings();
   unit.kernels = value.at("kernels").strings();
+  if (const json::Value* call = value.find("call")) {
+    unit.call = call->string();
+  }
   if (value.find("target") == nullptr) {
     read_fixed_target(value, unit);
     return unit;

@@ -58,10 +58,18 @@ struct Unit {
   std::vector<Gencode> gencodes;     // The target was chosen from these, for some device.
   std::vector<std::string> kernels;  // They are as C++ names them: "rms_norm<__nv_bfloat16, 8>".
   Fidelity fidelity;
+  // This host function launches the kernels, if the config has a "call". Where host code is kept,
+  // it instantiates them too, since C++ cannot name a kernel whose template argument is a lambda.
+  std::string call;
 };
 
 // Chooses the target again, for the device that will run the unit. Returns any warnings.
 std::vector<std::string> retarget(Unit& unit, int architecture);
+
+// Sources need not be UTF-8, and edits count their bytes, so JSON holds each byte as the character
+// of that number.
+std::string bytes_to_text(const std::string& bytes);
+std::string text_to_bytes(const json::Value& value);
 
 json::Value to_json(const Fidelity& fidelity);
 Fidelity fidelity_from_json(const json::Value& value);

@@ -57,6 +57,16 @@ json::Value overlay(json::Value keys, const json::Value& own) {
   return keys;
 }
 
+// An implementation's own launch replaces the kernel's call too, and its call the kernel's launch.
+json::Value without_other_launch(json::Value keys, const json::Value& own, const Language& language) {
+  if (own.find(language.launch_key) != nullptr || own.find(language.call_key) != nullptr) {
+    std::erase_if(keys.object(), [&](const auto& member) {
+      return member.first == language.launch_key || member.first == language.call_key;
+    });
+  }
+  return keys;
+}
+
 class ImplementationReader {
  public:
   ImplementationReader(const json::Value& kernel, const Languages& languages,
@@ -77,8 +87,9 @@ class ImplementationReader {
       warnings_.push_back(fmt::format("{}, so it does nothing in '{}'", cause, name));
     });
 
-    const json::Value keys = overlay(kernel_, own);
-    const json::Value* launch = keys.find(language.launch_key);
+    const json::Value keys = overlay(without_other_launch(kernel_, own, language), own);
+    const json::Value* call = keys.find(language.call_key);
+    const json::Value* launch = call != nullptr ? call : keys.find(language.launch_key);
     Implementation implementation{.role = role,
                                   .name = name,
                                   .language = language.name,

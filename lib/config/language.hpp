@@ -14,6 +14,7 @@ struct Language {
   std::string launch_key;         // A launch that the device refuses is blamed on this key.
   std::vector<std::string> keys;  // Only this language takes these, the two above among them.
   std::string (*source_path)(const json::Value& code);  // Gives the file that `code_key` names.
+  std::string call_key;  // An implementation may have this key in place of `launch_key`.
 };
 
 // A kernel that has no language's `code_key` is taken to be in the first.

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -16,19 +17,20 @@
 
 namespace numoracle::device {
 
+// A pointer is a device address within an argument or a buffer.
+struct Pointer {
+  std::size_t at = 0;      // It goes at this place in their bytes.
+  std::size_t buffer = 0;  // This is an index into Job::buffers.
+  std::int64_t offset = 0;
+};
+
 // A buffer is host memory that the device sees as one allocation, aligned to 256 bytes.
 struct Buffer {
   std::string name;
   // These are read before the first step, and written back if writable.
   std::span<std::byte> bytes;
   bool writable = false;  // A write to any other buffer is a crash.
-};
-
-// A pointer is a device address within an argument.
-struct Pointer {
-  std::size_t at = 0;      // It goes at this place in the argument's bytes.
-  std::size_t buffer = 0;  // This is an index into Job::buffers.
-  std::int64_t offset = 0;
+  std::vector<Pointer> pointers;  // The device puts these into `bytes` before the first step.
 };
 
 struct Argument {
@@ -42,6 +44,8 @@ struct Launch {
   std::array<std::uint32_t, 3> block{1, 1, 1};
   std::uint32_t shared_bytes = 0;  // This is the size of dynamic shared memory.
   std::vector<Argument> arguments;
+  std::optional<std::array<std::uint32_t, 3>> cluster;  // It counts blocks.
+  bool cooperative = false;
 };
 
 // Repeats a pattern over a buffer.
@@ -50,10 +54,15 @@ struct Fill {
   std::vector<std::byte> pattern;
 };
 
+class Controls;
+
 // A job is one run of a subject on one input.
 struct Job {
   std::vector<Buffer> buffers;
   std::vector<std::variant<Launch, Fill>> steps;
+  // Host code follows the steps, and ends in a crash by throwing KernelFailure. It must act the same
+  // each time, since the emulator may run a job again.
+  std::function<void(Controls&)> host_code;
   // This is the emulator's timeout, in warp instructions.
   std::uint64_t instruction_budget = UINT64_MAX;
   bool record_lines = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <unordered_set>
 #include <utility>
 
@@ -75,6 +76,14 @@ std::string_view declared_name(const Tokens& tokens) {
 
 bool has(const Tokens& tokens, std::string_view token) {
   return std::ranges::find(tokens, token) != tokens.end();
+}
+
+// Gives the first number in the token, as 32 in ".b32", or 0 if it has none.
+std::uint32_t first_number(std::string_view token) {
+  std::uint32_t number = 0;
+  std::from_chars(token.data() + std::min(token.find_first_of("0123456789"), token.size()),
+                  end_of(token), number);
+  return number;
 }
 
 // Finds what a function declares for itself.
@@ -183,6 +192,44 @@ std::string Outline::entry_in(std::string_view part) const {
     }
   }
   return "";
+}
+
+std::vector<std::string> Outline::entries() const {
+  std::vector<std::string> names;
+  for (const Item& item : items_) {
+    if (item.kind == Item::Kind::definition && item.is_entry) {
+      names.emplace_back(item.name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> Outline::variables() const {
+  std::vector<std::string> names;
+  for (const Item& item : items_) {
+    if (item.kind == Item::Kind::definition && item.tokens.back() == ";" &&
+        (has(item.tokens, ".global") || has(item.tokens, ".const"))) {
+      names.emplace_back(item.name);
+    }
+  }
+  return names;
+}
+
+// A parameter is like `.param .u64 .ptr .align 1 name` or `.param .align 8 .b8 name[24]`.
+std::vector<std::uint32_t> Outline::parameter_sizes(const std::string& entry) const {
+  const Tokens& tokens = items_[definitions_.at(entry)].tokens;
+  std::vector<std::uint32_t> sizes;
+  for (std::size_t i = 0; tokens[i] != ")" && tokens[i] != "{"; ++i) {
+    if (tokens[i].starts_with(".param")) {
+      sizes.push_back(0);
+    }
+    if (!sizes.empty() && sizes.back() == 0 && tokens[i].starts_with('.')) {
+      sizes.back() = first_number(tokens[i]) / 8;
+    } else if (tokens[i] == "[") {
+      sizes.back() *= first_number(tokens[i + 1]);
+    }
+  }
+  return sizes;
 }
 
 // The items come in order of first use, which does not depend on what else the batch held.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -17,6 +18,12 @@ class Outline {
 
   // Finds the kernel whose address initialises the variable with `part` in its name, if any.
   std::string entry_in(std::string_view part) const;
+
+  // These give the names of the kernels, and of the variables in global and constant memory.
+  std::vector<std::string> entries() const;
+  std::vector<std::string> variables() const;
+
+  std::vector<std::uint32_t> parameter_sizes(const std::string& entry) const;
 
   // Makes a module of the entries and of all that they use.
   std::string extract(const std::vector<std::string>& entries) const;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compile/flags.hpp"
+#include "compile/source.hpp"
 #include "compile/toolkit.hpp"
 #include "mutators/analyse.hpp"
 #include "mutators/headers.hpp"
@@ -108,23 +109,17 @@ Options options_for(const compile::AnalysisRequest& request) {
   return options;
 }
 
-// A narrow type's header goes into the preamble if the file includes it, or if the kernels' names
-// or the defines need it: a template need not include the types that it is given.
+// A narrow type's header goes into the preamble if the file includes it, or if the kernels' names,
+// the defines or the call need it.
 Texts preamble_for(const compile::AnalysisRequest& request, std::string_view text) {
-  constexpr std::pair<std::string_view, std::string_view> headers[] = {
-      {"__half", "cuda_fp16.h"},
-      {"__nv_bfloat16", "cuda_bf16.h"},
-      {"__nv_fp8", "cuda_fp8.h"},
-      {"__nv_fp4", "cuda_fp4.h"},
-  };
-  const std::string names = join(request.kernels, " ") + join(request.defines, " ");
-  std::string preamble(header_text("clang_compatibility.cuh"));
-  for (const auto& [type, header] : headers) {
-    const std::string line = fmt::format("#include <{}>", header);
-    if (names.find(type) != names.npos || text.find(line) != text.npos) {
-      preamble += line + '\n';
+  std::string names = join(request.kernels, " ") + join(request.defines, " ") + request.call;
+  for (const char* type : {"__half", "__nv_bfloat16", "__nv_fp8", "__nv_fp4"}) {
+    if (text.find(trim(compile::headers_of_types_in(type))) != text.npos) {
+      names += type;
     }
   }
+  const std::string preamble =
+      std::string(header_text("clang_compatibility.cuh")) + compile::headers_of_types_in(names);
   return {{preamble_path, preamble},
           // Clang asks for these two, which not every toolkit has.
           {virtual_folder + "/fallback/texture_fetch_functions.h", ""},

@@ -70,6 +70,7 @@ namespace numoracle::mutators::clang {
   X(EvalResult_getAsLongLong)        \
   X(EvalResult_dispose)              \
   X(CXXMethod_isDefaulted)           \
+  X(CXXMethod_isVirtual)             \
   X(getCanonicalType)                \
   X(getTypeSpelling)                 \
   X(getTypeDeclaration)              \

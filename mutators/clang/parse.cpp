@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compile/symbol_names.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -130,10 +131,10 @@ void Parse::start(const compile::AnalysisRequest& request) {
   main_bytes_ = read_file(request.source);
   std::string text = decode_main_file(main_bytes_, request.source);
   main_size_ = text.size();
-  text += "\n\n";
+  text += "\n\n" + request.call;
   for (const std::string& kernel : request.kernels) {
     kernel_offsets_.push_back(text.size());
-    text += fmt::format("auto {}{} = &{};\n", address_prefix, kernel_offsets_.size(), kernel);
+    text += fmt::format("auto {}{} = {};\n", address_prefix, kernel_offsets_.size(), compile::address_of(kernel));
   }
 
   unit_ = run_clang(request, main_path_, text);
@@ -213,7 +214,9 @@ void Parse::read_top_level(Cursor cursor) {
           ->expansions.push_back({name_of(cursor), span.begin, span.end, of_project});
     }
   } else if (cursor.kind == CXCursor_VarDecl && name_of(cursor).starts_with(address_prefix)) {
-    kernel_addresses.push_back(cursor);
+    kernel_addresses[std::stoul(name_of(cursor).substr(address_prefix.size())) - 1] = cursor;
+  } else if (cursor.kind == CXCursor_FunctionDecl && name_of(cursor) == "numoracle_call") {
+    call = cursor;
   } else if (in_project(cursor) && !is_instantiation(cursor)) {
     declarations.push_back(cursor);
   }

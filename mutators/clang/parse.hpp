@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -58,7 +59,9 @@ class Parse {
   CXFile file_of(Cursor cursor) const;
 
   std::vector<Cursor> declarations;      // The project declares these at the top level.
-  std::vector<Cursor> kernel_addresses;  // The variable that names each of the request's kernels.
+  // These variables name the request's kernels, by index. Clang drops one that it cannot parse.
+  std::map<std::size_t, Cursor> kernel_addresses;
+  std::optional<Cursor> call;  // This function holds the request's call.
   std::vector<Include> includes;         // They are in order, and include those in system headers.
   std::vector<Include> pre_includes;     // The request's -include flags made these.
   std::multimap<std::string, Macro, std::less<>> macros;

@@ -615,7 +615,7 @@ Reach Search::result() {
 Reach find_reach(const Parse& parse, const std::deque<SourceFile>& files,
                  std::span<const Cursor> functions, std::string_view names) {
   Search search(parse, files);
-  for (const Cursor address : parse.kernel_addresses) {
+  for (const auto& [index, address] : parse.kernel_addresses) {
     search.follow_references(address);
   }
   for (const Cursor function : functions) {

@@ -2,9 +2,11 @@
 #include <algorithm>
 
 #include "compile/source.hpp"
+#include "compile/symbol_names.hpp"
 #include "mutators/analyse.hpp"
 #include "mutators/clang/build_tree.hpp"
 #include "mutators/clang/calls.hpp"
+#include "mutators/clang/launched.hpp"
 #include "mutators/clang/reach.hpp"
 #include "mutators/clang/signature.hpp"
 #include "mutators/clang/stack.hpp"
@@ -83,7 +85,7 @@ std::string all_errors(const Parse& parse) {
 [[noreturn]] void fail_on_kernel(const Parse& parse, const compile::AnalysisRequest& request,
                                  int index) {
   const std::string& wanted = request.kernels[index];
-  const std::string name(trim(std::string_view(wanted).substr(0, wanted.find('<'))));
+  const std::string name(trim(std::string_view(wanted).substr(0, wanted.find_first_of("<("))));
   std::vector<Cursor> kernels = defined_kernels(parse);
   std::erase_if(kernels, [&](Cursor kernel) { return clang::qualified_name(kernel) != name; });
   if (kernels.empty()) {
@@ -95,7 +97,8 @@ std::string all_errors(const Parse& parse) {
     throw InputError("{}: the kernel '{}' does not compile{}{}", span.place(), wanted,
                      list_errors(parse, is_missing_header), list_errors(parse, is_inside));
   }
-  const char* cause = kernels.size() > 1 ? "several kernels have that name"
+  const char* cause = wanted.ends_with(')') ? "no kernel of that name has these parameters"
+                      : kernels.size() > 1 ? "several kernels have that name; add the types of its parameters, as in 'scale(float*, int)'"
                       : kernels[0].kind == CXCursor_FunctionTemplate
                           ? "its template arguments are missing or do not fit"
                           : "it is not a template";
@@ -104,25 +107,62 @@ std::string all_errors(const Parse& parse) {
                    list_errors(parse, is_about_name));
 }
 
-std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequest& request) {
+std::optional<Cursor> named_kernel(const Parse& parse, std::size_t index) {
+  const auto refused = [&](const clang::Error& error) {
+    return error.kernel == static_cast<int>(index);
+  };
+  const auto address = parse.kernel_addresses.find(index);
+  if (address == parse.kernel_addresses.end() || std::ranges::any_of(parse.errors, refused)) {
+    return std::nullopt;
+  }
+  std::optional<Cursor> kernel;
+  clang::walk(api().Cursor_getVarDeclInitializer(address->second), [&](Cursor part) {
+    const Cursor target = api().getCursorDefinition(api().getCursorReferenced(part));
+    if (!kernel && target.kind == CXCursor_FunctionDecl &&
+        clang::has_child(target, CXCursor_CUDAGlobalAttr)) {
+      kernel = target;
+    }
+    return true;
+  });
+  return kernel;
+}
+
+std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequest& request,
+                                 Reading& reading) {
   std::vector<Cursor> kernels;
   for (std::size_t i = 0; i < request.kernels.size(); ++i) {
-    const auto refused = [&](const clang::Error& error) {
-      return error.kernel == static_cast<int>(i);
-    };
-    if (i < parse.kernel_addresses.size() &&
-        std::none_of(parse.errors.begin(), parse.errors.end(), refused)) {
-      clang::walk(api().Cursor_getVarDeclInitializer(parse.kernel_addresses[i]), [&](Cursor part) {
-        const Cursor target = api().getCursorDefinition(api().getCursorReferenced(part));
-        if (kernels.size() == i && target.kind == CXCursor_FunctionDecl &&
-            clang::has_child(target, CXCursor_CUDAGlobalAttr)) {
-          kernels.push_back(target);
-        }
-        return true;
+    const std::optional<Cursor> kernel = named_kernel(parse, i);
+    if (!kernel) {
+      fail_on_kernel(parse, request, static_cast<int>(i));
+    }
+    kernels.push_back(*kernel);
+    reading.signatures.push_back(clang::signature_of(*kernel));
+  }
+  return kernels;
+}
+
+// C++ has no name for a kernel whose template argument is a lambda or a local class. All instances
+// of its template that the call can reach then stand for it.
+std::vector<Cursor> find_called_kernels(const Parse& parse, const compile::AnalysisRequest& request,
+                                        Reading& reading) {
+  const std::vector<Cursor> in_reach =
+      parse.call ? clang::kernels_in_reach(*parse.call) : std::vector<Cursor>();
+  for (const Cursor kernel : in_reach) {
+    reading.kernels_in_reach[clang::name_of(kernel)] |= parse.in_project(kernel);
+  }
+  std::vector<Cursor> kernels;
+  for (std::size_t i = 0; i < request.kernels.size(); ++i) {
+    const std::size_t before = kernels.size();
+    if (const std::optional<Cursor> kernel = named_kernel(parse, i)) {
+      kernels.push_back(*kernel);
+    } else {
+      std::ranges::copy_if(in_reach, std::back_inserter(kernels), [&](Cursor instance) {
+        return compile::has_function_name(request.kernels[i], clang::name_of(instance));
       });
     }
-    if (kernels.size() == i) {
-      fail_on_kernel(parse, request, static_cast<int>(i));
+    if (kernels.size() == before) {
+      reading.warnings.push_back(fmt::format("libclang does not find {}, so it has no mutants{}",
+                                             request.kernels[i], all_errors(parse)));
     }
   }
   return kernels;
@@ -196,8 +236,8 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
                      .flags = request.flags,
                      .target = request.target,
                      .gencodes = request.gencodes,
-                     .kernels = request.kernels};
-  unit.prelude = reach.type_includes + std::string(header_text("helpers.cuh"));
+                     .kernels = request.kernels, .call = request.call};
+  unit.prelude = reach.type_includes + compile::headers_of_types_in(request.call) + std::string(header_text("helpers.cuh"));
   add_pre_includes(parse, unit);
   for (const SourceFile& file : files) {
     unit.sources[file.name] = file.text;
@@ -216,16 +256,15 @@ void fill_reading(const compile::AnalysisRequest& request, Reading& reading) {
   reading.dependencies = compile::Dependencies(request.include_folders);
   const Parse parse(request, reading.files);
   parse.add_dependencies(reading.dependencies);
-  const std::vector<Cursor> kernels = find_kernels(parse, request);
-  for (const Cursor kernel : kernels) {
-    reading.signatures.push_back(clang::signature_of(kernel));
-  }
+  const std::vector<Cursor> kernels = request.call.empty()
+                                          ? find_kernels(parse, request, reading)
+                                          : find_called_kernels(parse, request, reading);
   const std::vector<Cursor> functions = clang::reached_functions(parse, kernels);
   clang::build_trees(parse, functions, reading.functions);
 
   const std::string names = join(request.kernels, " ") + ' ' + join(request.defines, " ");
   clang::Reach reach = clang::find_reach(parse, reading.files, functions, names);
-  reading.warnings = parse_warnings(parse, reading.functions, reach);
+  std::ranges::move(parse_warnings(parse, reading.functions, reach), std::back_inserter(reading.warnings));
   if (!reading.warnings.empty()) {
     // After an error the references are incomplete, so any header may be needed.
     std::erase_if(reach.unreached, [&](const compile::Unreached& range) {

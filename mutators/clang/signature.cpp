@@ -158,6 +158,9 @@ Parameter describe(std::string name, CXType written) {
     const CXType element = api().getPointeeType(type);
     parameter.format = element_format(element);
     parameter.points_to_const = api().isConstQualifiedType(element) != 0;
+    if (element.kind == CXType_Pointer) {
+      parameter.pointee.push_back(describe(parameter.name, element));
+    }
   } else if (kind.kind == ValueType::Class::boolean) {
     parameter.kind = Parameter::Kind::boolean;
   } else if (kind.kind == ValueType::Class::integer) {

@@ -42,12 +42,29 @@ std::optional<std::size_t> first_change(std::span<const std::byte> expected,
   return std::mismatch(expected.begin(), expected.end(), found).first - expected.begin();
 }
 
-Crash stray_write(const Buffer& buffer, std::int64_t byte, std::string_view where) {
-  return {Crash::Kind::fault, fmt::format("a write {} '{}', at byte {} of {}", where, buffer.name,
-                                          byte, buffer.bytes.size())};
+Crash stray_write(const std::string& name, std::size_t bytes, std::size_t at, std::string_view where) {
+  return {Crash::Kind::fault, fmt::format("a write {} '{}', at byte {} of {}", where, name,
+                                          static_cast<std::int64_t>(at), bytes)};
 }
 
 }  // namespace
+
+GuardBands::GuardBands(std::size_t number, std::size_t buffer_bytes)
+    : bytes(buffer_bytes),
+      before(guard(number, 0, least_guard_bytes)),
+      after(guard(number, bytes,
+                  aligned(bytes + std::clamp(bytes, least_guard_bytes, most_guard_bytes)))) {}
+
+std::optional<Crash> GuardBands::check(const std::string& name, const std::byte* found_before,
+                                       const std::byte* found_after) const {
+  if (const auto at = first_change(before, found_before)) {
+    return stray_write(name, bytes, *at - before.size(), "before");
+  }
+  if (const auto at = first_change(after, found_after)) {
+    return stray_write(name, bytes, bytes + *at, "past");
+  }
+  return std::nullopt;
+}
 
 Arena::Arena(std::span<const Job> jobs, std::size_t wanted_bytes) {
   for (const Job& job : jobs) {
@@ -65,11 +82,9 @@ Arena::Arena(std::span<const Job> jobs, std::size_t wanted_bytes) {
 Arena::Placement Arena::place(const Job& job) {
   Placement placement;
   for (const Buffer& buffer : job.buffers) {
-    const std::size_t bytes = buffer.bytes.size();
-    const std::size_t data = size_ + least_guard_bytes;
-    const std::size_t trailing = std::clamp(bytes, least_guard_bytes, most_guard_bytes);
-    placement.buffers.push_back({size_, data, aligned(data + bytes + trailing)});
-    size_ = placement.buffers.back().end;
+    const GuardBands bands(placement.buffers.size(), buffer.bytes.size());
+    placement.buffers.push_back(size_ + bands.before.size());
+    size_ += bands.before.size() + bands.bytes + bands.after.size();
   }
   for (const auto& step : job.steps) {
     placement.fills.push_back(size_);
@@ -81,7 +96,7 @@ Arena::Placement Arena::place(const Job& job) {
 }
 
 std::size_t Arena::buffer_offset(std::size_t job, std::size_t buffer) const {
-  return placements_.at(job).buffers.at(buffer).data;
+  return placements_.at(job).buffers.at(buffer);
 }
 
 std::size_t Arena::fill_offset(std::size_t job, std::size_t step) const {
@@ -92,12 +107,12 @@ void Arena::pack(std::byte* image) const {
   for (std::size_t index = 0; index < jobs_.size(); ++index) {
     const Job& job = jobs_[index];
     for (std::size_t buffer = 0; buffer < job.buffers.size(); ++buffer) {
-      const Slot& slot = placements_[index].buffers[buffer];
       const std::span<const std::byte> bytes = job.buffers[buffer].bytes;
-      const std::size_t after = slot.data + bytes.size();
-      std::ranges::copy(guard(buffer, slot.begin, slot.data), image + slot.begin);
-      std::ranges::copy(bytes, image + slot.data);
-      std::ranges::copy(guard(buffer, after, slot.end), image + after);
+      const GuardBands bands(buffer, bytes.size());
+      std::byte* const data = image + buffer_offset(index, buffer);
+      std::ranges::copy(bands.before, data - bands.before.size());
+      std::ranges::copy(bytes, data);
+      std::ranges::copy(bands.after, data + bytes.size());
     }
     for (std::size_t step = 0; step < job.steps.size(); ++step) {
       if (const auto* fill = std::get_if<Fill>(&job.steps[step])) {
@@ -114,18 +129,15 @@ std::optional<Crash> Arena::unpack(const std::byte* image) const {
   for (std::size_t job = 0; job < jobs_.size(); ++job) {
     for (std::size_t index = 0; index < jobs_[job].buffers.size(); ++index) {
       const Buffer& buffer = jobs_[job].buffers[index];
-      const Slot& slot = placements_[job].buffers[index];
-      const std::size_t after = slot.data + buffer.bytes.size();
-      if (const auto at = first_change(guard(index, slot.begin, slot.data), image + slot.begin)) {
-        return stray_write(buffer, static_cast<std::int64_t>(*at - least_guard_bytes), "before");
-      }
-      if (const auto at = first_change(guard(index, after, slot.end), image + after)) {
-        return stray_write(buffer, static_cast<std::int64_t>(buffer.bytes.size() + *at), "past");
+      const GuardBands bands(index, buffer.bytes.size());
+      const std::byte* const data = image + buffer_offset(job, index);
+      if (auto crash = bands.check(buffer.name, data - bands.before.size(), data + bands.bytes)) {
+        return crash;
       }
       if (buffer.writable) {
-        std::copy(image + slot.data, image + after, buffer.bytes.begin());
-      } else if (const auto at = first_change(buffer.bytes, image + slot.data)) {
-        return stray_write(buffer, static_cast<std::int64_t>(*at), "to the input");
+        std::copy_n(data, bands.bytes, buffer.bytes.begin());
+      } else if (const auto at = first_change(buffer.bytes, data)) {
+        return stray_write(buffer.name, bands.bytes, *at, "to the input");
       }
     }
   }

@@ -10,6 +10,20 @@
 
 namespace numoracle::device::cuda {
 
+// These are the bytes that surround one buffer. Both bands end at a multiple of 256 bytes.
+struct GuardBands {
+  // Buffers with neighbouring numbers have different bands.
+  GuardBands(std::size_t number, std::size_t buffer_bytes);
+
+  // Says where the bands, as they are found now, have changed.
+  std::optional<Crash> check(const std::string& name, const std::byte* found_before,
+                             const std::byte* found_after) const;
+
+  std::size_t bytes;  // The buffer has this many.
+  std::span<const std::byte> before;
+  std::span<const std::byte> after;
+};
+
 class Arena {
  public:
   // Takes jobs from the front while they fit in `wanted_bytes`, and always the first.
@@ -30,13 +44,8 @@ class Arena {
   std::optional<Crash> unpack(const std::byte* image) const;
 
  private:
-  struct Slot {
-    std::size_t begin = 0;  // The leading guard band starts here.
-    std::size_t data = 0;
-    std::size_t end = 0;  // The trailing guard band ends here.
-  };
   struct Placement {
-    std::vector<Slot> buffers;
+    std::vector<std::size_t> buffers;
     std::vector<std::size_t> fills;  // This has an offset for each step.
   };
 

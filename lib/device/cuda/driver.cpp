@@ -44,6 +44,19 @@ void bind_functions(const SharedLibrary& library, Driver& api) {
   }
 }
 
+void bind_functions_for_host_code(const SharedLibrary& library, Driver& api) {
+  try {
+    library.bind(api.set_bytes, "cuMemsetD8Async");
+    library.bind(api.find_variable, "cuModuleGetGlobal_v2");
+    library.bind(api.function_attribute, "cuFuncGetAttribute");
+    library.bind(api.resident_blocks, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
+    library.bind(api.launch_with_attributes, "cuLaunchKernelEx");
+    library.bind(api.encode_tensor_map, "cuTensorMapEncodeTiled");
+  } catch (const EnvironmentError& error) {
+    api.problem_for_host_code = error.what();
+  }
+}
+
 Driver load_driver() {
   // Each mutant is compiled once, and thousands would push all else out of the user's cache.
   setenv("CUDA_CACHE_DISABLE", "1", 0);
@@ -59,6 +72,7 @@ Driver load_driver() {
   } catch (const EnvironmentError& error) {
     return {.problem = error.what()};
   }
+  bind_functions_for_host_code(*library, api);
   if (const ResultCode status = once_mps_is_ready([&] { return api.init(0); });
       status != ResultCode::success) {
     return {.problem = "the NVIDIA driver does not start: " + api.explain(status)};

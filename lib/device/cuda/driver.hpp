@@ -1,14 +1,14 @@
 // Declares the part of the CUDA driver API that is used, which is loaded at run time.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
-#include "device/device.hpp"
+#include "device/controls.hpp"
 
 namespace numoracle::device::cuda {
 
@@ -33,6 +33,7 @@ enum class ResultCode : int {
   invalid_address_space = 717,
   invalid_program_counter = 718,
   launch_failed = 719,
+  cooperative_launch_too_large = 720,
   mps_server_not_ready = 807,
   mps_max_clients_reached = 808,
   mps_max_connections_reached = 809,
@@ -47,24 +48,29 @@ enum class DeviceAttribute : int {
   mps_enabled = 133
 };
 enum class ComputeMode : int { exclusive_process = 3 };
-enum class FunctionAttribute : int { max_dynamic_shared_bytes = 8 };
+enum class FunctionAttribute : int {
+ most_threads = 0, static_shared_bytes = 1, local_bytes = 3, registers = 4, max_dynamic_shared_bytes = 8, large_clusters = 14 };
 enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
 enum class EventFlags : unsigned { without_timing = 2 };
 
-using Address = std::uint64_t;
 using Context = struct ContextState*;
 using Module = struct ModuleState*;
 using Function = struct FunctionState*;
 using Stream = struct StreamState*;
 using Event = struct EventState*;
 
-// This is thrown where the kernel under test is to blame, and caught before run() returns.
-class KernelFailure : public std::runtime_error {
- public:
-  KernelFailure(Crash::Kind crash_kind, const std::string& message)
-      : std::runtime_error(message), kind(crash_kind) {}
+struct LaunchAttribute {
+  enum class Id : int { cooperative = 2, cluster = 4 } id;
+  alignas(8) std::array<unsigned, 16> value;
+};
 
-  Crash::Kind kind;
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  Stream stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
 };
 
 struct Driver {
@@ -102,6 +108,16 @@ struct Driver {
   ResultCode (*destroy_event)(Event);
   ResultCode (*record_event)(Event, Stream);
   ResultCode (*query_event)(Event);
+
+  // Only host code needs the rest. This says why it cannot have them, as before CUDA 12.
+  std::string problem_for_host_code;
+  ResultCode (*set_bytes)(Address, unsigned char value, std::size_t, Stream);
+  ResultCode (*find_variable)(Address*, std::size_t* bytes, Module, const char* name);
+  ResultCode (*function_attribute)(int*, FunctionAttribute, Function);
+  ResultCode (*resident_blocks)(int*, Function, int threads, std::size_t shared_bytes);
+  ResultCode (*launch_with_attributes)(const LaunchConfig*, Function, void** arguments, void** extra);
+  ResultCode (*encode_tensor_map)(void* map, unsigned type, unsigned rank, Address, const std::uint64_t* extents,
+     const std::uint64_t* strides, const std::uint32_t* box, const std::uint32_t* steps, unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fill);
 
   std::string explain(ResultCode status) const;
 

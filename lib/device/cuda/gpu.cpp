@@ -1,21 +1,17 @@
 #include "device/cuda/gpu.hpp"
 
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
-#include <tuple>
 
 #include "device/cuda/arena.hpp"
-#include "device/cuda/session.hpp"
+#include "device/cuda/gpu_controls.hpp"
 #include "support/error.hpp"
 
 namespace numoracle::device {
 namespace {
 
 using cuda::driver;
-using cuda::KernelFailure;
 using cuda::ResultCode;
-using Work = cuda::Session::Work;
 
 // Jobs beyond this wait for another round, as every worker pins as much on the host.
 constexpr std::size_t arena_bytes = std::size_t{64} << 20;
@@ -56,38 +52,6 @@ Description describe_device(int device) {
           exclusive, under_mps};
 }
 
-// The driver reads as many arguments as the kernel has, whatever it was given.
-void check_arguments(cuda::Function function, const Launch& launch) {
-  for (std::size_t index = 0; driver().parameter_info != nullptr; ++index) {
-    std::size_t offset = 0;
-    std::size_t size = 0;
-    const bool taken =
-        driver().parameter_info(function, index, &offset, &size) == ResultCode::success;
-    const bool given = index < launch.arguments.size();
-    if (!taken && !given) {
-      return;
-    }
-    if (!taken || !given || size != launch.arguments[index].bytes.size()) {
-      throw KernelFailure(Crash::Kind::refused,
-                          fmt::format("argument {} does not fit '{}'", index + 1, launch.entry));
-    }
-  }
-}
-
-void check_launch(ResultCode status, const Launch& launch) {
-  if (status == ResultCode::invalid_value || status == ResultCode::launch_out_of_resources ||
-      status == ResultCode::invalid_cluster_size) {
-    const auto& [grid, block] = std::tie(launch.grid, launch.block);
-    throw KernelFailure(
-        Crash::Kind::refused,
-        fmt::format("cannot launch {}x{}x{} blocks of {}x{}x{} threads with {} bytes of dynamic "
-                    "shared memory: {}",
-                    grid[0], grid[1], grid[2], block[0], block[1], block[2], launch.shared_bytes,
-                    driver().explain(status)));
-  }
-  driver().check(status, "launch a kernel");
-}
-
 class Gpu final : public Device {
  public:
   Gpu(int device, double timeout_seconds)
@@ -112,19 +76,14 @@ class Gpu final : public Device {
   }
 
  private:
-  struct Kernel {
-    cuda::Function function = nullptr;
-    std::uint32_t shared_bytes = 0;  // This is the most that it has been allowed.
-  };
-
   std::optional<Crash> run_or_refuse(const std::string& ptx, std::span<const Job> jobs) {
     try {
       session_.make_current();
-      kernels_.clear();
       session_.load(ptx);
+      cuda::KernelQueue kernels(session_);
       while (!jobs.empty()) {
         const cuda::Arena arena(jobs, arena_bytes);
-        if (std::optional<Crash> crash = run_round(arena)) {
+        if (std::optional<Crash> crash = run_round(arena, kernels)) {
           return crash;
         }
         jobs = jobs.subspan(arena.jobs().size());
@@ -139,74 +98,50 @@ class Gpu final : public Device {
     }
   }
 
-  std::optional<Crash> run_round(const cuda::Arena& arena) {
+  std::vector<Address> addresses_of(const cuda::Arena& arena, std::size_t job) const {
+    std::vector<Address> buffers(arena.jobs()[job].buffers.size());
+    for (std::size_t buffer = 0; buffer < buffers.size(); ++buffer) {
+      buffers[buffer] = session_.memory() + arena.buffer_offset(job, buffer);
+    }
+    return buffers;
+  }
+
+  std::optional<Crash> run_round(const cuda::Arena& arena, cuda::KernelQueue& kernels) {
     session_.reserve(arena.size());
-    const cuda::Address memory = session_.memory();
-    arena.pack(session_.staging());
-    queue_copy(driver().upload(memory, session_.staging(), arena.size(), nullptr));
+    const Address memory = session_.memory();
     for (std::size_t index = 0; index < arena.jobs().size(); ++index) {
-      const Job& job = arena.jobs()[index];
-      for (std::size_t step = 0; step < job.steps.size(); ++step) {
-        if (const auto* fill = std::get_if<Fill>(&job.steps[step])) {
-          queue_copy(driver().copy(memory + arena.buffer_offset(index, fill->buffer),
-                                   memory + arena.fill_offset(index, step),
-                                   job.buffers[fill->buffer].bytes.size(), nullptr));
-        } else {
-          queue_launch(std::get<Launch>(job.steps[step]), arena, index);
-        }
+      const std::vector<Address> buffers = addresses_of(arena, index);
+      for (const Buffer& buffer : arena.jobs()[index].buffers) {
+        cuda::put_pointers(buffer.pointers, buffers, buffer.bytes.data());
       }
     }
-    queue_copy(driver().download(session_.staging(), memory, arena.size(), nullptr));
+    arena.pack(session_.staging());
+    session_.mark_copy(driver().upload(memory, session_.staging(), arena.size(), nullptr));
+    for (std::size_t index = 0; index < arena.jobs().size(); ++index) {
+      const Job& job = arena.jobs()[index];
+      const std::vector<Address> buffers = addresses_of(arena, index);
+      for (std::size_t step = 0; step < job.steps.size(); ++step) {
+        if (const auto* fill = std::get_if<Fill>(&job.steps[step])) {
+          session_.mark_copy(driver().copy(buffers.at(fill->buffer),
+                                           memory + arena.fill_offset(index, step),
+                                           job.buffers[fill->buffer].bytes.size(), nullptr));
+        } else {
+          kernels.launch(std::get<Launch>(job.steps[step]), buffers);
+        }
+      }
+      if (job.host_code) {
+        cuda::GpuControls controls(session_, kernels, buffers);
+        job.host_code(controls);
+        controls.release_all();
+      }
+    }
+    session_.mark_copy(driver().download(session_.staging(), memory, arena.size(), nullptr));
     session_.wait();
     return arena.unpack(session_.staging());
   }
 
-  void queue_copy(ResultCode status) {
-    driver().check(status, "copy memory");
-    session_.mark(Work::copy);
-  }
-
-  cuda::Function prepare(const Launch& launch) {
-    Kernel& kernel = kernels_[launch.entry];
-    if (kernel.function == nullptr) {
-      // A kernel's first use may wait for the card, out of the watchdog's sight.
-      if (kernels_.size() > 1) {
-        session_.wait();
-      }
-      kernel.function = session_.function(launch.entry);
-    }
-    check_arguments(kernel.function, launch);
-    if (launch.shared_bytes > kernel.shared_bytes) {
-      check_launch(driver().set_function_attribute(
-                       kernel.function, cuda::FunctionAttribute::max_dynamic_shared_bytes,
-                       static_cast<int>(launch.shared_bytes)),
-                   launch);
-      kernel.shared_bytes = launch.shared_bytes;
-    }
-    return kernel.function;
-  }
-
-  void queue_launch(const Launch& launch, const cuda::Arena& arena, std::size_t job) {
-    std::vector<Argument> arguments = launch.arguments;
-    std::vector<void*> values;
-    for (Argument& argument : arguments) {
-      for (const Pointer& pointer : argument.pointers) {
-        const cuda::Address address =
-            session_.memory() + arena.buffer_offset(job, pointer.buffer) + pointer.offset;
-        std::memcpy(argument.bytes.data() + pointer.at, &address, sizeof address);
-      }
-      values.push_back(argument.bytes.data());
-    }
-    const auto& [grid, block] = std::tie(launch.grid, launch.block);
-    check_launch(driver().launch(prepare(launch), grid[0], grid[1], grid[2], block[0], block[1],
-                                 block[2], launch.shared_bytes, nullptr, values.data(), nullptr),
-                 launch);
-    session_.mark(Work::kernel);
-  }
-
   Description description_;
   cuda::Session session_;
-  std::map<std::string, Kernel> kernels_;
 };
 
 }  // namespace

@@ -69,7 +69,35 @@ void Session::reserve(std::size_t bytes) {
   capacity_ = capacity;
 }
 
+Address Session::allocate(std::size_t bytes) {
+  wait();  // An allocation may block behind a kernel, out of the watchdog's sight.
+  Address address = 0;
+  driver().check(driver().allocate(&address, bytes),
+                 "allocate " + with_commas(static_cast<std::int64_t>(bytes)) + " bytes on the GPU");
+  allocations_.insert(address);
+  return address;
+}
+
+void Session::free(Address allocation) {
+  allocations_.erase(allocation);
+  driver().free(allocation);
+}
+
+// The driver refuses a number that it does not know.
+const DeviceAttributes& Session::attributes() {
+  constexpr int highest = 200;
+  for (int number = attributes_.empty() ? 1 : highest; number < highest; ++number) {
+    int value = 0;
+    if (driver().device_attribute(&value, static_cast<DeviceAttribute>(number), device_) ==
+        ResultCode::success) {
+      attributes_[number] = value;
+    }
+  }
+  return attributes_;
+}
+
 void Session::unload() {
+  std::ranges::for_each(std::exchange(allocations_, {}), driver().free);
   if (module_ != nullptr) {
     driver().unload_module(std::exchange(module_, nullptr));
   }
@@ -101,6 +129,18 @@ Function Session::function(const std::string& entry) const {
   }
   driver().check(status, "load a kernel");
   return function;
+}
+
+Address Session::variable(const std::string& name) const {
+  Address address = 0;
+  driver().check(driver().find_variable(&address, nullptr, module_, name.c_str()),
+                 fmt::format("find the variable '{}'", name));
+  return address;
+}
+
+void Session::mark_copy(ResultCode status) {
+  driver().check(status, "copy memory");
+  mark(Work::copy);
 }
 
 void Session::mark(Work work) {

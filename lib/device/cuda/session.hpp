@@ -1,6 +1,7 @@
 // Holds a context on one GPU, what is allocated in it, and the watchdog over its work.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,14 +27,22 @@ class Session {
   Address memory() const { return memory_; }
   std::byte* staging() const { return static_cast<std::byte*>(staging_); }
 
+  // Gives other memory on the device, which lasts until it is freed or another module is loaded.
+  Address allocate(std::size_t bytes);
+  void free(Address allocation);
+
+  const DeviceAttributes& attributes();
+
   // Replaces the module that was loaded before. Throws KernelFailure if it is refused.
   void load(const std::string& ptx);
   Function function(const std::string& entry) const;
+  Address variable(const std::string& name) const;
 
   // A mark follows each piece of work that is queued. Only a kernel can hang: a slow copy is a busy
   // card.
   enum class Work { copy, kernel };
   void mark(Work work);
+  void mark_copy(ResultCode status);  // `status` is that of the call that queued the copy.
 
   // Waits for all that is marked. Throws KernelFailure if a kernel faults or hangs.
   void wait();
@@ -51,6 +60,8 @@ class Session {
   Address memory_ = 0;
   void* staging_ = nullptr;
   std::size_t capacity_ = 0;
+  std::set<Address> allocations_;
+  DeviceAttributes attributes_;
   std::vector<Event> events_;
   std::vector<Work> marked_;  // This says what each of the first events follows.
 };

@@ -109,6 +109,10 @@ class Emulator final : public Device {
 
 }  // namespace
 
+DeviceAttributes emulated_attributes(int architecture) {
+  return emulator::device_attributes(architecture);
+}
+
 std::unique_ptr<Device> open_emulator(int architecture) {
   return std::make_unique<Emulator>(architecture);
 }

@@ -3,11 +3,14 @@
 
 #include <memory>
 
-#include "device/device.hpp"
+#include "device/controls.hpp"
 
 namespace numoracle::device {
 
 // The architecture decides which modules load, the tensor-core model and the limits of a launch.
 std::unique_ptr<Device> open_emulator(int architecture);
+
+// Gives what that device tells host code of itself.
+DeviceAttributes emulated_attributes(int architecture);
 
 }  // namespace numoracle::device

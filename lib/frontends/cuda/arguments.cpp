@@ -86,6 +86,9 @@ void ArgumentBinder::put_pointer(const json::Value& value, const Parameter& para
   if (value.is_null()) {
     return;
   }
+  if (value.is_array() && !parameter.pointee.empty()) {
+    return put_table(value, parameter, at, argument);
+  }
   const std::string text = value.is_string() ? value.string() : "";
   const std::size_t plus = text.find('+');
   const std::string name(trim(std::string_view(text).substr(0, plus)));
@@ -117,20 +120,43 @@ void ArgumentBinder::put_pointer(const json::Value& value, const Parameter& para
   }
 }
 
+void ArgumentBinder::put_table(const json::Value& value, const Parameter& parameter, std::size_t at,
+                               device::Argument& argument) {
+  constexpr Format address = Format::i64;
+  device::Argument table;
+  for (std::size_t i = 0; i < value.array().size(); ++i) {
+    put_pointer(value.array()[i], parameter.pointee.front(), i * info(address).bytes, table);
+  }
+  argument.pointers.push_back({at, buffers_.size()});
+  buffers_.push_back({.name = "the table " + parameter.name,
+                      .format = address,
+                      .shape = {std::ssize(value.array())},
+                      .strides = {1},
+                      .writable = !parameter.points_to_const,
+                      .start = element_bytes(0, address),
+                      .pointers = std::move(table.pointers)});
+}
+
+// As in C++, the fields that are left out are zero.
 void ArgumentBinder::put_fields(const json::Value& value, const Parameter& parameter,
                                 std::size_t at, device::Argument& argument) {
   std::vector<std::string> names;
   std::ranges::transform(parameter.fields, std::back_inserter(names), &Parameter::name);
   if (value.is_object()) {
     value.allow_keys(names);
-  } else if (!value.is_array() || value.array().size() != names.size()) {
-    value.fail(fmt::format("the parameter `{}` needs an object or an array of its {} fields: {}",
-                           declaration(parameter), names.size(), join(names, ", ")));
+  } else if (!value.is_array() || value.array().size() > names.size()) {
+    value.fail(fmt::format(
+        "the parameter `{}` needs an object, or an array of at most its {} fields: {}{}",
+        declaration(parameter), names.size(), join(names, ", "),
+        value.is_string() ? R"(; to make it in C++, use "call" in place of "launch")" : ""));
   }
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const Parameter& field = parameter.fields[i];
-    put(value.is_object() ? value.at(names[i]) : value.array()[i], field, at + field.offset,
-        argument);
+    const json::Value* given = value.is_object()          ? value.find(names[i])
+                               : i < value.array().size() ? &value.array()[i]
+                                                          : nullptr;
+    if (const Parameter& field = parameter.fields[i]; given != nullptr) {
+      put(*given, field, at + field.offset, argument);
+    }
   }
 }
 

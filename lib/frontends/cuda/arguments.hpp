@@ -11,7 +11,8 @@ namespace numoracle::frontends {
 
 class ArgumentBinder {
  public:
-  ArgumentBinder(const std::vector<BufferLayout>& buffers, const config::Numbers& numbers)
+  // Each table of pointers in an argument is added to `buffers`.
+  ArgumentBinder(std::vector<BufferLayout>& buffers, const config::Numbers& numbers)
       : buffers_(buffers), numbers_(numbers) {}
 
   std::vector<device::Argument> bind(const json::Value& args, const compile::Signature& signature,
@@ -26,12 +27,14 @@ class ArgumentBinder {
            device::Argument& argument);
   void put_pointer(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
                    device::Argument& argument);
+  void put_table(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
+ device::Argument& argument);
   void put_fields(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
                   device::Argument& argument);
   void put_scalar(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
                   device::Argument& argument) const;
 
-  const std::vector<BufferLayout>& buffers_;
+  std::vector<BufferLayout>& buffers_;
   const config::Numbers& numbers_;
   std::set<std::size_t> written_;
 };

@@ -4,10 +4,11 @@
 #include <array>
 #include <cctype>
 #include <cstdlib>
-#include <filesystem>
 
+#include "compile/compile_commands.hpp"
 #include "compile/nvcc_flags.hpp"
 #include "config/expression.hpp"
+#include "frontends/cuda/call_text.hpp"
 #include "frontends/cuda/launches.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -19,26 +20,14 @@ namespace {
 using compile::AnalysisRequest;
 using compile::NvccFlags;
 
-void read_compile_command(const json::Value& name, const std::string& source, NvccFlags& flags) {
-  constexpr std::size_t limit = std::size_t{256} << 20;
+void read_database(const json::Value& name, const std::string& source, NvccFlags& flags) {
   const std::string path = config::path_of(name);
   if (!file_exists(path)) {
     name.fail(fmt::format("{}: there is no such file", path));
   }
-  const json::Value database = json::parse(decode_text(read_file(path, limit), path), path);
-  for (const json::Value& entry : database.array()) {
-    const std::string folder = path_beside(path, entry.at("directory").string());
-    std::error_code missing;
-    if (std::filesystem::equivalent(path_beside(folder + "/", entry.at("file").string()), source,
-                                    missing)) {
-      const json::Value* arguments = entry.find("arguments");
-      flags.read(arguments != nullptr ? arguments->strings()
-                                      : compile::split_command(entry.at("command").string()),
-                 absolute_path(folder), NvccFlags::Author::build_system);
-      return;
-    }
+  if (!compile::read_compile_command(path, source, flags)) {
+    name.fail(fmt::format("{} has no entry for {}, nor for a .cu file that includes it", path, source));
   }
-  name.fail(fmt::format("{} has no entry for {}", path, source));
 }
 
 // nvcc adds the flags in these variables to every command.
@@ -61,7 +50,7 @@ NvccFlags read_all_flags(const json::Value& settings, const std::string& source)
     }
   }
   if (const json::Value* database = settings.find("compile_commands")) {
-    read_compile_command(*database, source, flags);
+    read_database(*database, source, flags);
   }
   if (const json::Value* written = settings.find("flags")) {
     const std::vector<std::string> words = compile::split_flags(written->strings());
@@ -109,7 +98,11 @@ AnalysisRequest read_build_settings(const worker::AnalysisJob& job, const CudaSe
   if (!launch.revision && !file_exists(request.source)) {
     source.fail(fmt::format("{}: there is no such file", config::path_of(source)));
   }
-  request.kernels = launched_kernels(subject, launch);
+  if (launch.call) {
+    request.call = call_function(subject, launch);
+  } else {
+    request.kernels = launched_kernels(subject, launch);
+  }
   const NvccFlags flags = read_all_flags(settings, request.source);
   request.include_folders = flags.include_folders;
   request.pre_included = flags.pre_included;

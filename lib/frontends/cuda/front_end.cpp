@@ -2,10 +2,12 @@
 
 #include "compile/unit_builder.hpp"
 #include "frontends/cuda/analysis.hpp"
+#include "frontends/cuda/host_code.hpp"
 #include "frontends/cuda/launches.hpp"
 #include "frontends/cuda/settings.hpp"
 #include "mutators/analyse.hpp"
 #include "support/files.hpp"
+#include "support/hash.hpp"
 
 namespace numoracle::frontends {
 namespace {
@@ -29,17 +31,23 @@ class CudaFrontEnd final : public worker::FrontEnd {
   std::string state(const worker::AnalysisJob& job, const json::Value& code) const override {
     compile::Unit unit = compile::unit_from_json(code.at("unit"));
     compile::retarget(unit, job.architecture);
-    return name_of(unit.target) + compile::UnitBuilder().digest_of_headers(unit);
+    std::string state = name_of(unit.target) + compile::UnitBuilder().digest_of_headers(unit);
+    if (const json::Value* host = code.find("host")) {
+      host_program(*host, job.cache);  // shapes() will want it, and has no cache to ask.
+      state += digest(host_environment(*host));
+    }
+    return state;
   }
 
   // A GPU has a process of its own, so that a fault does not cost the compiler its precompiled
   // headers.
-  worker::WorkerRoles workers(const json::Value& /*code*/,
+  worker::WorkerRoles workers(const json::Value& code,
                               const worker::WorkerOptions& device) const override {
     const worker::WorkerCommand emulator = native_worker(device.emulated());
     return {.builder = emulator,
             .runner = native_worker(device),
-            .screener = device.gpu ? std::optional(emulator) : std::nullopt};
+            .screener = device.gpu ? std::optional(emulator) : std::nullopt,
+ .runs_host_code = code.find("host") != nullptr};
   }
 
   json::Array shapes(const config::SubjectConfig& subject,
@@ -50,6 +58,9 @@ class CudaFrontEnd final : public worker::FrontEnd {
         subject, read_cuda_settings(subject, implementation), code, multiprocessors);
     for (std::size_t i = 0; i < described.size(); ++i) {
       described[i].set("invocation", to_json(invocations[i]));
+    }
+    if (const json::Value* host = code.find("host")) {
+      described.front().set("host_program", host_program(*host, store::Cache("", 0)));
     }
     return described;
   }

@@ -21,6 +21,23 @@ std::vector<Number> numbers_from_json(const json::Value& items) {
   return numbers;
 }
 
+json::Value pointers_to_json(const std::vector<device::Pointer>& pointers) {
+  json::Array items;
+  for (const device::Pointer& pointer : pointers) {
+    items.emplace_back(json::Array{pointer.at, pointer.buffer, pointer.offset});
+  }
+  return items;
+}
+
+std::vector<device::Pointer> pointers_from_json(const json::Value& items) {
+  std::vector<device::Pointer> pointers;
+  for (const json::Value& item : items.array()) {
+    const auto parts = numbers_from_json<std::size_t>(item);
+    pointers.push_back({parts.at(0), parts.at(1), static_cast<std::int64_t>(parts.at(2))});
+  }
+  return pointers;
+}
+
 json::Value step_to_json(const device::Fill& fill) {
   return json::Object{{"fill", fill.buffer}, {"pattern", numbers_to_json(fill.pattern)}};
 }
@@ -28,12 +45,8 @@ json::Value step_to_json(const device::Fill& fill) {
 json::Value step_to_json(const device::Launch& launch) {
   json::Array arguments;
   for (const device::Argument& argument : launch.arguments) {
-    json::Array pointers;
-    for (const device::Pointer& pointer : argument.pointers) {
-      pointers.emplace_back(json::Array{pointer.at, pointer.buffer, pointer.offset});
-    }
     arguments.emplace_back(
-        json::Object{{"bytes", numbers_to_json(argument.bytes)}, {"pointers", pointers}});
+        json::Object{{"bytes", numbers_to_json(argument.bytes)}, {"pointers", pointers_to_json(argument.pointers)}});
   }
   return json::Object{{"kernel", launch.entry},
                       {"grid", numbers_to_json(launch.grid)},
@@ -52,11 +65,7 @@ device::Launch launch_from_json(const json::Value& step) {
   for (const json::Value& entry : step.at("arguments").array()) {
     device::Argument& argument = launch.arguments.emplace_back();
     argument.bytes = numbers_from_json<std::byte>(entry.at("bytes"));
-    for (const json::Value& pointer : entry.at("pointers").array()) {
-      const auto parts = numbers_from_json<std::size_t>(pointer);
-      argument.pointers.push_back(
-          {parts.at(0), parts.at(1), static_cast<std::int64_t>(parts.at(2))});
-    }
+    argument.pointers = pointers_from_json(entry.at("pointers"));
   }
   return launch;
 }
@@ -82,6 +91,14 @@ bool BufferLayout::is_dense() const {
   return offset == 0 && strides == row_major_strides(shape);
 }
 
+void Invocation::set_call(launcher::HostCall host_call) {
+  for (const BufferLayout& buffer : buffers) {
+    const auto first = static_cast<std::size_t>(buffer.offset * info(buffer.format).bytes);
+    host_call.buffers.push_back({buffer.name, buffer.bytes(), first, buffer.writable});
+  }
+  call = std::move(host_call);
+}
+
 std::vector<std::byte> poison(Format format) {
   return std::vector<std::byte>(info(format).bytes,
                                 info(format).has_nan ? std::byte{0xFF} : std::byte{0xA5});
@@ -99,13 +116,20 @@ json::Value to_json(const Invocation& invocation) {
                                       {"offset", buffer.offset},
                                       {"writable", buffer.writable},
                                       {"start", numbers_to_json(buffer.start)},
-                                      {"symbol", buffer.symbol}});
+                                      {"symbol", buffer.symbol},
+ {"pointers", pointers_to_json(buffer.pointers)}});
   }
   json::Array steps;
   for (const auto& step : invocation.steps) {
     steps.push_back(std::visit([](const auto& held) { return step_to_json(held); }, step));
   }
-  return json::Object{{"buffers", buffers}, {"steps", steps}};
+  json::Value value = json::Object{{"buffers", buffers}, {"steps", steps}};
+  if (const auto& call = invocation.call) {
+    value.set("call", json::Object{{"shape", call->shape},
+                                   {"numbers", json::Array(call->numbers.begin(), call->numbers.end())},
+                                   {"multiprocessors", call->multiprocessors}});
+  }
+  return value;
 }
 
 Invocation invocation_from_json(const json::Value& value) {
@@ -120,7 +144,8 @@ Invocation invocation_from_json(const json::Value& value) {
                                   .offset = buffer.at("offset").integer(),
                                   .writable = buffer.at("writable").boolean(),
                                   .start = numbers_from_json<std::byte>(buffer.at("start")),
-                                  .symbol = buffer.at("symbol").string()});
+                                  .symbol = buffer.at("symbol").string(),
+ .pointers = pointers_from_json(buffer.at("pointers"))});
   }
   for (const json::Value& step : value.at("steps").array()) {
     if (const json::Value* buffer = step.find("fill")) {
@@ -129,6 +154,15 @@ Invocation invocation_from_json(const json::Value& value) {
     } else {
       invocation.steps.emplace_back(launch_from_json(step));
     }
+  }
+  if (const json::Value* call = value.find("call")) {
+    launcher::HostCall host_call{
+        .shape = static_cast<std::size_t>(call->at("shape").integer()),
+        .multiprocessors = static_cast<int>(call->at("multiprocessors").integer())};
+    for (const json::Value& number : call->at("numbers").array()) {
+      host_call.numbers.push_back(number.number());
+    }
+    invocation.set_call(std::move(host_call));
   }
   return invocation;
 }

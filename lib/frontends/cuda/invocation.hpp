@@ -1,11 +1,14 @@
-// Describes how a CUDA implementation runs on one shape: its buffers and its launches.
+// Describes how a CUDA implementation runs on one shape: its buffers, and its launches or its
+// call.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "device/device.hpp"
+#include "launcher/host_call.hpp"
 #include "numeric/format.hpp"
 #include "numeric/shape.hpp"
 #include "support/json.hpp"
@@ -24,6 +27,7 @@ struct BufferLayout {
   bool writable = false;
   std::vector<std::byte> start;  // What each element starts as, unless there is an input.
   std::string symbol;  // The __constant__ or __device__ variable that starts with these bytes.
+  std::vector<device::Pointer> pointers;  // A table of pointers holds these.
 
   std::size_t bytes() const;
   bool is_dense() const;
@@ -33,6 +37,10 @@ struct Invocation {
   std::vector<BufferLayout> buffers;
   // A launch's entry is the kernel's name in C++; each build has its own name in PTX.
   std::vector<std::variant<device::Launch, device::Fill>> steps;
+  std::optional<launcher::HostCall> call;
+
+  // Gives the call the buffers, which must be laid out already.
+  void set_call(launcher::HostCall host_call);
 };
 
 // One element that no correct kernel is likely to store: NaN where the format has it.

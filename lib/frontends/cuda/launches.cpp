@@ -5,6 +5,7 @@
 #include "config/expression.hpp"
 #include "frontends/cuda/arguments.hpp"
 #include "frontends/cuda/buffers.hpp"
+#include "frontends/cuda/call_text.hpp"
 #include "support/error.hpp"
 
 namespace numoracle::frontends {
@@ -17,7 +18,7 @@ std::string kernel_name(const KernelStep& step, const config::SubjectConfig& sub
        config::named_numbers(settings.values, subject.types, shape.given)) {
     replacements.emplace(name, fmt::format("{}", number));
   }
-  const std::size_t arguments = std::min(step.kernel.find('<'), step.kernel.size());
+  const std::size_t arguments = std::min(step.kernel.find_first_of("<("), step.kernel.size());
   return step.kernel.substr(0, arguments) +
          config::substitute(step.kernel.substr(arguments), replacements);
 }
@@ -59,6 +60,19 @@ device::Fill fill_of(const FillStep& step, const std::vector<BufferLayout>& buff
 }
 
 using Signatures = std::map<std::string, compile::Signature>;
+
+Signatures read_signatures(const std::vector<std::string>& kernels, const json::Value& code) {
+  const json::Array& listed = code.at("signatures").array();
+  if (listed.size() != kernels.size() ||
+      code.at("unit").at("kernels").array().size() != kernels.size()) {
+    code.fail("this is damaged: it does not have the kernels that are launched");
+  }
+  Signatures signatures;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    signatures[kernels[i]] = compile::signature_from_json(listed[i]);
+  }
+  return signatures;
+}
 
 Invocation make_invocation(const config::SubjectConfig& subject, const CudaSettings& settings,
                            const config::ShapeConfig& shape, const Signatures& signatures,
@@ -115,20 +129,11 @@ std::vector<std::string> launched_kernels(const config::SubjectConfig& subject,
 std::vector<Invocation> make_invocations(const config::SubjectConfig& subject,
                                          const CudaSettings& settings, const json::Value& code,
                                          int multiprocessors) {
-  const std::vector<std::string> kernels = launched_kernels(subject, settings);
-  const json::Array& listed = code.at("signatures").array();
-  if (listed.size() != kernels.size() ||
-      code.at("unit").at("kernels").array().size() != kernels.size()) {
-    code.fail("this is damaged: it does not have the kernels that are launched");
-  }
-  Signatures signatures;
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    signatures[kernels[i]] = compile::signature_from_json(listed[i]);
-  }
+  const Signatures signatures = settings.call ? Signatures() : read_signatures(launched_kernels(subject, settings), code);
   std::vector<Invocation> invocations;
   for (const config::ShapeConfig& shape : subject.shapes) {
     try {
-      invocations.push_back(make_invocation(subject, settings, shape, signatures, multiprocessors));
+      invocations.push_back(settings.call ? call_invocation(subject, settings, invocations.size(), multiprocessors) : make_invocation(subject, settings, shape, signatures, multiprocessors));
     } catch (const InputError& error) {
       throw InputError("{}\n  in {}, with {}", error.what(), subject.name, shape.label);
     }

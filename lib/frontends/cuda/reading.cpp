@@ -1,15 +1,15 @@
 #include "frontends/cuda/reading.hpp"
 
 #include <algorithm>
-#include <functional>
-#include <map>
-#include <mutex>
 
 #include "compile/fidelity.hpp"
+#include "compile/symbol_names.hpp"
+#include "frontends/cuda/host_code.hpp"
+#include "frontends/cuda/recall.hpp"
 #include "mutators/analyse.hpp"
 #include "support/error.hpp"
 #include "support/git.hpp"
-#include "support/hash.hpp"
+#include "support/text.hpp"
 
 namespace numoracle::frontends {
 namespace {
@@ -17,91 +17,124 @@ namespace {
 using compile::AnalysisRequest;
 using compile::Dependencies;
 
-// Gives what `work` returns, or what it returned before if none of the files that it read has
-// changed. `inputs` holds all else that the answer depends on.
-json::Value recall_or(const store::Cache& cache, std::string_view kind, json::Array inputs,
-                      const std::function<json::Value(Dependencies&)>& work) {
-  inputs.insert(inputs.end(), {store::program_digest(), compile::compiler_environment()});
-  const std::string key = fmt::format("{}-{}", kind, digest(json::Value(std::move(inputs)).dump()));
-  if (const std::optional<std::string> text = cache.get(key)) {
-    const json::Value entry = json::parse(*text, key);
-    if (Dependencies::is_current(entry.at("dependencies"))) {
-      return entry.at("answer");
-    }
-  }
-  Dependencies dependencies;
-  json::Value answer = work(dependencies);
-  if (const std::optional<json::Value> record = dependencies.record()) {
-    cache.put(key, json::Value(json::Object{{"dependencies", *record}, {"answer", answer}}).dump());
-  }
-  return answer;
-}
+struct SourceReading {
+  worker::SourceFindings findings;
+  json::Value kernels_in_reach;  // See compile::Analysis.
+};
 
-worker::SourceFindings findings_of(compile::Analysis analysis) {
+json::Value answer_of(compile::Analysis analysis) {
   json::Array signatures;
   for (const compile::Signature& signature : analysis.signatures) {
     signatures.push_back(compile::to_json(signature));
   }
-  return {
+  json::Value answer = to_json(worker::SourceFindings{
       .sources = analysis.unit.sources,
       .raw = std::move(analysis.raw),
       .warnings = std::move(analysis.warnings),
-      .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}};
+      .code = json::Object{{"unit", compile::to_json(analysis.unit)}, {"signatures", signatures}}});
+  answer.set("kernels_in_reach",
+             json::Object(analysis.kernels_in_reach.begin(), analysis.kernels_in_reach.end()));
+  return answer;
 }
 
-worker::SourceFindings analyse_or_recall(const AnalysisRequest& request,
-                                         const worker::AnalysisJob& job) {
+SourceReading analyse_or_recall(const AnalysisRequest& request, const worker::AnalysisJob& job,
+                                const store::Cache& cache) {
   const compile::Unit settings{.defines = request.defines,
                                .flags = request.flags,
                                .target = request.target,
                                .gencodes = request.gencodes,
-                               .kernels = request.kernels};
+                               .kernels = request.kernels,
+                               .call = request.call};
   const json::Array inputs = {job.subject.digest, job.implementation.name, request.source,
                               request.root,       request.include_folders, request.pre_included,
                               to_json(settings)};
-  return worker::findings_from_json(
-      recall_or(job.cache, "analysis", inputs, [&](Dependencies& read) {
-        compile::Analysis analysis = mutators::analyse(request);
-        read = std::move(analysis.dependencies);
-        return to_json(findings_of(std::move(analysis)));
-      }));
+  const json::Value answer = recall_or(cache, "analysis", inputs, [&](Dependencies& read) {
+    compile::Analysis analysis = mutators::analyse(request);
+    read = std::move(analysis.dependencies);
+    return answer_of(std::move(analysis));
+  });
+  return {worker::findings_from_json(answer), answer.at("kernels_in_reach")};
+}
+
+// Adds each kernel of the build that some branch of the call can launch. Gives whether it added any.
+bool add_kernels_in_reach(const std::set<std::string>& built, const json::Value& in_reach,
+                          std::vector<std::string>& kernels) {
+  const std::size_t before = kernels.size();
+  for (const std::string& kernel : built) {
+    const auto names_it = [&](const auto& function) {
+      return compile::has_function_name(kernel, function.first);
+    };
+    if (std::ranges::count(kernels, kernel) == 0 && std::ranges::any_of(in_reach.object(), names_it)) {
+      kernels.push_back(kernel);
+    }
+  }
+  return kernels.size() > before;
+}
+
+void warn_of_idle_kernels(const std::vector<std::string>& kernels, SourceReading& reading) {
+  std::vector<std::string> idle;
+  for (const auto& [name, is_own] : reading.kernels_in_reach.object()) {
+    const auto is_it = [&, &function = name](const std::string& kernel) {
+      return compile::has_function_name(kernel, function);
+    };
+    if (is_own.boolean() && std::ranges::none_of(kernels, is_it)) {
+      idle.push_back(name);
+    }
+  }
+  if (!idle.empty()) {
+    reading.findings.warnings.push_back(fmt::format(
+        "the call can launch {}, but does not on any of the shapes, so that code is not tested",
+        join(idle, ", ")));
+  }
+}
+
+worker::SourceFindings analyse_call(AnalysisRequest& request, const worker::AnalysisJob& job,
+                                    const CudaSettings& settings, const store::Cache& cache) {
+  const HostCode host = read_host_code(request, job, settings, cache);
+  const auto& [record, is_complete, crash] = host.rehearsal;
+  request.kernels.assign(record.used.begin(), record.used.end());
+  SourceReading reading = analyse_or_recall(request, job, cache);
+  if (!is_complete && add_kernels_in_reach(record.built, reading.kernels_in_reach, request.kernels)) {
+    reading = analyse_or_recall(request, job, cache);
+  }
+  if (request.kernels.empty()) {
+    settings.call->place.fail(fmt::format("the call launches no kernel in {}{}{}", job.subject.name,
+                                          crash.empty() ? "" : ": ", crash));
+  }
+  if (job.implementation.role == config::Implementation::Role::original) {
+    warn_of_idle_kernels(request.kernels, reading);
+  }
+  reading.findings.code.set("host", host.code);
+  return std::move(reading.findings);
 }
 
 // The check has a cache entry of its own, which outlives a change to the shapes or the reference.
 // Implementations that differ only in their launches wait for one check, even with no cache.
 compile::Unit checked_unit(const worker::SourceFindings& findings, const AnalysisRequest& request,
                            const store::Cache& cache) {
-  struct Check {
-    std::mutex mutex;
-    std::optional<compile::Fidelity> fidelity;
-  };
-  static std::mutex checks_mutex;
-  static std::map<std::string, Check> checks;
-
   const json::Value& stored = findings.code.at("unit");
   const json::Array inputs = {stored, request.source, request.include_folders,
                               request.pre_included};
-  std::unique_lock listing(checks_mutex);
-  Check& check = checks[digest(json::Value(inputs).dump())];
-  listing.unlock();
-
   compile::Unit unit = compile::unit_from_json(stored);
-  const std::scoped_lock checking(check.mutex);
-  if (!check.fidelity) {
-    check.fidelity =
-        compile::fidelity_from_json(recall_or(cache, "check", inputs, [&](Dependencies& read) {
-          read = Dependencies(request.include_folders);
-          return to_json(compile::check_against_nvcc(unit, request, read));
-        }));
-  }
-  unit.fidelity = *check.fidelity;
+  unit.fidelity =
+      compile::fidelity_from_json(recall_or_once(cache, "check", inputs, [&](Dependencies& read) {
+        read = Dependencies(request.include_folders);
+        return to_json(compile::check_against_nvcc(unit, request, read));
+      }));
   return unit;
+}
+
+worker::SourceFindings read_unchecked(AnalysisRequest& request, const worker::AnalysisJob& job,
+                                      const CudaSettings& settings, const store::Cache& cache) {
+  return settings.call ? analyse_call(request, job, settings, cache)
+                       : analyse_or_recall(request, job, cache).findings;
 }
 
 }  // namespace
 
-worker::SourceFindings read_source(const AnalysisRequest& request, const worker::AnalysisJob& job) {
-  worker::SourceFindings findings = analyse_or_recall(request, job);
+worker::SourceFindings read_source(AnalysisRequest request, const worker::AnalysisJob& job,
+                                   const CudaSettings& settings) {
+  worker::SourceFindings findings = read_unchecked(request, job, settings, job.cache);
   if (job.for_running) {
     findings.code.set("unit", to_json(checked_unit(findings, request, job.cache)));
   }
@@ -109,7 +142,9 @@ worker::SourceFindings read_source(const AnalysisRequest& request, const worker:
 }
 
 worker::SourceFindings read_revision(AnalysisRequest request, const worker::AnalysisJob& job,
-                                     const config::Placed<std::string>& revision) {
+                                     const CudaSettings& settings) {
+  const config::Placed<std::string>& revision = settings.revision.value();
+  const store::Cache no_cache("", 0);
   try {
     const UnpackedRevision earlier(request.source, revision.value);
     const std::vector<std::string> folders = request.include_folders;
@@ -118,9 +153,9 @@ worker::SourceFindings read_revision(AnalysisRequest request, const worker::Anal
     move_inside(request.root);
     std::ranges::for_each(request.include_folders, move_inside);
     std::ranges::for_each(request.pre_included, move_inside);
-    worker::SourceFindings findings = findings_of(mutators::analyse(request));
+    worker::SourceFindings findings = read_unchecked(request, job, settings, no_cache);
     if (job.for_running) {
-      compile::Unit unit = checked_unit(findings, request, store::Cache("", 0));
+      compile::Unit unit = checked_unit(findings, request, no_cache);
       // The revision's copies will be gone when it is built, but its headers are in the unit.
       if (!unit.fidelity.include_folders.empty()) {
         unit.fidelity.include_folders = folders;

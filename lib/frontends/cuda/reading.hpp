@@ -2,16 +2,17 @@
 #pragma once
 
 #include "compile/analysis.hpp"
+#include "frontends/cuda/settings.hpp"
 #include "worker/front_end.hpp"
 
 namespace numoracle::frontends {
 
-worker::SourceFindings read_source(const compile::AnalysisRequest& request,
-                                   const worker::AnalysisJob& job);
+worker::SourceFindings read_source(compile::AnalysisRequest request,
+                                   const worker::AnalysisJob& job, const CudaSettings& settings);
 
-// The same for the files as a git revision has them. Nothing is cached.
+// The same for the files as the settings' git revision has them. Nothing is cached.
 worker::SourceFindings read_revision(compile::AnalysisRequest request,
                                      const worker::AnalysisJob& job,
-                                     const config::Placed<std::string>& revision);
+                                     const CudaSettings& settings);
 
 }  // namespace numoracle::frontends

@@ -31,6 +31,8 @@ class Server {
  public:
   explicit Server(const worker::WorkerOptions& options) : options_(options) {}
 
+  const std::string& main_file() const { return unit_.main_file; }
+
   json::Value answer(const json::Value& request) {
     const std::string& op = request.at("op").string();
     if (op == "open") {
@@ -54,6 +56,10 @@ class Server {
     invocations_.clear();
     for (const json::Value& shape : shapes) {
       invocations_.push_back(invocation_from_json(shape.at("invocation")));
+    }
+    host_program_.reset();
+    if (const json::Value* program = shapes.at(0).find("host_program")) {
+      host_program_.emplace(compile::text_to_bytes(*program));
     }
     cases_.clear();
     for (const json::Value& entry : request.at("cases").array()) {
@@ -118,6 +124,10 @@ class Server {
     if (!device_) {
       device_ = device::open_gpu(options_.gpu.value(), options_.timeout_seconds);
     }
+    if (const json::Value& artifact = request.at("artifact"); host_program_) {
+      linkage_ = launcher::link_build(artifact.at("ptx").string(), unit_.kernels,
+                                      artifact.at("entries").strings());
+    }
     const std::clock_t start = std::clock();
     device::Outcome total;
     const std::size_t count = request.at("cases").array().size();
@@ -132,14 +142,13 @@ class Server {
   std::size_t run_group(const json::Value& request, std::size_t first, device::Outcome& total) {
     const json::Value& artifact = request.at("artifact");
     const json::Array& indices = request.at("cases").array();
-    const std::vector<std::string> entries = artifact.at("entries").strings();
     std::vector<device::Job> jobs;
     std::size_t end = first;
     used_buffers_ = 0;
     // What a symbol holds is part of the module, so each case then needs a module of its own.
     const std::size_t last = has_symbols() ? first + 1 : indices.size();
     for (std::size_t bytes = 0; end < last && bytes < group_bytes; ++end) {
-      device::Job& job = jobs.emplace_back(make_job(cases_.at(indices[end].integer()), entries));
+      device::Job& job = jobs.emplace_back(make_job(cases_.at(indices[end].integer()), artifact));
       job.instruction_budget = request.at("budgets").array().at(end).integer();
       job.record_lines = request.at("record_lines").boolean();
       for (const device::Buffer& buffer : job.buffers) {
@@ -198,19 +207,28 @@ class Server {
     return buffer;
   }
 
-  device::Job make_job(const Case& input, const std::vector<std::string>& entries) {
+  device::Job make_job(const Case& input, const json::Value& artifact) {
+    const std::vector<std::string> entries = artifact.at("entries").strings();
     const Invocation& invocation = invocations_.at(input.shape);
     device::Job job{.steps = invocation.steps};
     for (const BufferLayout& layout : invocation.buffers) {
       const std::span<std::byte> bytes = next_buffer(layout.bytes());
       stage(layout, tensor(input, layout.input), bytes);
-      job.buffers.push_back({layout.name, bytes, layout.writable});
+      job.buffers.push_back({layout.name, bytes, layout.writable, layout.pointers});
     }
     for (auto& step : job.steps) {
       if (auto* launch = std::get_if<device::Launch>(&step)) {
         launch->entry =
             entries.at(std::ranges::find(unit_.kernels, launch->entry) - unit_.kernels.begin());
       }
+    }
+    if (std::optional<launcher::HostCall> call = invocation.call) {
+      call->architecture = unit_.target.architecture;
+      call->timeout_seconds = options_.timeout_seconds;
+      call->of_mutant = artifact.at("mutant").boolean();
+      job.host_code = [this, call](device::Controls& controls) {
+        launcher::make_call(*host_program_, *call, linkage_, controls);
+      };
     }
     return job;
   }
@@ -235,6 +253,8 @@ class Server {
   compile::Unit unit_;
   std::vector<std::string> warnings_;
   std::vector<Invocation> invocations_;
+  std::optional<launcher::HostProgram> host_program_;
+  launcher::Linkage linkage_;  // It is that of the build that is running.
   std::vector<Case> cases_;
   std::vector<std::vector<std::byte>> buffers_;  // They last from run to run, to spare page faults.
   std::size_t used_buffers_ = 0;
@@ -257,6 +277,8 @@ void serve_cuda(const worker::WorkerOptions& options) {
       reply = server.answer(*request);
     } catch (const InputError& error) {
       reply = error_reply("input", error);
+    } catch (const launcher::UnsupportedCall& error) {
+      reply = error_reply("environment", EnvironmentError("{}: {}", server.main_file(), error.what()));
     } catch (const device::GpuBusy& error) {
       reply = error_reply("busy", error);
     } catch (const device::Unsupported& error) {

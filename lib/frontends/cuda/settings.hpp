@@ -49,11 +49,20 @@ struct BufferSettings {
 struct CudaSettings {
   config::NamedValues values;
   config::Placed<std::vector<std::variant<KernelStep, FillStep>>> launch;
+  std::optional<config::Placed<std::string>> call;  // If there is one, `launch` has no steps.
   std::vector<BufferSettings> buffers;
+  std::map<Format, std::string> type_names;
   std::map<std::string, std::string> type_spellings;    // C++ spells the subject's types so.
   std::optional<config::Placed<std::string>> revision;  // The source is taken from this revision.
   std::set<std::string> names;                          // The keys mention these identifiers.
+
+  std::string spelling_of(Format format) const;
 };
+
+// The device is not known when a source is read, but nearly every mistake shows on any.
+inline constexpr int typical_multiprocessors = 132;
+
+std::string_view cuda_type(Format format);
 
 const config::Language& cuda_language();
 

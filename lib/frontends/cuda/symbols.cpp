@@ -1,13 +1,11 @@
 #include "frontends/cuda/symbols.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
 #include <optional>
 #include <vector>
 
+#include "compile/symbol_names.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -43,12 +41,7 @@ std::optional<Variable> read_variable(std::string_view line) {
 
 // The builds of a batch are in namespaces of their own, so outer namespaces are optional.
 bool is_called(const Variable& variable, const std::string& symbol) {
-  std::string name = variable.name;
-  if (name.starts_with("_Z")) {
-    const std::unique_ptr<char, void (*)(void*)> demangled(
-        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-    name = demangled ? demangled.get() : name;
-  }
+  const std::string name = compile::demangled(variable.name);
   return name == symbol || name.ends_with("::" + symbol);
 }
 

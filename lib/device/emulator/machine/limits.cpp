@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace numoracle::device::emulator {
 namespace {
 
@@ -22,6 +24,26 @@ std::uint64_t max_shared_bytes(int architecture) {
     return 163 << 10;
   }
   return architecture >= 90 && architecture < 120 ? 227 << 10 : 99 << 10;
+}
+
+// From sm_80 on, the system takes 1 KiB for each block.
+std::uint64_t system_shared_bytes(int architecture) {
+  return architecture < 80 ? 0 : reserved_shared_bytes;
+}
+
+int resident_threads(int architecture) {
+  if (architecture == 75) {
+    return 1024;
+  }
+  const bool is_large = architecture <= 80 || (architecture >= 90 && architecture < 110);
+  return is_large ? 2048 : 1536;
+}
+
+int most_resident_blocks(int architecture) {
+  if (resident_threads(architecture) == 2048) {
+    return 32;
+  }
+  return architecture < 89 ? 16 : 24;
 }
 
 std::optional<std::string> shape_refusal(const ptx::Routine& entry, const Launch& launch) {
@@ -48,7 +70,7 @@ std::optional<std::string> shape_refusal(const ptx::Routine& entry, const Launch
 }
 
 std::optional<std::string> cluster_refusal(const ptx::Routine& entry, const Launch& launch) {
-  if (entry.needs_cluster && !entry.cluster) {
+  if (entry.needs_cluster && !entry.cluster && !launch.cluster) {
     return "it needs the size of its clusters, which only __cluster_dims__ can give here";
   }
   const ptx::Extents cluster = entry.cluster.value_or(ptx::Extents{1, 1, 1});
@@ -109,6 +131,53 @@ std::optional<std::string> argument_refusal(const Kernel& kernel, const Launch& 
 }
 
 }  // namespace
+
+DeviceAttributes device_attributes(int architecture) {
+  const auto shared = static_cast<int>(max_shared_bytes(architecture));
+  const auto system_shared = static_cast<int>(system_shared_bytes(architecture));
+  return {
+      {1, max_threads},                           // MaxThreadsPerBlock
+      {2, max_block[0]},                          // MaxBlockDimX
+      {3, max_block[1]},                          // MaxBlockDimY
+      {4, max_block[2]},                          // MaxBlockDimZ
+      {5, max_grid[0]},                           // MaxGridDimX
+      {6, max_grid[1]},                           // MaxGridDimY
+      {7, max_grid[2]},                           // MaxGridDimZ
+      {8, max_static_shared_bytes},               // MaxSharedMemoryPerBlock
+      {9, 64 << 10},                              // TotalConstantMemory
+      {10, warp_size},                            // WarpSize
+      {12, 64 << 10},                             // MaxRegistersPerBlock
+      {multiprocessors_attribute, multiprocessors},
+      {18, 0},                                    // Integrated
+      {19, 1},                                    // CanMapHostMemory
+      {20, 0},                                    // ComputeMode
+      {31, 1},                                    // ConcurrentKernels
+      {38, 32 << 20},                             // L2CacheSize
+      {39, resident_threads(architecture)},       // MaxThreadsPerMultiProcessor
+      {41, 1},                                    // UnifiedAddressing
+      {75, architecture / 10},                    // ComputeCapabilityMajor
+      {76, architecture % 10},                    // ComputeCapabilityMinor
+      {81, shared + system_shared},               // MaxSharedMemoryPerMultiprocessor
+      {82, 64 << 10},                             // MaxRegistersPerMultiprocessor
+      {83, 1},                                    // ManagedMemory
+      {95, 1},                                    // CooperativeLaunch
+      {most_shared_bytes_attribute, shared},
+      {106, most_resident_blocks(architecture)},  // MaxBlocksPerMultiprocessor
+      {108, 0},                                   // MaxPersistingL2CacheSize
+      {111, system_shared},                       // ReservedSharedMemoryPerBlock
+      {115, 1},                                   // MemoryPoolsSupported
+      {120, architecture >= 90 ? 1 : 0},                                   // ClusterLaunch
+  };
+}
+
+int occupancy(int threads, std::uint64_t shared_bytes, int architecture) {
+  const std::uint64_t system = system_shared_bytes(architecture);
+  const std::uint64_t by_memory =
+      (max_shared_bytes(architecture) + system) / std::max<std::uint64_t>(shared_bytes + system, 1);
+  const int whole_warps = (threads + warp_size - 1) / warp_size * warp_size;
+  return std::min({static_cast<int>(by_memory), resident_threads(architecture) / whole_warps,
+                   most_resident_blocks(architecture)});
+}
 
 std::optional<std::string> refusal(const Kernel& kernel, const Launch& launch, std::size_t buffers,
                                    int architecture) {

@@ -4,13 +4,20 @@
 #include <optional>
 #include <string>
 
-#include "device/device.hpp"
+#include "device/controls.hpp"
 #include "device/emulator/kernel.hpp"
 
 namespace numoracle::device::emulator {
 
 // They are few, so that a grid sized by them still makes its blocks loop on small shapes.
 inline constexpr int multiprocessors = 4;
+
+// Gives those attributes of a device that follow from its architecture. They are a real GPU's even
+// where the emulator lacks the feature, so that host code takes the path that it takes there.
+DeviceAttributes device_attributes(int architecture);
+
+// Gives the number of blocks that a multiprocessor holds. Registers set no limit here.
+int occupancy(int threads, std::uint64_t shared_bytes, int architecture);
 
 // Says why the launch is invalid, if it is.
 std::optional<std::string> refusal(const Kernel& kernel, const Launch& launch, std::size_t buffers,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/emulator/machine/emulated_controls.hpp"
 #include "device/emulator/machine/limits.hpp"
 #include "device/emulator/machine/scheduler.hpp"
 
@@ -128,7 +129,15 @@ EmulatedGpu::Result EmulatedGpu::run(LoadedModule& module,
       launch(module, job, std::get<Launch>(step), result);
     }
     if (result.crash) {
-      break;
+      return result;
+    }
+  }
+  if (job.host_code) {
+    try {
+      EmulatedControls controls(*this, module, job, result);
+      job.host_code(controls);
+    } catch (const KernelFailure& failure) {
+      result.crash = {failure.kind, failure.what()};
     }
   }
   return result;
@@ -150,6 +159,14 @@ void EmulatedGpu::map_memory(const ptx::Module& module,
     }
     memory_.windows.push_back({buffer.name, buffer.bytes.data(), 0,
                                static_cast<u32>(buffer.bytes.size()), buffer.writable});
+    put_pointers(buffer.pointers, buffer.bytes.data());
+  }
+}
+
+void EmulatedGpu::put_pointers(const std::vector<Pointer>& pointers, std::byte* bytes) const {
+  for (const Pointer& pointer : pointers) {
+    const u64 address = window_address(first_buffer_window_ + pointer.buffer) + pointer.offset;
+    std::memcpy(bytes + pointer.at, &address, sizeof address);
   }
 }
 
@@ -165,6 +182,13 @@ void EmulatedGpu::launch(LoadedModule& module, const Job& job, const Launch& lau
     return;
   }
   const Kernel& kernel = entry->kernel;
+  if (launch.cooperative) {
+    throw Unsupported("the emulator lacks cooperative launches");
+  }
+  if (launch.cluster &&
+ !std::ranges::equal(*launch.cluster, kernel.entry->cluster.value_or(ptx::Extents{1, 1, 1}))) {
+    throw Unsupported("the emulator lacks clusters whose size is given at the launch");
+  }
   const int threads = static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
   const int warps = (threads + warp_size - 1) / warp_size;
   prepare_memory(kernel, launch, warps * warp_size);
@@ -198,10 +222,7 @@ void EmulatedGpu::prepare_memory(const Kernel& kernel, const Launch& launch, int
     const Argument& argument = launch.arguments[index];
     std::byte* bytes = &parameters_[kernel.parameters[index].offset];
     std::copy(argument.bytes.begin(), argument.bytes.end(), bytes);
-    for (const Pointer& pointer : argument.pointers) {
-      const u64 address = window_address(first_buffer_window_ + pointer.buffer) + pointer.offset;
-      std::memcpy(bytes + pointer.at, &address, sizeof address);
-    }
+    put_pointers(argument.pointers, bytes);
   }
   shared_.resize(kernel.shared_end + launch.shared_bytes);
   local_.resize(kernel.local_bytes * threads);

@@ -26,10 +26,13 @@ class EmulatedGpu {
              std::byte shared_fill);
 
  private:
+  friend class EmulatedControls;
+
   using Index = std::array<u32, 3>;
 
   void map_memory(const ptx::Module& module, std::vector<std::vector<std::byte>>& variables,
                   const Job& job);
+  void put_pointers(const std::vector<Pointer>& pointers, std::byte* bytes) const;
   void launch(LoadedModule& module, const Job& job, const Launch& launch, Result& result);
   void prepare_memory(const Kernel& kernel, const Launch& launch, int threads);
   void prepare_registers(const Kernel& kernel, const Launch& launch, int warps);

@@ -1,0 +1,87 @@
+#include "compile/symbol_names.hpp"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "support/text.hpp"
+
+namespace numoracle::compile {
+namespace {
+
+// Gives the place of the bracket that the text's last character closes.
+std::size_t opening_of_last(std::string_view text, char open, char close) {
+  int depth = 0;
+  for (std::size_t at = text.size(); at-- > 0;) {
+    depth += text[at] == close ? 1 : text[at] == open ? -1 : 0;
+    if (depth == 0) {
+      return at;
+    }
+  }
+  return text.size();
+}
+
+std::string_view without_last(std::string_view text, char open, char close) {
+  return text.ends_with(close) ? text.substr(0, opening_of_last(text, open, close)) : text;
+}
+
+// The demangler writes a function that is a template argument as "&(float f<float>(float))".
+std::string with_plain_function_arguments(std::string_view name) {
+  std::string text;
+  for (const char letter : name) {
+    text += letter;
+    const std::size_t open = letter == ')' ? opening_of_last(text, '(', ')') : 0;
+    if (open == 0 || open == text.size() || text[open - 1] != '&') {
+      continue;
+    }
+    const std::string inner = text.substr(open + 1, text.size() - open - 2);
+    const std::string_view function = without_last(inner, '(', ')');
+    const std::size_t space = without_last(function, '<', '>').rfind(' ');
+    text.replace(open, text.size(), function.substr(space + 1));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string demangled(const std::string& symbol) {
+  const std::unique_ptr<char, void (*)(void*)> text(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
+                               : nullptr,
+      std::free);
+  return text ? text.get() : symbol;
+}
+
+std::string cpp_name(const std::string& symbol) {
+  std::string name = demangled(symbol);
+  constexpr std::string_view starts[] = {"(anonymous namespace)", copy_namespace_start, "_INTERNAL_"};
+  for (const std::string_view start : starts) {
+    for (auto at = name.find(start); at != name.npos && name.find("::", at) != name.npos;
+         at = name.find(start, at)) {
+      name.erase(at, name.find("::", at) + 2 - at);
+    }
+  }
+  constexpr std::string_view result = "void ";
+  return name.starts_with(result) ? name.substr(result.size()) : name;
+}
+
+bool has_function_name(std::string_view kernel, std::string_view name) {
+  if (kernel.starts_with("_Z")) {
+    return kernel.find(fmt::format("{}{}", name.size(), name)) != kernel.npos;
+  }
+  const std::string_view qualified = kernel.substr(0, kernel.find_first_of("<("));
+  return qualified.substr(qualified.rfind(':') + 1) == name;
+}
+
+std::string address_of(std::string_view kernel) {
+  kernel = trim(kernel);
+  const std::string_view name = without_last(kernel, '(', ')');
+  const std::string address = "&" + with_plain_function_arguments(name);
+  return name.size() == kernel.size()
+             ? address
+             : fmt::format("static_cast<void (*){}>({})", kernel.substr(name.size()), address);
+}
+
+}  // namespace numoracle::compile

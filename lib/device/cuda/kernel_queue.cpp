@@ -1,0 +1,119 @@
+#include "device/cuda/kernel_queue.hpp"
+
+#include <cstring>
+#include <tuple>
+
+#include "support/error.hpp"
+
+namespace numoracle::device::cuda {
+namespace {
+
+// The driver reads as many arguments as the kernel has, whatever it was given.
+void check_arguments(Function function, const Launch& launch) {
+  for (std::size_t index = 0; driver().parameter_info != nullptr; ++index) {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    const bool taken =
+        driver().parameter_info(function, index, &offset, &size) == ResultCode::success;
+    const bool given = index < launch.arguments.size();
+    if (!taken && !given) {
+      return;
+    }
+    if (!taken || !given || size != launch.arguments[index].bytes.size()) {
+      throw KernelFailure(Crash::Kind::refused,
+                          fmt::format("argument {} does not fit '{}'", index + 1, launch.entry));
+    }
+  }
+}
+
+void check_launch(ResultCode status, const Launch& launch) {
+  if (status == ResultCode::invalid_value || status == ResultCode::launch_out_of_resources ||
+      status == ResultCode::invalid_cluster_size || status == ResultCode::cooperative_launch_too_large) {
+    const auto& [grid, block] = std::tie(launch.grid, launch.block);
+    throw KernelFailure(
+        Crash::Kind::refused,
+        fmt::format("cannot launch {}x{}x{} blocks of {}x{}x{} threads with {} bytes of dynamic "
+                    "shared memory: {}",
+                    grid[0], grid[1], grid[2], block[0], block[1], block[2], launch.shared_bytes,
+                    driver().explain(status)));
+  }
+  driver().check(status, "launch a kernel");
+}
+
+ResultCode queue_launch(Function function, const Launch& launch, void** arguments) {
+  const auto& [grid, block] = std::tie(launch.grid, launch.block);
+  if (!launch.cluster && !launch.cooperative) {
+    return driver().launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                           launch.shared_bytes, nullptr, arguments, nullptr);
+  }
+  if (driver().launch_with_attributes == nullptr) {
+    throw EnvironmentError("{}", driver().problem_for_host_code);
+  }
+  std::vector<LaunchAttribute> attributes;
+  if (const auto& cluster = launch.cluster) {
+    constexpr unsigned most_portable_blocks = 8;
+    const auto [x, y, z] = *cluster;
+    attributes.push_back({LaunchAttribute::Id::cluster, {x, y, z}});
+    if (x * y * z > most_portable_blocks) {
+      check_launch(driver().set_function_attribute(function, FunctionAttribute::large_clusters, 1),
+                   launch);
+    }
+  }
+  if (launch.cooperative) {
+    attributes.push_back({LaunchAttribute::Id::cooperative, {1}});
+  }
+  const LaunchConfig config{grid, block, launch.shared_bytes, nullptr, attributes.data(),
+                            static_cast<unsigned>(attributes.size())};
+  return driver().launch_with_attributes(&config, function, arguments, nullptr);
+}
+
+}  // namespace
+
+void put_pointers(const std::vector<Pointer>& pointers, std::span<const Address> buffers,
+                  std::byte* bytes) {
+  for (const Pointer& pointer : pointers) {
+    const Address address = buffers[pointer.buffer] + pointer.offset;
+    std::memcpy(bytes + pointer.at, &address, sizeof address);
+  }
+}
+
+Function KernelQueue::function(const std::string& entry) {
+  Kernel& kernel = kernels_[entry];
+  if (kernel.function == nullptr) {
+    // A kernel's first use may wait for the card, out of the watchdog's sight.
+    if (kernels_.size() > 1) {
+      session_.wait();
+    }
+    kernel.function = session_.function(entry);
+  }
+  return kernel.function;
+}
+
+ResultCode KernelQueue::allow_shared(const std::string& entry, std::size_t bytes) {
+  std::size_t& allowed = kernels_[entry].shared_bytes;
+  if (bytes <= allowed) {
+    return ResultCode::success;
+  }
+  const ResultCode status = driver().set_function_attribute(
+      function(entry), FunctionAttribute::max_dynamic_shared_bytes, static_cast<int>(bytes));
+  if (status == ResultCode::success) {
+    allowed = bytes;
+  }
+  return status;
+}
+
+void KernelQueue::launch(const Launch& launch, std::span<const Address> buffers) {
+  std::vector<Argument> arguments = launch.arguments;
+  std::vector<void*> values;
+  for (Argument& argument : arguments) {
+    put_pointers(argument.pointers, buffers, argument.bytes.data());
+    values.push_back(argument.bytes.data());
+  }
+  Function kernel = function(launch.entry);
+  check_arguments(kernel, launch);
+  check_launch(allow_shared(launch.entry, launch.shared_bytes), launch);
+  check_launch(queue_launch(kernel, launch, values.data()), launch);
+  session_.mark(Session::Work::kernel);
+}
+
+}  // namespace numoracle::device::cuda

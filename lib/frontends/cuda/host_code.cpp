@@ -1,0 +1,85 @@
+#include "frontends/cuda/host_code.hpp"
+
+#include <cstdlib>
+
+#include "compile/flags.hpp"
+#include "frontends/cuda/call_text.hpp"
+#include "frontends/cuda/recall.hpp"
+#include "support/error.hpp"
+
+namespace numoracle::frontends {
+namespace {
+
+json::Value gather_host_code(const compile::AnalysisRequest& request, const store::Cache& cache) {
+  const compile::Unit settings{
+      .defines = request.defines, .flags = request.flags, .target = request.target};
+  const std::vector<std::string> options = compile::device_options(settings, {});
+  const json::Array inputs = {request.source, request.include_folders, request.pre_included,
+                              request.call, options};
+  const json::Value source = recall_or(cache, "gathered", inputs, [&](compile::Dependencies& read) {
+    read = compile::Dependencies(request.include_folders);
+    return to_json(launcher::gather_host_source(request, read));
+  });
+  return json::Object{{"source", source}, {"options", options}};
+}
+
+launcher::Rehearsal rehearse_shapes(const launcher::HostProgram& program, ptx::Target target,
+                                    const worker::AnalysisJob& job, const CudaSettings& settings) {
+  const int architecture =
+      runs_on(target, job.architecture) ? job.architecture : target.architecture;
+  launcher::Rehearsal rehearsal;
+  for (std::size_t shape = 0; shape < job.subject.shapes.size(); ++shape) {
+    for (const int multiprocessors : launcher::rehearsed_multiprocessors()) {
+      launcher::HostCall call = *call_invocation(job.subject, settings, shape, multiprocessors).call;
+      call.architecture = target.architecture;
+      const bool asked = launcher::rehearse(program, call, architecture, rehearsal);
+      if (!rehearsal.is_complete || (!asked && call.numbers.empty())) {
+        break;
+      }
+    }
+  }
+  return rehearsal;
+}
+
+}  // namespace
+
+HostCode read_host_code(const compile::AnalysisRequest& request, const worker::AnalysisJob& job,
+                        const CudaSettings& settings, const store::Cache& cache) {
+  HostCode host;
+  std::string bytes;
+  try {
+    host.code = gather_host_code(request, cache);
+    bytes = compile::text_to_bytes(host_program(host.code, cache));
+  } catch (const InputError& error) {
+    settings.call->place.fail(fmt::format("nvcc cannot build {} with this call, for {}:\n{}",
+                                          request.source, job.subject.name, error.what()));
+  }
+  try {
+    host.rehearsal = rehearse_shapes(launcher::HostProgram(bytes), request.target, job, settings);
+  } catch (const launcher::UnsupportedCall& error) {
+    throw EnvironmentError("{}: {}", job.subject.name, error.what());
+  }
+  const std::set<std::string>& variables = host.rehearsal.record.environment;
+  host.code.set("environment", json::Array(variables.begin(), variables.end()));
+  return host;
+}
+
+const json::Value& host_program(const json::Value& host, const store::Cache& cache) {
+  const json::Value& source = host.at("source");
+  const json::Value& options = host.at("options");
+  return recall_or_once(cache, "program", {source, options}, [&](compile::Dependencies& read) {
+    return compile::bytes_to_text(launcher::build_host_program(
+        launcher::host_source_from_json(source), options.strings(), read));
+  });
+}
+
+std::string host_environment(const json::Value& host) {
+  json::Array values;
+  for (const std::string& name : host.at("environment").strings()) {
+    const char* value = std::getenv(name.c_str());
+    values.push_back(value == nullptr ? json::Value() : json::Value(value));
+  }
+  return json::Value(values).dump();
+}
+
+}  // namespace numoracle::frontends

@@ -1,0 +1,2 @@
+numoracle_library(launcher PUBLIC numoracle::compile numoracle::device PRIVATE numoracle::emulator)
+numoracle_embed(numoracle_launcher runtime_files runtime)

@@ -1,0 +1,28 @@
+// Builds the host code of a call into a program, with our runtime in place of CUDA's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launcher/host_source.hpp"
+#include "support/descriptor.hpp"
+
+namespace numoracle::launcher {
+
+// Gives the program's bytes. `options` are those of compile::device_options(). Throws InputError
+// with the compiler's errors.
+std::string build_host_program(const HostSource& source, const std::vector<std::string>& options,
+                               compile::Dependencies& dependencies);
+
+// Holds a program in memory, since a folder for temporary files may forbid running them.
+class HostProgram {
+ public:
+  explicit HostProgram(std::string_view bytes);
+
+  std::string path() const;
+
+ private:
+  Descriptor file_;
+};
+
+}  // namespace numoracle::launcher

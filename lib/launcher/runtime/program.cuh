@@ -1,0 +1,82 @@
+// Starts the host program, makes the config's call, and says how it ended.
+#pragma once
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <exception>
+
+#include "launches.cuh"
+
+// The config's call is in this function, which follows the user's source. It returns a cudaError_t.
+int numoracle_call(int shape, void* const* buffers, const double* numbers, cudaStream_t stream);
+
+// Each symbol that nothing defines has a slot of equal size between these two, if there are any,
+// and its name at the same place in the table.
+extern "C" __attribute__((weak)) char numoracle_missing_begin[], numoracle_missing_end[];
+extern "C" __attribute__((weak)) const char* const numoracle_missing_names[];
+extern "C" __attribute__((weak)) const size_t numoracle_missing_slot_bytes;
+
+namespace {
+
+// The slots can be neither read nor run, so a use of a missing function or variable comes here. Any
+// other fault happens again on return, and then ends the program.
+void explain_fault(int, siginfo_t* fault, void*) {
+  const Word offset = word(fault->si_addr) - word(numoracle_missing_begin);
+  if (offset < word(numoracle_missing_end) - word(numoracle_missing_begin)) {
+    leave(Op::unsupported, "uses ", numoracle_missing_names[offset / numoracle_missing_slot_bytes]);
+  }
+}
+
+// This runs before the constructors of the user's variables.
+__attribute__((constructor(101))) void prepare_process() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  if (numoracle_missing_begin != nullptr) {
+    mprotect(numoracle_missing_begin, word(numoracle_missing_end) - word(numoracle_missing_begin),
+             PROT_NONE);
+    struct sigaction action {};
+    action.sa_sigaction = explain_fault;
+    action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+    sigaction(SIGSEGV, &action, nullptr);
+  }
+}
+
+}  // namespace
+
+// The linker's --wrap sends calls of getenv and main to these two. The file's own main never runs.
+extern "C" {
+
+char* __real_getenv(const char* name);
+
+char* __wrap_getenv(const char* name) {
+  ask({Op::reads_variable_of_environment, {}, name});
+  return __real_getenv(name);
+}
+
+// An argument asks for the list of the build's kernels.
+int __wrap_main(int argument_count, char**) {
+  for (const Known* kernel = kernels; kernel != nullptr && argument_count > 1;
+       kernel = kernel->next) {
+    ask({Op::has_kernel, {}, kernel->name});
+  }
+  constexpr size_t most_words = 1 << 16;
+  static void* buffers[most_words];
+  static double numbers[most_words];
+  const wire::Reply reply = ask({Op::start}, buffers, sizeof buffers);
+  memcpy(numbers, buffers, reply.data_bytes);
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  try {
+    if (const int error = numoracle_call(static_cast<int>(reply.value), buffers, numbers, stream)) {
+      leave(Op::fail, "returns ", cudaGetErrorName(static_cast<cudaError_t>(error)));
+    }
+  } catch (const std::exception& error) {
+    leave(Op::fail, "throws: ", error.what());
+  }
+  leave(Op::finish);
+}
+
+}  // extern "C"

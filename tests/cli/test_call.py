@@ -1,0 +1,134 @@
+"""A config's "call", which runs the user's own host code."""
+
+import json
+import shutil
+
+import pytest
+from conftest import ROOT, Program, Project
+
+CPU = ["--backend", "cpu", "--jobs", 1]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, preambles):
+    """A folder whose cache the tests share, since each host program takes seconds to build."""
+    folder = tmp_path_factory.mktemp("call")
+    (folder / "cache/numoracle").mkdir(parents=True)
+    (folder / "cache/numoracle/preambles").symlink_to(preambles)
+    return folder
+
+
+@pytest.fixture
+def launcher(home):
+    return Project("launcher", home / "project")
+
+
+def run(home, config, *arguments, fault="", expect=0):
+    """The finished process, and its report if it wrote one."""
+    program = Program(home)
+    program.env["LAUNCHER_FAULT"] = fault
+    shutil.rmtree(home / "out", ignore_errors=True)
+    done = program("run", config, "--out", "out", *CPU, *arguments, expect=expect)
+    report = home / "out/report.json"
+    return done, json.loads(report.read_text()) if report.exists() else None
+
+
+def killed_by_function(report):
+    killed = {}
+    for mutant in report["mutants"]:
+        name = mutant["function"].split("::")[-1]
+        killed[name] = killed.get(name, 0) + ("numoracle" in mutant.get("killed_by", []))
+    return killed
+
+
+def test_each_kernel_that_a_shape_launches_is_mutated_from_a_bundle_alone(home, launcher):
+    Program(home)("bundle", launcher.save(), "--out", "centre.bundle")
+    shutil.move(launcher.folder, home / "elsewhere")
+    program = Program(home)
+    program.env["NUMORACLE_LIBCLANG"] = "/no/libclang.so"
+    for shard in (1, 2):
+        program("run", "centre.bundle", "--shard", f"{shard}/2", "--out", f"shard{shard}", *CPU)
+    program("merge", "shard1", "shard2", "--out", "merged")
+
+    report = json.loads((home / "merged/report.json").read_text())
+    killed = killed_by_function(report)
+    assert set(killed) == {"in_one_warp", "add_up", "subtract"}
+    assert all(killed.values())
+    assert report["oracles"]["numoracle"]["false_alarms"] == 0
+    assert "can launch for_huge_rows, but does not" in json.dumps(report)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("grid", "nan"),
+        ("unset", "nan"),
+        ("small", "writes 4 bytes out of bounds, at offset 0 of 'allocation 1', which has 2 bytes"),
+        ("freed", "'allocation 1, already freed'"),
+        ("shared", "with 51200 bytes of dynamic shared memory, but it may have only 49152"),
+        ("error", "the host code returns cudaErrorNotSupported"),
+        ("exit", "the host code exits with status 3, after it printed: too wide"),
+    ],
+)
+def test_a_fault_of_the_host_code_fails_the_original(home, launcher, fault, said):
+    launcher.kernel["mutate"] = False
+    done, report = run(home, launcher.save(), fault=fault, expect=1)
+    assert said in done.stdout + json.dumps(report)
+
+
+def test_a_host_call_that_is_not_supported_is_an_error_that_names_it(home, launcher):
+    done, report = run(home, launcher.save(), fault="library", expect=4)
+    assert "the host code uses cublasCreate_v2, which is not supported" in done.stderr
+    assert report is None
+
+
+def test_a_change_to_a_header_that_only_the_host_reads_is_noticed(home, launcher):
+    launcher.kernel["mutate"] = False
+    run(home, launcher.save())
+    launcher.replace("include/faults.h", "return chosen", 'return !strcmp(name, "grid") || chosen')
+    run(home, launcher.save(), expect=1)
+
+
+def test_lambdas_are_mutated_and_so_are_kernels_that_follow_a_read(home, launcher):
+    launcher.kernel.update(source="functor.cu", call="centre(y, x, N, gain)", shapes=[{"N": 20}])
+    launcher.kernel["values"] = {"gain": 1.5}
+    _, report = run(home, launcher.save())
+    killed = killed_by_function(report)
+    assert killed["centre"] > 0
+    assert killed["multiply"] > 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"launch": []}, "either 'call' or 'launch', not both"),
+        ({"call": "ops::centre<32>(y, x)"}, "<call>(1): error: no instance of function template"),
+    ],
+)
+def test_a_mistake_in_a_call_is_an_error_with_its_place(home, launcher, keys, said):
+    launcher.kernel.update(keys)
+    done, _ = run(home, launcher.save(), expect=2)
+    assert "campaign.json:" in done.stderr
+    assert said in done.stderr
+
+
+def test_the_example_passes(numoracle, tmp_path):
+    example = ROOT / "kernels/rms_norm_launcher/kernel.json"
+    kernel = {"extends": str(example), "types": {"T": ["bf16"]}, "mutate": False}
+    campaign = {"generated_variants": False, "input_groups": ["large"], "kernels": [kernel]}
+    (tmp_path / "campaign.json").write_text(json.dumps(campaign))
+    numoracle("run", "campaign.json", "--out", "out", *CPU)
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    assert report["correct_runs"] == 4
+    assert report["oracles"]["numoracle"]["false_alarms"] == 0
+
+
+@pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a GPU")
+def test_a_gpu_takes_tensor_maps_clusters_and_cooperative_launches(numoracle, project, tmp_path):
+    config = project("launcher").folder / "hopper.json"
+    done = numoracle("run", config, "--out", "out", "--backend", "gpu", expect=None)
+    if "sm_90" in done.stderr and done.returncode > 1:
+        pytest.skip("needs sm_90 or later")
+    assert done.returncode == 0, done.stdout + done.stderr
+    killed = killed_by_function(json.loads((tmp_path / "out/report.json").read_text()))
+    assert all(killed[name] for name in ("by_tensor_map", "by_cluster", "by_grid"))
