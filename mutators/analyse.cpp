@@ -4,6 +4,7 @@
 
 #include "mutators/comments.hpp"
 #include "mutators/edits.hpp"
+#include "mutators/macros.hpp"
 #include "mutators/operators/operator.hpp"
 #include "support/error.hpp"
 
@@ -17,6 +18,7 @@ compile::Analysis analyse(const compile::AnalysisRequest& request) {
     functions.insert(function.name);
   }
   edit::RawEdits raw = find_edits(request, reading);
+  add_edits_in_macros(request, reading, raw);
   raw.losses = std::move(reading.warnings);
   raw.comments = find_comments(reading.files);
   raw.functions = {functions.begin(), functions.end()};
@@ -27,7 +29,7 @@ compile::Analysis analyse(const compile::AnalysisRequest& request) {
           .signatures = std::move(reading.signatures),
           .raw = std::move(raw),
           .warnings = std::move(reading.missing_headers),
- .kernels_in_reach = std::move(reading.kernels_in_reach)};
+          .kernels_in_reach = std::move(reading.kernels_in_reach)};
 }
 
 edit::OperatorNames known_operators() {

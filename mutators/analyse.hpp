@@ -15,21 +15,6 @@ compile::Analysis analyse(const compile::AnalysisRequest& request);
 
 edit::OperatorNames known_operators();
 
-struct TemplateParameter {
-  std::string name;
-  std::string type;  // It is empty for a type parameter.
-  bool has_default = false;
-};
-
-struct KernelDeclaration {
-  std::string name;  // It includes the namespaces.
-  std::string text;  // This is the kernel's definition, on one line.
-  std::vector<TemplateParameter> template_parameters;
-};
-
-// The kernels that the request's source and its project headers define, the source's own first.
-std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& request);
-
 struct Libclang {
   std::string path;
   int version = 0;  // The major version.

@@ -12,13 +12,14 @@ namespace numoracle::mutators {
 
 // The functions point into the files, so a reading stays where it was filled.
 struct Reading {
+  edit::Sources replaced;  // These texts are read in place of the files that have their names.
   std::deque<SourceFile> files;  // The main file is the first.
   std::deque<FunctionTree> functions;
   compile::Unit unit;
   compile::Dependencies dependencies;
   std::vector<compile::Signature> signatures;
-  std::vector<std::string> warnings;         // They tell of lost sites.
-  std::vector<std::string> missing_headers;  // These are warnings too.
+  std::vector<std::string> warnings;             // They tell of lost sites.
+  std::vector<std::string> missing_headers;      // These are warnings too.
   std::map<std::string, bool> kernels_in_reach;  // See compile::Analysis.
 };
 

@@ -1,5 +1,6 @@
 // Takes the place of clang/ in a build that has no libclang headers.
 #include "mutators/analyse.hpp"
+#include "mutators/declarations.hpp"
 #include "mutators/reading.hpp"
 #include "support/error.hpp"
 
@@ -15,7 +16,12 @@ void read_kernels(const compile::AnalysisRequest& /*request*/, Reading& /*readin
   libclang();
 }
 
-std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& /*request*/) {
+Declarations list_declarations(const compile::AnalysisRequest& /*request*/) {
+  libclang();
+  return {};
+}
+
+std::optional<FunctionSignatures> read_signatures(const compile::AnalysisRequest& /*request*/) {
   libclang();
   return {};
 }

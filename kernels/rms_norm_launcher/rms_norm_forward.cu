@@ -72,7 +72,8 @@ cudaError_t rms_norm_forward(T* y, const T* x, const T* weight, int rows, int wi
                              cudaStream_t stream = nullptr) {
   if (width <= kChunk) {
     const int blocks = (rows + kRowsPerBlock - 1) / kRowsPerBlock;
-    narrow_rows<<<blocks, dim3(kWarpSize, kRowsPerBlock), 0, stream>>>(y, x, weight, rows, width, eps);
+    narrow_rows<<<blocks, dim3(kWarpSize, kRowsPerBlock), 0, stream>>>(y, x, weight, rows, width,
+                                                                       eps);
     return cudaGetLastError();
   }
   const dim3 grid(rows, (width + kChunk - 1) / kChunk);

@@ -131,8 +131,8 @@ Translation Batcher::start(const std::vector<std::string>& edit_flags, Scope sco
 }
 
 BatchResult Batcher::translate(const Translation& translation,
-                               const std::vector<std::string>& edit_flags,
-                               std::size_t copies, Instantiation way) const {
+                               const std::vector<std::string>& edit_flags, std::size_t copies,
+                               Instantiation way) const {
   Translated translated = compiler_.translate(translation);
   BatchResult result{.missing_header = translated.missing_header};
   if (!translated.compiled) {
@@ -146,14 +146,19 @@ BatchResult Batcher::translate(const Translation& translation,
     translated.ptx = ptx::without_contraction(translated.ptx);
   }
   const ptx::Outline module(translated.ptx);
-  const EntryNames names(way == Instantiation::by_call ? module.entries() : std::vector<std::string>());
+  const EntryNames names(way == Instantiation::by_call ? module.entries()
+                                                       : std::vector<std::string>());
   for (std::size_t copy = 0; copy < copies; ++copy) {
     Build& build = result.builds.emplace_back(Build{.compiled = true});
     for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
-      build.entries.push_back(way == Instantiation::by_call ? names.find(unit_.kernels[kernel], copy) : module.entry_in(entry_variable(copy, kernel)));
+      build.entries.push_back(way == Instantiation::by_call
+                                  ? names.find(unit_.kernels[kernel], copy)
+                                  : module.entry_in(entry_variable(copy, kernel)));
       if (build.entries.back().empty()) {
-        return {.log = fmt::format("{}: error: '{}' is not {}", unit_.main_file,
-                                   unit_.kernels[kernel], way == Instantiation::by_call ? "among the kernels that the call builds" : "a __global__ function"),
+        return {.log = fmt::format(
+                    "{}: error: '{}' is not {}", unit_.main_file, unit_.kernels[kernel],
+                    way == Instantiation::by_call ? "among the kernels that the call builds"
+                                                  : "a __global__ function"),
                 .blamed = {copy}};
       }
     }

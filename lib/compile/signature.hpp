@@ -33,7 +33,7 @@ struct Parameter {
   bool points_to_const = false;
   std::optional<double> default_value;  // A null pointer counts as 0.
   std::vector<Parameter> fields;        // The parts of a struct, a vector type or an array.
-  std::vector<Parameter> pointee;  // A pointer to pointers has one of them here.
+  std::vector<Parameter> pointee;       // A pointer to pointers has one of them here.
 };
 
 using Signature = std::vector<Parameter>;

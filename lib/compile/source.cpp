@@ -319,7 +319,7 @@ std::string Source::instantiate(std::size_t copy, Instantiation way) const {
   for (std::size_t kernel = 0; kernel < unit_.kernels.size(); ++kernel) {
     text += line_directive(copy, launch_file, static_cast<int>(kernel) + 1);
     text += fmt::format("__device__ auto {} = {};\n", entry_variable(copy, kernel),
- address_of(unit_.kernels[kernel]));
+                        address_of(unit_.kernels[kernel]));
   }
   return text;
 }
@@ -340,7 +340,8 @@ std::string Source::copy(const edit::Edit& edit, std::size_t index, Scope scope)
     return text;
   }
   replace_all(text, "extern \"C\"", "extern \"C++\"");
-  return fmt::format("namespace {}{} {{\n{}}}\n{}", copy_namespace_start, index, text, forget_macros());
+  return fmt::format("namespace {}{} {{\n{}}}\n{}", copy_namespace_start, index, text,
+                     forget_macros());
 }
 
 }  // namespace numoracle::compile

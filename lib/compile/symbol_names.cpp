@@ -4,12 +4,38 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <map>
 #include <memory>
+#include <mutex>
 
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 
 namespace numoracle::compile {
 namespace {
+
+// The C++ library refuses a longer symbol, and those of CUTLASS's kernels are longer.
+constexpr std::size_t longest_for_library = 1024;
+
+// c++filt has the same demangler, and comes with the linker that nvcc needs.
+std::string demangled_by_program(const std::string& symbol) {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> known;
+  const std::scoped_lock lock(mutex);
+  const auto [entry, is_new] = known.try_emplace(symbol, symbol);
+  if (is_new) {
+    try {
+      const ProcessResult result =
+          run_process({"c++filt", "--no-recurse-limit", "--no-verbose", "--", symbol});
+      entry->second = result.status == 0 ? trim(result.output) : symbol;
+    } catch (const EnvironmentError& error) {
+      log::debug(error.what());
+    }
+  }
+  return entry->second;
+}
 
 // Gives the place of the bracket that the text's last character closes.
 std::size_t opening_of_last(std::string_view text, char open, char close) {
@@ -51,12 +77,15 @@ std::string demangled(const std::string& symbol) {
       symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
                                : nullptr,
       std::free);
-  return text ? text.get() : symbol;
+  return text                                  ? text.get()
+         : symbol.size() > longest_for_library ? demangled_by_program(symbol)
+                                               : symbol;
 }
 
 std::string cpp_name(const std::string& symbol) {
   std::string name = demangled(symbol);
-  constexpr std::string_view starts[] = {"(anonymous namespace)", copy_namespace_start, "_INTERNAL_"};
+  constexpr std::string_view starts[] = {"(anonymous namespace)", copy_namespace_start,
+                                         "_INTERNAL_"};
   for (const std::string_view start : starts) {
     for (auto at = name.find(start); at != name.npos && name.find("::", at) != name.npos;
          at = name.find(start, at)) {

@@ -9,7 +9,7 @@ namespace numoracle::compile {
 // Each copy of the sources in a batch is in a namespace of this name and its number.
 inline constexpr std::string_view copy_namespace_start = "numoracle_copy_";
 
-// Gives the symbol itself if it is not mangled, or is too long for the demangler.
+// Gives the symbol itself if it is not mangled, or cannot be demangled.
 std::string demangled(const std::string& symbol);
 
 // Gives such a name as "ops::scale<float, 4>(float*, int)". It leaves out the result, and the

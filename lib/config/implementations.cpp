@@ -58,7 +58,8 @@ json::Value overlay(json::Value keys, const json::Value& own) {
 }
 
 // An implementation's own launch replaces the kernel's call too, and its call the kernel's launch.
-json::Value without_other_launch(json::Value keys, const json::Value& own, const Language& language) {
+json::Value without_other_launch(json::Value keys, const json::Value& own,
+                                 const Language& language) {
   if (own.find(language.launch_key) != nullptr || own.find(language.call_key) != nullptr) {
     std::erase_if(keys.object(), [&](const auto& member) {
       return member.first == language.launch_key || member.first == language.call_key;

@@ -29,7 +29,7 @@ struct Buffer {
   std::string name;
   // These are read before the first step, and written back if writable.
   std::span<std::byte> bytes;
-  bool writable = false;  // A write to any other buffer is a crash.
+  bool writable = false;          // A write to any other buffer is a crash.
   std::vector<Pointer> pointers;  // The device puts these into `bytes` before the first step.
 };
 
@@ -60,8 +60,8 @@ class Controls;
 struct Job {
   std::vector<Buffer> buffers;
   std::vector<std::variant<Launch, Fill>> steps;
-  // Host code follows the steps, and ends in a crash by throwing KernelFailure. It must act the same
-  // each time, since the emulator may run a job again.
+  // Host code follows the steps, and ends in a crash by throwing KernelFailure. It must act the
+  // same each time, since the emulator may run a job again.
   std::function<void(Controls&)> host_code;
   // This is the emulator's timeout, in warp instructions.
   std::uint64_t instruction_budget = UINT64_MAX;

@@ -102,10 +102,12 @@ class Conversation {
       case Op::fail:
         process_.fail(text);
       case Op::unsupported:
-        throw UnsupportedCall("the host code {}, which is not supported; docs/launchers.md lists what is", text);
+        throw UnsupportedCall(
+            "the host code {}, which is not supported; docs/launchers.md lists what is", text);
       case Op::lacks_attribute:
         throw device::Unsupported(fmt::format(
-            "the host code asks cudaDeviceGetAttribute for attribute {}, which this device lacks", first));
+            "the host code asks cudaDeviceGetAttribute for attribute {}, which this device lacks",
+            first));
       case Op::has_kernel:
         note(&CallRecord::built, compile::cpp_name(text));
         return {};
@@ -223,7 +225,8 @@ class Conversation {
   Bytes read(Address from, std::size_t size) {
     memory_.check_read(from, size);
     if (unset_variables_.contains(from) && !call_.of_mutant) {
-      throw UnsupportedCall("the host code reads the first value of the variable {}, which no launched kernel uses",
+      throw UnsupportedCall(
+          "the host code reads the first value of the variable {}, which no launched kernel uses",
           unset_variables_.at(from));
     }
     Bytes bytes(size);
@@ -246,7 +249,8 @@ class Conversation {
     if (const LinkedKernel* kernel = find_kernel(name)) {
       return *kernel;
     }
-    throw UnsupportedCall("the host code launches {}, which it did not when it was read; make the bundle again, with "
+    throw UnsupportedCall(
+        "the host code launches {}, which it did not when it was read; make the bundle again, with "
         "this device's --architecture and in the same environment",
         name);
   }
@@ -293,7 +297,8 @@ class Conversation {
     for (const std::uint32_t size : kernel.parameter_sizes) {
       process_.receive(launch.arguments.emplace_back(device::Argument{Bytes(size)}).bytes);
     }
-    const int allowed = geometry.shared_bytes == 0 ? 0 : resources(symbol).most_dynamic_shared_bytes;
+    const int allowed =
+        geometry.shared_bytes == 0 ? 0 : resources(symbol).most_dynamic_shared_bytes;
     if (std::cmp_greater(geometry.shared_bytes, allowed)) {
       process_.fail(fmt::format(
           "launches {} with {} bytes of dynamic shared memory, but it may have only {} unless "

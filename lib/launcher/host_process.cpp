@@ -109,8 +109,8 @@ void HostProcess::fail(const std::string& what) const {
   std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
   throw device::KernelFailure(
       device::Crash::Kind::fault,
-      fmt::format("the host code {}{}{}", what, trim(text).empty() ? "" : ", after it printed: ",
-                  trim(text)));
+      fmt::format("the host code {}{}{}", what,
+                  trim(text).empty() ? "" : ", after it printed: ", trim(text)));
 }
 
 // A signal from outside, as when the machine is short of memory, must not count against a mutant.

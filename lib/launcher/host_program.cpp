@@ -51,8 +51,8 @@ std::optional<std::string> plain_name_in_runtime(const std::string& symbol) {
   return std::ranges::any_of(runtime_files(), defines_it) ? std::optional(plain) : std::nullopt;
 }
 
-// Gives each symbol a slot in pages that runtime/program.cuh closes. A file may well name cuBLAS, or
-// a function of another file, on a path that the call never takes.
+// Gives each symbol a slot in pages that runtime/program.cuh closes. A file may well name cuBLAS,
+// or a function of another file, on a path that the call never takes.
 std::string slots_for(const std::vector<std::string>& symbols) {
   constexpr int slot_bytes = 4096;
   constexpr int largest_page_bytes = 65536;
@@ -78,17 +78,12 @@ class ProgramBuilder {
  public:
   void compile_call(const HostSource& source, const std::vector<std::string>& options,
                     compile::Dependencies& dependencies) const {
-    for (const auto& [name, bytes] : source.files) {
-      write_file(folder_ / "files/" + name, bytes);
-    }
     write_file(folder_ / "call.cu", source.text);
-    compile::NvccCommand command{
+    const compile::NvccCommand command{
         .arguments = {"-c", folder_ / "call.cu", "-o", folder_ / "call.o", "-Xcompiler",
                       "-ffunction-sections,-fdata-sections", "-MD", "-MF", folder_ / "call.d"},
-        .options = options};
-    for (const std::string& name : source.include_folders) {
-      command.include_folders.push_back(folder_ / "files/" + name);
-    }
+        .options = options,
+        .include_folders = unpack(source, folder_)};
     require(compile::run_nvcc(command, folder_));
     for (const std::string& path : compile::prerequisites(read_file(folder_ / "call.d"))) {
       if (!path.starts_with(folder_.path()) && file_exists(path)) {

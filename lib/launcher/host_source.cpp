@@ -58,7 +58,8 @@ std::string text_with_call(const compile::AnalysisRequest& request, Locate locat
   }
   // nvcc cannot read UTF-16, so such a file is given to it as it was decoded.
   const bool is_wide = read_file(request.source).find('\0') != std::string::npos;
-  text += is_wide ? read_text(request.source) + "\n" : compile::include_line(locate(request.source));
+  text +=
+      is_wide ? read_text(request.source) + "\n" : compile::include_line(locate(request.source));
   return text + compile::headers_of_types_in(request.call) + request.call;
 }
 
@@ -116,6 +117,17 @@ HostSource gather_host_source(const compile::AnalysisRequest& request,
     return source.files.contains(name_of(path)) ? "files/" + name_of(path) : path;
   });
   return source;
+}
+
+std::vector<std::string> unpack(const HostSource& source, const TemporaryFolder& folder) {
+  for (const auto& [name, bytes] : source.files) {
+    write_file(folder / "files/" + name, bytes);
+  }
+  std::vector<std::string> folders = source.include_folders;
+  for (std::string& name : folders) {
+    name.insert(0, folder / "files/");
+  }
+  return folders;
 }
 
 json::Value to_json(const HostSource& source) {

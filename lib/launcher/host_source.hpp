@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compile/analysis.hpp"
+#include "support/files.hpp"
 
 namespace numoracle::launcher {
 
@@ -18,6 +19,9 @@ struct HostSource {
 // Asks nvcc what the request's source includes. Throws InputError if a header is missing.
 HostSource gather_host_source(const compile::AnalysisRequest& request,
                               compile::Dependencies& dependencies);
+
+// Writes the files under `folder`, where `text` looks for them. Gives the include folders there.
+std::vector<std::string> unpack(const HostSource& source, const TemporaryFolder& folder);
 
 json::Value to_json(const HostSource& source);
 HostSource host_source_from_json(const json::Value& value);

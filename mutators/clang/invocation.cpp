@@ -59,6 +59,15 @@ void add_target(ptx::Target target, Arguments& arguments) {
   }
 }
 
+// CUTLASS and CuTe are read as the toolkit is: not mutated, and compiled once for a whole batch.
+// Only a call has that, since only its bundle holds such headers.
+bool is_library(const std::string& folder, const compile::AnalysisRequest& request) {
+  return !request.call.empty() &&
+         (file_exists(folder + "/cutlass/cutlass.h") ||
+          file_exists(folder + "/cutlass/util/host_tensor.h")) &&
+         !real_path(request.source).starts_with(real_path(folder) + "/");
+}
+
 Options options_for(const compile::AnalysisRequest& request) {
   const compile::Toolkit& toolkit = compile::toolkit();
   Options options;
@@ -91,7 +100,8 @@ Options options_for(const compile::AnalysisRequest& request) {
   for (const std::string& folder : request.include_folders) {
     // PyTorch's own headers would hide the stand-ins.
     if (!file_exists(folder + "/c10/util/Half.h") && !file_exists(folder + "/torch/all.h")) {
-      options.own.push_back("-I" + absolute_path(folder));
+      options.own.push_back((is_library(folder, request) ? "-isystem" : "-I") +
+                            absolute_path(folder));
     }
   }
   for (const std::string& header : request.pre_included) {
@@ -217,10 +227,11 @@ bool is_virtual(const std::string& path) {
 }
 
 TranslationUnit run_clang(const compile::AnalysisRequest& request, const std::string& path,
-                          const std::string& text) {
+                          const std::string& text, const edit::Sources& others) {
   const Options options = options_for(request);
   const Texts preamble = preamble_for(request, text);
   Texts texts = preamble;
+  texts.insert(others.begin(), others.end());
   texts[path] = text;
   for (const EmbeddedFile& header : compile::torch_stand_ins()) {
     texts[fmt::format("{}/{}", virtual_folder, header.name)] = header.contents;

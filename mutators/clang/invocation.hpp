@@ -15,8 +15,9 @@ using TranslationUnit = std::shared_ptr<CXTranslationUnitImpl>;
 // Whether clang was given this file from memory.
 bool is_virtual(const std::string& path);
 
-// Parses `text` in place of the file at `path`.
+// Parses `text` in place of the file at `path`, and each of `others` in place of the file at its
+// path.
 TranslationUnit run_clang(const compile::AnalysisRequest& request, const std::string& path,
-                          const std::string& text);
+                          const std::string& text, const edit::Sources& others);
 
 }  // namespace numoracle::mutators::clang

@@ -71,6 +71,10 @@ namespace numoracle::mutators::clang {
   X(EvalResult_dispose)              \
   X(CXXMethod_isDefaulted)           \
   X(CXXMethod_isVirtual)             \
+  X(getCursorPrintingPolicy)         \
+  X(PrintingPolicy_setProperty)      \
+  X(PrintingPolicy_dispose)          \
+  X(getCursorPrettyPrinted)          \
   X(getCanonicalType)                \
   X(getTypeSpelling)                 \
   X(getTypeDeclaration)              \

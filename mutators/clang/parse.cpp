@@ -113,11 +113,12 @@ Span with_parameters(Span function) {
 
 }  // namespace
 
-Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files)
+Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files,
+             const edit::Sources& replaced)
     : root_(request.root.empty() ? path_beside(absolute_path(request.source), ".") : request.root),
       pre_included_(request.pre_included.begin(), request.pre_included.end()),
       files_(files) {
-  start(request);
+  start(request, replaced);
   add_file(main_file_);
   walk(api().getTranslationUnitCursor(unit_.get()), [&](Cursor cursor) {
     read_top_level(cursor);
@@ -126,19 +127,54 @@ Parse::Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& fi
   read_errors();
 }
 
-void Parse::start(const compile::AnalysisRequest& request) {
+void Parse::start(const compile::AnalysisRequest& request, const edit::Sources& replaced) {
   main_path_ = absolute_path(request.source);
   main_bytes_ = read_file(request.source);
   std::string text = decode_main_file(main_bytes_, request.source);
+  edit::Sources others;
+  for (const auto& [name, own_text] : replaced) {
+    const std::string path = path_beside(absolute_path(root_) + "/", name);
+    (same_file(path, main_path_) ? text : others[path]) = own_text;
+  }
   main_size_ = text.size();
   text += "\n\n" + request.call;
   for (const std::string& kernel : request.kernels) {
     kernel_offsets_.push_back(text.size());
-    text += fmt::format("auto {}{} = {};\n", address_prefix, kernel_offsets_.size(), compile::address_of(kernel));
+    text += fmt::format("auto {}{} = {};\n", address_prefix, kernel_offsets_.size(),
+                        compile::address_of(kernel));
   }
 
-  unit_ = run_clang(request, main_path_, text);
+  unit_ = run_clang(request, main_path_, text, others);
   main_file_ = unique(api().getFile(unit_.get(), main_path_.c_str()));
+}
+
+// The name may have a function as a template argument, which comes later in the walk.
+std::optional<Cursor> Parse::named_function(std::size_t index) const {
+  const auto address = kernel_addresses.find(index);
+  if (address == kernel_addresses.end() ||
+      std::ranges::count(errors, static_cast<int>(index), &Error::kernel) > 0) {
+    return std::nullopt;
+  }
+  std::optional<Cursor> function;
+  walk(api().Cursor_getVarDeclInitializer(address->second), [&](Cursor part) {
+    const Cursor target = api().getCursorDefinition(api().getCursorReferenced(part));
+    if (!function && target.kind == CXCursor_FunctionDecl) {
+      function = target;
+    }
+    return true;
+  });
+  return function;
+}
+
+std::string Parse::first_errors(const std::function<bool(const Error&)>& wanted) const {
+  constexpr std::size_t most = 5;
+  std::vector<std::string> lines;
+  for (const Error& error : errors) {
+    if (wanted(error) && lines.size() < most) {
+      lines.push_back("\n  " + error.text());
+    }
+  }
+  return join(lines, "");
 }
 
 void Parse::add_dependencies(compile::Dependencies& dependencies) const {
@@ -209,16 +245,17 @@ void Parse::read_top_level(Cursor cursor) {
     macros.emplace(name_of(cursor), Macro{file_of(cursor), span_of(cursor)});
   } else if (cursor.kind == CXCursor_MacroExpansion) {
     if (const Span span = span_of(cursor); span.file != nullptr) {
-      const bool of_project = in_project(api().getCursorReferenced(cursor));
+      const Cursor macro = api().getCursorReferenced(cursor);
       project_.at(file_of(cursor))
-          ->expansions.push_back({name_of(cursor), span.begin, span.end, of_project});
+          ->expansions.push_back(
+              {name_of(cursor), span.begin, span.end, in_project(macro), span_of(macro)});
     }
   } else if (cursor.kind == CXCursor_VarDecl && name_of(cursor).starts_with(address_prefix)) {
     kernel_addresses[std::stoul(name_of(cursor).substr(address_prefix.size())) - 1] = cursor;
   } else if (cursor.kind == CXCursor_FunctionDecl && name_of(cursor) == "numoracle_call") {
     call = cursor;
-  } else if (in_project(cursor) && !is_instantiation(cursor)) {
-    declarations.push_back(cursor);
+  } else if (in_project(cursor)) {
+    (is_instantiation(cursor) ? instantiations : declarations).push_back(cursor);
   }
 }
 

@@ -37,8 +37,15 @@ struct Macro {
 
 class Parse {
  public:
-  // Adds the project's files to `files`, the main file first.
-  Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files);
+  // Adds the project's files to `files`, the main file first. See Reading::replaced.
+  Parse(const compile::AnalysisRequest& request, std::deque<SourceFile>& files,
+        const edit::Sources& replaced = {});
+
+  // Gives the definition of the function that this one of the request's `kernels` names, if any.
+  std::optional<Cursor> named_function(std::size_t index) const;
+
+  // Gives the first few errors that `wanted` picks, each on a line of its own.
+  std::string first_errors(const std::function<bool(const Error&)>& wanted) const;
 
   // Tells of every file that clang read, and of every header that it looked for.
   void add_dependencies(compile::Dependencies& dependencies) const;
@@ -58,18 +65,19 @@ class Parse {
   Span place_of(Cursor cursor) const;
   CXFile file_of(Cursor cursor) const;
 
-  std::vector<Cursor> declarations;      // The project declares these at the top level.
+  std::vector<Cursor> declarations;    // The project declares these at the top level.
+  std::vector<Cursor> instantiations;  // These are those of its function templates.
   // These variables name the request's kernels, by index. Clang drops one that it cannot parse.
   std::map<std::size_t, Cursor> kernel_addresses;
-  std::optional<Cursor> call;  // This function holds the request's call.
-  std::vector<Include> includes;         // They are in order, and include those in system headers.
-  std::vector<Include> pre_includes;     // The request's -include flags made these.
+  std::optional<Cursor> call;         // This function holds the request's call.
+  std::vector<Include> includes;      // They are in order, and include those in system headers.
+  std::vector<Include> pre_includes;  // The request's -include flags made these.
   std::multimap<std::string, Macro, std::less<>> macros;
   std::set<CXFile> entered;  // Files with directives that the sources were the first to include.
   std::vector<Error> errors;
 
  private:
-  void start(const compile::AnalysisRequest& request);
+  void start(const compile::AnalysisRequest& request, const edit::Sources& replaced);
   CXFile unique(CXFile file) const;
   void read_top_level(Cursor cursor);
   void add_file(CXFile file);

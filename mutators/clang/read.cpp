@@ -22,8 +22,6 @@ using clang::api;
 using clang::Cursor;
 using clang::Parse;
 
-constexpr std::size_t errors_shown = 5;
-
 void add_kernels(Cursor cursor, std::vector<Cursor>& kernels) {
   if (cursor.kind == CXCursor_Namespace || cursor.kind == CXCursor_LinkageSpec) {
     for (const Cursor child : clang::children_of(cursor)) {
@@ -48,20 +46,8 @@ bool is_missing_header(const clang::Error& error) {
   return error.message.ends_with("file not found");
 }
 
-// The first few errors that `wanted` picks, each on a line of its own.
-std::string list_errors(const Parse& parse,
-                        const std::function<bool(const clang::Error&)>& wanted) {
-  std::vector<std::string> lines;
-  for (const clang::Error& error : parse.errors) {
-    if (wanted(error) && lines.size() < errors_shown) {
-      lines.push_back("\n  " + error.text());
-    }
-  }
-  return join(lines, "");
-}
-
 std::string all_errors(const Parse& parse) {
-  return list_errors(parse, [](const clang::Error& error) { return error.kernel < 0; });
+  return parse.first_errors([](const clang::Error& error) { return error.kernel < 0; });
 }
 
 [[noreturn]] void fail_on_name(const Parse& parse, const std::string& source,
@@ -79,7 +65,7 @@ std::string all_errors(const Parse& parse) {
                      all_errors(parse));
   }
   throw InputError("{}: there is no kernel '{}'{}{}", source, name, suggestion(name, names),
-                   list_errors(parse, is_missing_header));
+                   parse.first_errors(is_missing_header));
 }
 
 [[noreturn]] void fail_on_kernel(const Parse& parse, const compile::AnalysisRequest& request,
@@ -95,36 +81,22 @@ std::string all_errors(const Parse& parse) {
   const auto is_inside = [&](const clang::Error& error) { return span.contains(error.where); };
   if (std::ranges::any_of(parse.errors, is_inside)) {
     throw InputError("{}: the kernel '{}' does not compile{}{}", span.place(), wanted,
-                     list_errors(parse, is_missing_header), list_errors(parse, is_inside));
+                     parse.first_errors(is_missing_header), parse.first_errors(is_inside));
   }
   const char* cause = wanted.ends_with(')') ? "no kernel of that name has these parameters"
-                      : kernels.size() > 1 ? "several kernels have that name; add the types of its parameters, as in 'scale(float*, int)'"
+                      : kernels.size() > 1 ? "several kernels have that name; add the types of its "
+                                             "parameters, as in 'scale(float*, int)'"
                       : kernels[0].kind == CXCursor_FunctionTemplate
                           ? "its template arguments are missing or do not fit"
                           : "it is not a template";
   const auto is_about_name = [&](const clang::Error& error) { return error.kernel == index; };
   throw InputError("{}: cannot launch '{}': {}{}", span.place(), wanted, cause,
-                   list_errors(parse, is_about_name));
+                   parse.first_errors(is_about_name));
 }
 
 std::optional<Cursor> named_kernel(const Parse& parse, std::size_t index) {
-  const auto refused = [&](const clang::Error& error) {
-    return error.kernel == static_cast<int>(index);
-  };
-  const auto address = parse.kernel_addresses.find(index);
-  if (address == parse.kernel_addresses.end() || std::ranges::any_of(parse.errors, refused)) {
-    return std::nullopt;
-  }
-  std::optional<Cursor> kernel;
-  clang::walk(api().Cursor_getVarDeclInitializer(address->second), [&](Cursor part) {
-    const Cursor target = api().getCursorDefinition(api().getCursorReferenced(part));
-    if (!kernel && target.kind == CXCursor_FunctionDecl &&
-        clang::has_child(target, CXCursor_CUDAGlobalAttr)) {
-      kernel = target;
-    }
-    return true;
-  });
-  return kernel;
+  const std::optional<Cursor> function = parse.named_function(index);
+  return function && clang::has_child(*function, CXCursor_CUDAGlobalAttr) ? function : std::nullopt;
 }
 
 std::vector<Cursor> find_kernels(const Parse& parse, const compile::AnalysisRequest& request,
@@ -236,8 +208,10 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
                      .flags = request.flags,
                      .target = request.target,
                      .gencodes = request.gencodes,
-                     .kernels = request.kernels, .call = request.call};
-  unit.prelude = reach.type_includes + compile::headers_of_types_in(request.call) + std::string(header_text("helpers.cuh"));
+                     .kernels = request.kernels,
+                     .call = request.call};
+  unit.prelude = reach.type_includes + compile::headers_of_types_in(request.call) +
+                 std::string(header_text("helpers.cuh"));
   add_pre_includes(parse, unit);
   for (const SourceFile& file : files) {
     unit.sources[file.name] = file.text;
@@ -254,7 +228,7 @@ compile::Unit make_unit(const compile::AnalysisRequest& request, const Parse& pa
 
 void fill_reading(const compile::AnalysisRequest& request, Reading& reading) {
   reading.dependencies = compile::Dependencies(request.include_folders);
-  const Parse parse(request, reading.files);
+  const Parse parse(request, reading.files, reading.replaced);
   parse.add_dependencies(reading.dependencies);
   const std::vector<Cursor> kernels = request.call.empty()
                                           ? find_kernels(parse, request, reading)
@@ -264,7 +238,8 @@ void fill_reading(const compile::AnalysisRequest& request, Reading& reading) {
 
   const std::string names = join(request.kernels, " ") + ' ' + join(request.defines, " ");
   clang::Reach reach = clang::find_reach(parse, reading.files, functions, names);
-  std::ranges::move(parse_warnings(parse, reading.functions, reach), std::back_inserter(reading.warnings));
+  std::ranges::move(parse_warnings(parse, reading.functions, reach),
+                    std::back_inserter(reading.warnings));
   if (!reading.warnings.empty()) {
     // After an error the references are incomplete, so any header may be needed.
     std::erase_if(reach.unreached, [&](const compile::Unreached& range) {
@@ -279,47 +254,10 @@ void fill_reading(const compile::AnalysisRequest& request, Reading& reading) {
   reading.unit = make_unit(request, parse, reading.files, std::move(reach));
 }
 
-std::vector<KernelDeclaration> declared_kernels(const compile::AnalysisRequest& request) {
-  std::deque<SourceFile> files;
-  const Parse parse(request, files);
-  const std::vector<Cursor> kernels = defined_kernels(parse);
-  if (kernels.empty()) {
-    throw InputError("{}: no __global__ function is defined here{}", request.source,
-                     all_errors(parse));
-  }
-  std::vector<KernelDeclaration> declarations;
-  std::ptrdiff_t own = 0;
-  for (const Cursor kernel : kernels) {
-    const bool is_own = parse.place_of(kernel).file == &files.front();
-    KernelDeclaration& declaration =
-        *declarations.emplace(is_own ? declarations.begin() + own++ : declarations.end());
-    declaration.name = clang::qualified_name(kernel);
-    declaration.text = parse.outer_span_of(kernel).text();
-    for (const Cursor child : clang::children_of(kernel)) {
-      const bool is_value = child.kind == CXCursor_NonTypeTemplateParameter;
-      if (is_value || child.kind == CXCursor_TemplateTypeParameter) {
-        const std::span<const SourceToken> tokens = parse.span_of(child).tokens();
-        declaration.template_parameters.push_back(
-            {clang::name_of(child),
-             is_value ? clang::take(api().getTypeSpelling(api().getCursorType(child))) : "",
-             std::any_of(tokens.begin(), tokens.end(),
-                         [](const SourceToken& token) { return token.text == "="; })});
-      }
-    }
-  }
-  return declarations;
-}
-
 }  // namespace
 
 void read_kernels(const compile::AnalysisRequest& request, Reading& reading) {
   clang::on_deep_stack(request.source, [&] { fill_reading(request, reading); });
-}
-
-std::vector<KernelDeclaration> list_kernels(const compile::AnalysisRequest& request) {
-  std::vector<KernelDeclaration> declarations;
-  clang::on_deep_stack(request.source, [&] { declarations = declared_kernels(request); });
-  return declarations;
 }
 
 }  // namespace numoracle::mutators

@@ -20,25 +20,7 @@ struct SourceToken {
   bool skipped = false;  // It is in a branch of an #if that was not taken.
 };
 
-// A use of a macro, with its arguments.
-struct Expansion {
-  std::string name;
-  std::size_t begin = 0;
-  std::size_t end = 0;
-  bool of_project = false;  // Whether a project file defines the macro.
-};
-
-struct SourceFile {
-  std::string name;  // A key of Unit::sources.
-  std::string text;
-  std::vector<SourceToken> tokens;
-  std::vector<SourceToken> comments;
-  std::vector<Expansion> expansions;
-
-  // The tokens that start in [begin, end).
-  std::span<const SourceToken> tokens_in(std::size_t begin, std::size_t end) const;
-  edit::Position position(std::size_t offset) const;
-};
+struct SourceFile;
 
 struct Span {
   const SourceFile* file = nullptr;  // It is null outside the project.
@@ -54,6 +36,27 @@ struct Span {
 
   // Returns "FILE:LINE:COLUMN".
   std::string place() const;
+};
+
+// A use of a macro, with its arguments.
+struct Expansion {
+  std::string name;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  bool of_project = false;  // Whether a project file defines the macro.
+  Span definition;  // It runs from the name to the end of the body, if the macro is the project's.
+};
+
+struct SourceFile {
+  std::string name;  // A key of Unit::sources.
+  std::string text;
+  std::vector<SourceToken> tokens;
+  std::vector<SourceToken> comments;
+  std::vector<Expansion> expansions;
+
+  // The tokens that start in [begin, end).
+  std::span<const SourceToken> tokens_in(std::size_t begin, std::size_t end) const;
+  edit::Position position(std::size_t offset) const;
 };
 
 // Whether the span is whole tokens with balanced brackets, and lies either around each macro that

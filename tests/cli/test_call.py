@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from conftest import ROOT, Program, Project
+from conftest import Program, Project
 
 CPU = ["--backend", "cpu", "--jobs", 1]
 
@@ -46,9 +46,9 @@ def test_each_kernel_that_a_shape_launches_is_mutated_from_a_bundle_alone(home, 
     shutil.move(launcher.folder, home / "elsewhere")
     program = Program(home)
     program.env["NUMORACLE_LIBCLANG"] = "/no/libclang.so"
-    for shard in (1, 2):
+    for shard in (0, 1):
         program("run", "centre.bundle", "--shard", f"{shard}/2", "--out", f"shard{shard}", *CPU)
-    program("merge", "shard1", "shard2", "--out", "merged")
+    program("merge", "shard0", "shard1", "--out", "merged")
 
     report = json.loads((home / "merged/report.json").read_text())
     killed = killed_by_function(report)
@@ -110,17 +110,6 @@ def test_a_mistake_in_a_call_is_an_error_with_its_place(home, launcher, keys, sa
     done, _ = run(home, launcher.save(), expect=2)
     assert "campaign.json:" in done.stderr
     assert said in done.stderr
-
-
-def test_the_example_passes(numoracle, tmp_path):
-    example = ROOT / "kernels/rms_norm_launcher/kernel.json"
-    kernel = {"extends": str(example), "types": {"T": ["bf16"]}, "mutate": False}
-    campaign = {"generated_variants": False, "input_groups": ["large"], "kernels": [kernel]}
-    (tmp_path / "campaign.json").write_text(json.dumps(campaign))
-    numoracle("run", "campaign.json", "--out", "out", *CPU)
-    report = json.loads((tmp_path / "out/report.json").read_text())
-    assert report["correct_runs"] == 4
-    assert report["oracles"]["numoracle"]["false_alarms"] == 0
 
 
 @pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a GPU")

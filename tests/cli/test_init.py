@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 
+import pytest
 from conftest import ROOT
 
 
@@ -64,3 +65,82 @@ def test_a_file_without_kernels_is_refused(numoracle, tmp_path):
     (tmp_path / "host.cu").write_text("int main() {}\n")
     assert "no __global__ function" in numoracle("init", "host.cu", expect=2).stderr
     assert not (tmp_path / "kernel.json").exists()
+
+
+KERNEL = """
+#include <cuda_fp16.h>
+enum class Mode { plain, doubled };
+constexpr int kWarp = 32;
+template <typename T, Mode kMode, int kLanes>
+__global__ void twice(T* src, T* dst, int rows, int width) {
+  extern __shared__ float staged[];
+  dst[0] = src[0];
+}
+"""
+
+HOST_CODE = {
+    "an explicit instantiation gives the template's arguments and the types": (
+        """
+        #define MAKE(T) template __global__ void twice<T, Mode::doubled, 64>(T*, T*, int, int);
+        MAKE(__half) MAKE(float)
+        """,
+        {"types": {"T": ["f16", "f32"]}, "kernel": "twice<T, Mode::doubled, 64>"},
+    ),
+    "a launch among PyTorch's types gives the grid, the block and the shared memory": (
+        """
+        #include <torch/extension.h>
+        void forward(torch::Tensor x, torch::Tensor y) {
+          const int count = x.size(0), n = x.size(1);
+          constexpr int lanes = 2 * kWarp;
+          dim3 grid((count + 3) / 4, 2);
+          AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "twice", [&] {
+            twice<scalar_t, Mode::doubled, lanes><<<grid, dim3(lanes, 4), n * sizeof(float)>>>(
+                x.data_ptr<scalar_t>(), y.data_ptr<scalar_t>(), count, n);
+          });
+        }
+        """,
+        {
+            "kernel": "twice<T, Mode::doubled, (2 * 32)>",
+            "grid": ["(M + 3) // 4", 2],
+            "block": ["(2 * 32)", 4],
+            "shared": "N * sizeof(float)",
+        },
+    ),
+    "the launcher that chooses the numbers is called": (
+        """
+        template <typename T, int kLanes>
+        void inner(T* x, T* y, int rows, int width) {
+          twice<T, Mode::plain, kLanes><<<rows, kLanes>>>(x, y, rows, width);
+        }
+        #define DISPATCH(lanes) inner<T, lanes>(src, dst, rows, width)
+        template <typename T>
+        void outer(T* src, T* dst, void* workspace, int rows, int width, Mode mode, cudaStream_t) {
+          width < 64 ? DISPATCH(32) : DISPATCH(64);
+        }
+        """,
+        {"call": "outer<T>(src, dst, workspace, M, N, Mode(mode), stream)"},
+    ),
+}
+
+
+@pytest.mark.parametrize("fact", HOST_CODE)
+def test_a_draft_follows_the_host_code(numoracle, tmp_path, fact):
+    host_code, expected = HOST_CODE[fact]
+    (tmp_path / "twice.cu").write_text(KERNEL + host_code)
+    numoracle("init", "twice.cu")
+    config = json.loads((tmp_path / "kernel.json").read_text())
+    drafted = {**config, **config.get("launch", [{}])[0]}
+    assert {key: drafted.get(key) for key in expected} == expected
+
+
+def test_a_draft_takes_the_flags_of_the_build_above_it(numoracle, tmp_path):
+    for folder in ("build", "src"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "src/k.cuh").write_text("__global__ void k(REAL* y, int n) { y[0] = n; }\n")
+    (tmp_path / "src/k.cu").write_text('#include "k.cuh"\n')
+    entry = {"directory": "../src", "file": "k.cu", "command": "nvcc -DREAL=double -c k.cu"}
+    (tmp_path / "build/compile_commands.json").write_text(json.dumps([entry]))
+    numoracle("init", "src/k.cuh")
+    config = json.loads((tmp_path / "kernel.json").read_text())
+    assert config["compile_commands"] == "build/compile_commands.json"
+    assert "output y: f64" in (tmp_path / "k.ref").read_text()

@@ -89,16 +89,16 @@ TEST_CASE("a functor that only a library calls is mutated") {
   CHECK_FALSE(is_unreached(analysis.unit, "library_functor.cu", "#include <cooperative_groups/"));
 }
 
-TEST_CASE("each function that loses sites is named, and arguments of macros are still mutated") {
+TEST_CASE("each function that loses sites is named, and macros are mutated with their arguments") {
   if (!can_read_cuda()) {
     return;
   }
   const auto analysis = analysed(request_for("files/macros.cu", "macros"));
   check_all_compile(analysis);
-  REQUIRE(analysis.warnings.size() == 3);
+  REQUIRE(analysis.warnings.size() == 1);
   CHECK_CONTAINS(analysis.warnings[0], "`unreadable` lost mutation sites to a parse error");
-  CHECK_CONTAINS(analysis.warnings[1], "`macros` lost mutation sites to the body of the macro");
-  CHECK_CONTAINS(analysis.warnings[2], "`plain_cube`");
+  CHECK(has_edit(analysis, "macros", "swap_relational"));
+  CHECK(has_edit(analysis, "plain_cube", "swap_arithmetic"));
   CHECK(has_edit(analysis, "macros", "swap_arithmetic"));
   CHECK(has_edit(analysis, "only_a_constant", "drop_epsilon"));
   CHECK_FALSE(has_edit(analysis, "macros", "commute"));

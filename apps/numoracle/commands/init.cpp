@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "command.hpp"
-#include "mutators/draft.hpp"
+#include "mutators/draft/draft.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -30,11 +30,13 @@ Exit run_init(const Arguments& arguments) {
   const std::string folder = arguments.text("--out", ".");
   const std::string config = path_beside(folder + "/", "kernel.json");
   refuse_to_overwrite(config);
-  const mutators::Draft draft = mutators::draft({.source = arguments.text("KERNEL.cu"),
-                                                 .folder = folder,
-                                                 .kernel = arguments.text("--kernel"),
-                                                 .include_folders = arguments.all("--include"),
-                                                 .defines = arguments.all("--define")});
+  const mutators::Draft draft =
+      mutators::draft({.source = arguments.text("KERNEL.cu"),
+                       .folder = folder,
+                       .kernel = arguments.text("--kernel"),
+                       .include_folders = arguments.all("--include"),
+                       .defines = arguments.all("--define"),
+                       .compile_commands = arguments.text("--compile-commands")});
   const std::string reference = path_beside(config, draft.reference_name);
   refuse_to_overwrite(reference);
   write_file(reference, draft.reference);
@@ -52,15 +54,18 @@ Exit run_init(const Arguments& arguments) {
 
 const Registration init_command({
     .name = "init",
-    .help = "Draft a kernel.json and a reference from a kernel's signature",
+    .help = "Draft a kernel.json and a reference from a kernel and its launcher",
     .options =
         {
             {"KERNEL.cu", "The CUDA file", Option::Count::required},
             {"--kernel",
-             "The kernel, with its template arguments if you like (default: the first)"},
+             "The kernel or its launcher, with template arguments if you like (default: the first "
+             "kernel)"},
             {"--out", "The folder for the drafts (default: the current one)"},
             {"--include", "An include folder", Option::Count::any},
             {"--define", "A macro, as NAME or NAME=VALUE", Option::Count::any},
+            {"--compile-commands",
+             "A compile_commands.json (default: one above the file, if it has the file)"},
         },
     .run = run_init,
 });

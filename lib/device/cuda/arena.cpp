@@ -42,7 +42,8 @@ std::optional<std::size_t> first_change(std::span<const std::byte> expected,
   return std::mismatch(expected.begin(), expected.end(), found).first - expected.begin();
 }
 
-Crash stray_write(const std::string& name, std::size_t bytes, std::size_t at, std::string_view where) {
+Crash stray_write(const std::string& name, std::size_t bytes, std::size_t at,
+                  std::string_view where) {
   return {Crash::Kind::fault, fmt::format("a write {} '{}', at byte {} of {}", where, name,
                                           static_cast<std::int64_t>(at), bytes)};
 }

@@ -49,7 +49,13 @@ enum class DeviceAttribute : int {
 };
 enum class ComputeMode : int { exclusive_process = 3 };
 enum class FunctionAttribute : int {
- most_threads = 0, static_shared_bytes = 1, local_bytes = 3, registers = 4, max_dynamic_shared_bytes = 8, large_clusters = 14 };
+  most_threads = 0,
+  static_shared_bytes = 1,
+  local_bytes = 3,
+  registers = 4,
+  max_dynamic_shared_bytes = 8,
+  large_clusters = 14
+};
 enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
 enum class EventFlags : unsigned { without_timing = 2 };
 
@@ -115,9 +121,13 @@ struct Driver {
   ResultCode (*find_variable)(Address*, std::size_t* bytes, Module, const char* name);
   ResultCode (*function_attribute)(int*, FunctionAttribute, Function);
   ResultCode (*resident_blocks)(int*, Function, int threads, std::size_t shared_bytes);
-  ResultCode (*launch_with_attributes)(const LaunchConfig*, Function, void** arguments, void** extra);
-  ResultCode (*encode_tensor_map)(void* map, unsigned type, unsigned rank, Address, const std::uint64_t* extents,
-     const std::uint64_t* strides, const std::uint32_t* box, const std::uint32_t* steps, unsigned interleave, unsigned swizzle, unsigned promotion, unsigned fill);
+  ResultCode (*launch_with_attributes)(const LaunchConfig*, Function, void** arguments,
+                                       void** extra);
+  ResultCode (*encode_tensor_map)(void* map, unsigned type, unsigned rank, Address,
+                                  const std::uint64_t* extents, const std::uint64_t* strides,
+                                  const std::uint32_t* box, const std::uint32_t* steps,
+                                  unsigned interleave, unsigned swizzle, unsigned promotion,
+                                  unsigned fill);
 
   std::string explain(ResultCode status) const;
 

@@ -28,7 +28,8 @@ void check_arguments(Function function, const Launch& launch) {
 
 void check_launch(ResultCode status, const Launch& launch) {
   if (status == ResultCode::invalid_value || status == ResultCode::launch_out_of_resources ||
-      status == ResultCode::invalid_cluster_size || status == ResultCode::cooperative_launch_too_large) {
+      status == ResultCode::invalid_cluster_size ||
+      status == ResultCode::cooperative_launch_too_large) {
     const auto& [grid, block] = std::tie(launch.grid, launch.block);
     throw KernelFailure(
         Crash::Kind::refused,
@@ -62,7 +63,11 @@ ResultCode queue_launch(Function function, const Launch& launch, void** argument
   if (launch.cooperative) {
     attributes.push_back({LaunchAttribute::Id::cooperative, {1}});
   }
-  const LaunchConfig config{grid, block, launch.shared_bytes, nullptr, attributes.data(),
+  const LaunchConfig config{grid,
+                            block,
+                            launch.shared_bytes,
+                            nullptr,
+                            attributes.data(),
                             static_cast<unsigned>(attributes.size())};
   return driver().launch_with_attributes(&config, function, arguments, nullptr);
 }

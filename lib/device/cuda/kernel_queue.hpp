@@ -10,7 +10,8 @@
 namespace numoracle::device::cuda {
 
 // `buffers` has the address of each buffer of the job.
-void put_pointers(const std::vector<Pointer>& pointers, std::span<const Address> buffers, std::byte* bytes);
+void put_pointers(const std::vector<Pointer>& pointers, std::span<const Address> buffers,
+                  std::byte* bytes);
 
 class KernelQueue {
  public:

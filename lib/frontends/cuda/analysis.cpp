@@ -39,7 +39,8 @@ std::optional<std::string> fast_math_warning(const AnalysisRequest& request,
       *flag, program.file, node->where.line);
 }
 
-bool reaches_a_kernel(const Invocation& invocation, const CudaSettings& settings, const std::string& input) {
+bool reaches_a_kernel(const Invocation& invocation, const CudaSettings& settings,
+                      const std::string& input) {
   const auto buffer = std::ranges::find(invocation.buffers, input, &BufferLayout::input);
   const auto index = static_cast<std::size_t>(buffer - invocation.buffers.begin());
   const auto points_to_it = [&](const device::Argument& argument) {
@@ -52,22 +53,27 @@ bool reaches_a_kernel(const Invocation& invocation, const CudaSettings& settings
   const auto lists_it = [&](const BufferLayout& table) {
     return std::ranges::count(table.pointers, index, &device::Pointer::buffer) > 0;
   };
-  return !buffer->symbol.empty() || std::ranges::any_of(invocation.buffers, lists_it) || (settings.call && is_named_by_call(*buffer, settings)) || std::ranges::any_of(invocation.steps, passes_it);
+  return !buffer->symbol.empty() || std::ranges::any_of(invocation.buffers, lists_it) ||
+         (settings.call && is_named_by_call(*buffer, settings)) ||
+         std::ranges::any_of(invocation.steps, passes_it);
 }
 
 // No error, since a null pointer may stand for a tensor of zeros or ones.
-void warn_of_unseen_inputs(const ir::Program& program, const Invocation& invocation, const CudaSettings& settings,
- std::vector<std::string>& warnings) {
+void warn_of_unseen_inputs(const ir::Program& program, const Invocation& invocation,
+                           const CudaSettings& settings, std::vector<std::string>& warnings) {
   for (const ir::Port& input : program.inputs) {
     const auto reads_it = [&](const ir::Node& node) {
       return std::ranges::count(node.operands, input.node) > 0;
     };
     if (!input.value && std::ranges::any_of(program.nodes, reads_it) &&
         !reaches_a_kernel(invocation, settings, input.name)) {
-      warnings.push_back(settings.call ? fmt::format("the reference reads {}, but the call does not name it", input.name) : fmt::format(
-          R"(the reference reads {0}, but no launch passes it; add it to "args", or if it is a )"
-          R"(__constant__ or __device__ variable, add "buffers": {{"{0}": {{"symbol": NAME}}}})",
-          input.name));
+      warnings.push_back(
+          settings.call
+              ? fmt::format("the reference reads {}, but the call does not name it", input.name)
+              : fmt::format(
+                    R"(the reference reads {0}, but no launch passes it; add it to "args", or if it is a )"
+                    R"(__constant__ or __device__ variable, add "buffers": {{"{0}": {{"symbol": NAME}}}})",
+                    input.name));
     }
   }
 }
@@ -108,9 +114,8 @@ worker::SourceFindings analyse_cuda(const worker::AnalysisJob& job) {
   AnalysisRequest request = read_build_settings(job, settings, warnings);
   request.root = job.campaign.root;
   request.plan = ir::plan_facts(program);
-  worker::SourceFindings findings = settings.revision
-                                        ? read_revision(request, job, settings)
-                                        : read_source(request, job, settings);
+  worker::SourceFindings findings = settings.revision ? read_revision(request, job, settings)
+                                                      : read_source(request, job, settings);
   std::ranges::move(warnings, std::back_inserter(findings.warnings));
   findings.names = settings.names;
   if (const std::optional<std::string> warning = fast_math_warning(request, program)) {

@@ -28,7 +28,7 @@ class ArgumentBinder {
   void put_pointer(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
                    device::Argument& argument);
   void put_table(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
- device::Argument& argument);
+                 device::Argument& argument);
   void put_fields(const json::Value& value, const compile::Parameter& parameter, std::size_t at,
                   device::Argument& argument);
   void put_scalar(const json::Value& value, const compile::Parameter& parameter, std::size_t at,

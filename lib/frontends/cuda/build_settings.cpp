@@ -26,7 +26,8 @@ void read_database(const json::Value& name, const std::string& source, NvccFlags
     name.fail(fmt::format("{}: there is no such file", path));
   }
   if (!compile::read_compile_command(path, source, flags)) {
-    name.fail(fmt::format("{} has no entry for {}, nor for a .cu file that includes it", path, source));
+    name.fail(
+        fmt::format("{} has no entry for {}, nor for a .cu file that includes it", path, source));
   }
 }
 

@@ -7,7 +7,8 @@
 
 namespace numoracle::frontends {
 
-// Fills in the source, the kernels or the call, and all that the compiler needs. Paths are absolute.
+// Fills in the source, the kernels or the call, and all that the compiler needs. Paths are
+// absolute.
 compile::AnalysisRequest read_build_settings(const worker::AnalysisJob& job,
                                              const CudaSettings& launch,
                                              std::vector<std::string>& warnings);

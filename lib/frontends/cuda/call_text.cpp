@@ -24,7 +24,8 @@ std::set<std::string> names_in_call(const CudaSettings& settings) {
   return config::names_in(settings.call->value);
 }
 
-// Gives the call's names for numbers that the device decides, in the order in which they are passed.
+// Gives the call's names for numbers that the device decides, in the order in which they are
+// passed.
 std::vector<std::string> late_names(const config::SubjectConfig& subject,
                                     const CudaSettings& settings,
                                     const config::ShapeConfig& shape) {

@@ -47,7 +47,7 @@ class CudaFrontEnd final : public worker::FrontEnd {
     return {.builder = emulator,
             .runner = native_worker(device),
             .screener = device.gpu ? std::optional(emulator) : std::nullopt,
- .runs_host_code = code.find("host") != nullptr};
+            .runs_host_code = code.find("host") != nullptr};
   }
 
   json::Array shapes(const config::SubjectConfig& subject,

@@ -30,7 +30,8 @@ launcher::Rehearsal rehearse_shapes(const launcher::HostProgram& program, ptx::T
   launcher::Rehearsal rehearsal;
   for (std::size_t shape = 0; shape < job.subject.shapes.size(); ++shape) {
     for (const int multiprocessors : launcher::rehearsed_multiprocessors()) {
-      launcher::HostCall call = *call_invocation(job.subject, settings, shape, multiprocessors).call;
+      launcher::HostCall call =
+          *call_invocation(job.subject, settings, shape, multiprocessors).call;
       call.architecture = target.architecture;
       const bool asked = launcher::rehearse(program, call, architecture, rehearsal);
       if (!rehearsal.is_complete || (!asked && call.numbers.empty())) {

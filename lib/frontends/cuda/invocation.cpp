@@ -45,8 +45,8 @@ json::Value step_to_json(const device::Fill& fill) {
 json::Value step_to_json(const device::Launch& launch) {
   json::Array arguments;
   for (const device::Argument& argument : launch.arguments) {
-    arguments.emplace_back(
-        json::Object{{"bytes", numbers_to_json(argument.bytes)}, {"pointers", pointers_to_json(argument.pointers)}});
+    arguments.emplace_back(json::Object{{"bytes", numbers_to_json(argument.bytes)},
+                                        {"pointers", pointers_to_json(argument.pointers)}});
   }
   return json::Object{{"kernel", launch.entry},
                       {"grid", numbers_to_json(launch.grid)},
@@ -117,7 +117,7 @@ json::Value to_json(const Invocation& invocation) {
                                       {"writable", buffer.writable},
                                       {"start", numbers_to_json(buffer.start)},
                                       {"symbol", buffer.symbol},
- {"pointers", pointers_to_json(buffer.pointers)}});
+                                      {"pointers", pointers_to_json(buffer.pointers)}});
   }
   json::Array steps;
   for (const auto& step : invocation.steps) {
@@ -125,9 +125,10 @@ json::Value to_json(const Invocation& invocation) {
   }
   json::Value value = json::Object{{"buffers", buffers}, {"steps", steps}};
   if (const auto& call = invocation.call) {
-    value.set("call", json::Object{{"shape", call->shape},
-                                   {"numbers", json::Array(call->numbers.begin(), call->numbers.end())},
-                                   {"multiprocessors", call->multiprocessors}});
+    value.set("call",
+              json::Object{{"shape", call->shape},
+                           {"numbers", json::Array(call->numbers.begin(), call->numbers.end())},
+                           {"multiprocessors", call->multiprocessors}});
   }
   return value;
 }
@@ -145,7 +146,7 @@ Invocation invocation_from_json(const json::Value& value) {
                                   .writable = buffer.at("writable").boolean(),
                                   .start = numbers_from_json<std::byte>(buffer.at("start")),
                                   .symbol = buffer.at("symbol").string(),
- .pointers = pointers_from_json(buffer.at("pointers"))});
+                                  .pointers = pointers_from_json(buffer.at("pointers"))});
   }
   for (const json::Value& step : value.at("steps").array()) {
     if (const json::Value* buffer = step.find("fill")) {

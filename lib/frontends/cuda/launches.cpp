@@ -129,11 +129,14 @@ std::vector<std::string> launched_kernels(const config::SubjectConfig& subject,
 std::vector<Invocation> make_invocations(const config::SubjectConfig& subject,
                                          const CudaSettings& settings, const json::Value& code,
                                          int multiprocessors) {
-  const Signatures signatures = settings.call ? Signatures() : read_signatures(launched_kernels(subject, settings), code);
+  const Signatures signatures =
+      settings.call ? Signatures() : read_signatures(launched_kernels(subject, settings), code);
   std::vector<Invocation> invocations;
   for (const config::ShapeConfig& shape : subject.shapes) {
     try {
-      invocations.push_back(settings.call ? call_invocation(subject, settings, invocations.size(), multiprocessors) : make_invocation(subject, settings, shape, signatures, multiprocessors));
+      invocations.push_back(
+          settings.call ? call_invocation(subject, settings, invocations.size(), multiprocessors)
+                        : make_invocation(subject, settings, shape, signatures, multiprocessors));
     } catch (const InputError& error) {
       throw InputError("{}\n  in {}, with {}", error.what(), subject.name, shape.label);
     }

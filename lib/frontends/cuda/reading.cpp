@@ -56,7 +56,8 @@ SourceReading analyse_or_recall(const AnalysisRequest& request, const worker::An
   return {worker::findings_from_json(answer), answer.at("kernels_in_reach")};
 }
 
-// Adds each kernel of the build that some branch of the call can launch. Gives whether it added any.
+// Adds each kernel of the build that some branch of the call can launch. Gives whether it added
+// any.
 bool add_kernels_in_reach(const std::set<std::string>& built, const json::Value& in_reach,
                           std::vector<std::string>& kernels) {
   const std::size_t before = kernels.size();
@@ -64,7 +65,8 @@ bool add_kernels_in_reach(const std::set<std::string>& built, const json::Value&
     const auto names_it = [&](const auto& function) {
       return compile::has_function_name(kernel, function.first);
     };
-    if (std::ranges::count(kernels, kernel) == 0 && std::ranges::any_of(in_reach.object(), names_it)) {
+    if (std::ranges::count(kernels, kernel) == 0 &&
+        std::ranges::any_of(in_reach.object(), names_it)) {
       kernels.push_back(kernel);
     }
   }
@@ -94,7 +96,8 @@ worker::SourceFindings analyse_call(AnalysisRequest& request, const worker::Anal
   const auto& [record, is_complete, crash] = host.rehearsal;
   request.kernels.assign(record.used.begin(), record.used.end());
   SourceReading reading = analyse_or_recall(request, job, cache);
-  if (!is_complete && add_kernels_in_reach(record.built, reading.kernels_in_reach, request.kernels)) {
+  if (!is_complete &&
+      add_kernels_in_reach(record.built, reading.kernels_in_reach, request.kernels)) {
     reading = analyse_or_recall(request, job, cache);
   }
   if (request.kernels.empty()) {

@@ -7,12 +7,11 @@
 
 namespace numoracle::frontends {
 
-worker::SourceFindings read_source(compile::AnalysisRequest request,
-                                   const worker::AnalysisJob& job, const CudaSettings& settings);
+worker::SourceFindings read_source(compile::AnalysisRequest request, const worker::AnalysisJob& job,
+                                   const CudaSettings& settings);
 
 // The same for the files as the settings' git revision has them. Nothing is cached.
 worker::SourceFindings read_revision(compile::AnalysisRequest request,
-                                     const worker::AnalysisJob& job,
-                                     const CudaSettings& settings);
+                                     const worker::AnalysisJob& job, const CudaSettings& settings);
 
 }  // namespace numoracle::frontends

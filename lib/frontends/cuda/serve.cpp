@@ -14,6 +14,7 @@
 #include "frontends/cuda/staging.hpp"
 #include "frontends/cuda/symbols.hpp"
 #include "support/error.hpp"
+#include "support/hash.hpp"
 #include "worker/channel.hpp"
 
 namespace numoracle::frontends {
@@ -25,6 +26,11 @@ constexpr std::size_t group_bytes = std::size_t{64} << 20;
 struct Case {
   std::size_t shape = 0;
   std::map<std::string, std::size_t> offsets;  // Each tensor lies here in the shared memory.
+};
+
+struct Unpacked {
+  TemporaryFolder folder;
+  std::optional<std::vector<std::string>> include_folders;
 };
 
 class Server {
@@ -50,6 +56,10 @@ class Server {
  private:
   json::Value open(const json::Value& request) {
     unit_ = compile::unit_from_json(request.at("code").at("unit"));
+    if (const json::Value* host = request.at("code").find("host");
+        host != nullptr && !unit_.fidelity.include_folders.empty()) {
+      take_headers_from(host->at("source"));
+    }
     choose_target();
     memory_.reserve(request.at("memory").integer());
     const json::Array& shapes = request.at("shapes").array();
@@ -71,6 +81,17 @@ class Server {
       }
     }
     return json::Object();
+  }
+
+  // The unit's include folders may be on another machine, but a call carries all that they gave.
+  void take_headers_from(const json::Value& source) {
+    Unpacked& unpacked = unpacked_[digest(source.dump())];
+    if (!unpacked.include_folders) {
+      unpacked.include_folders = unpack(launcher::host_source_from_json(source), unpacked.folder);
+    }
+    std::vector<std::string>& folders = unit_.fidelity.include_folders;
+    folders.insert(folders.begin(), unpacked.include_folders->begin(),
+                   unpacked.include_folders->end());
   }
 
   // An emulator can be any device, so a kernel that is only for another one still runs.
@@ -250,6 +271,8 @@ class Server {
   std::optional<compile::UnitBuilder> builder_;
   std::unique_ptr<device::Device> device_;
 
+  std::map<std::string, Unpacked> unpacked_;  // The keys are digests of host sources.
+
   compile::Unit unit_;
   std::vector<std::string> warnings_;
   std::vector<Invocation> invocations_;
@@ -278,7 +301,8 @@ void serve_cuda(const worker::WorkerOptions& options) {
     } catch (const InputError& error) {
       reply = error_reply("input", error);
     } catch (const launcher::UnsupportedCall& error) {
-      reply = error_reply("environment", EnvironmentError("{}: {}", server.main_file(), error.what()));
+      reply =
+          error_reply("environment", EnvironmentError("{}: {}", server.main_file(), error.what()));
     } catch (const device::GpuBusy& error) {
       reply = error_reply("busy", error);
     } catch (const device::Unsupported& error) {

@@ -140,10 +140,10 @@ const config::Language& cuda_language() {
       .name = "CUDA",
       .code_key = "source",
       .launch_key = "launch",
-      .keys = {"source", "launch", "call", "buffers", "include", "defines", "flags", "compile_commands",
-               "architecture", "type_names", "revision"},
+      .keys = {"source", "launch", "call", "buffers", "include", "defines", "flags",
+               "compile_commands", "architecture", "type_names", "revision"},
       .source_path = config::path_of,
- .call_key = "call"};
+      .call_key = "call"};
   return language;
 }
 
@@ -160,8 +160,9 @@ CudaSettings read_cuda_settings(const config::SubjectConfig& subject,
   const json::Value* launch = keys.find("launch");
   if (settings.call.has_value() == (launch != nullptr)) {
     (launch != nullptr ? *launch : keys)
-        .fail(launch != nullptr ? "a kernel has either 'call' or 'launch', not both"
-                                : "missing key 'call' or 'launch': one of them says how to run the kernel");
+        .fail(launch != nullptr
+                  ? "a kernel has either 'call' or 'launch', not both"
+                  : "missing key 'call' or 'launch': one of them says how to run the kernel");
   }
   if (launch != nullptr) {
     settings.launch.place = ConfigPlace(*launch);

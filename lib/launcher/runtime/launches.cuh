@@ -185,7 +185,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
   const Known* kernel = find(kernels, stub);
   return kernel == nullptr
              ? refuse(cudaErrorInvalidDeviceFunction)
-             : give(blocks, ask({Op::resident_blocks, {Word(threads), shared}, kernel->name}).value);
+             : give(blocks,
+                    ask({Op::resident_blocks, {Word(threads), shared}, kernel->name}).value);
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* stub,

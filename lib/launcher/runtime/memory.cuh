@@ -60,8 +60,8 @@ void __cudaRegisterVar(void**, char* shadow, char*, const char* name, int, size_
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  return give(pointer, bytes == 0 ? nullptr
-                                  : reinterpret_cast<void*>(ask({Op::allocate, {bytes}}).value));
+  return give(pointer,
+              bytes == 0 ? nullptr : reinterpret_cast<void*>(ask({Op::allocate, {bytes}}).value));
 }
 
 cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t) {

@@ -37,7 +37,7 @@ __attribute__((constructor(101))) void prepare_process() {
   if (numoracle_missing_begin != nullptr) {
     mprotect(numoracle_missing_begin, word(numoracle_missing_end) - word(numoracle_missing_begin),
              PROT_NONE);
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_sigaction = explain_fault;
     action.sa_flags = SA_SIGINFO | SA_RESETHAND;
     sigaction(SIGSEGV, &action, nullptr);

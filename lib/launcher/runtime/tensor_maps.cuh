@@ -13,12 +13,14 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
   if (rank < 1 || rank > 5) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  wire::Tiling tiling{word(address), {}, {}, {}, {}, rank, type, interleave, swizzle, promotion, fill};
+  wire::Tiling tiling{word(address), {},         {},      {},        {},  rank,
+                      type,          interleave, swizzle, promotion, fill};
   memcpy(tiling.extents, extents, rank * sizeof *extents);
   memcpy(tiling.strides, strides, (rank - 1) * sizeof *strides);
   memcpy(tiling.box, box, rank * sizeof *box);
   memcpy(tiling.steps, steps, rank * sizeof *steps);
-  const wire::Reply reply = ask({Op::encode, {}, nullptr, &tiling, sizeof tiling}, map, sizeof *map);
+  const wire::Reply reply =
+      ask({Op::encode, {}, nullptr, &tiling, sizeof tiling}, map, sizeof *map);
   return reply.data_bytes == 0 ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 

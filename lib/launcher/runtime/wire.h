@@ -14,11 +14,11 @@ inline constexpr int socket_descriptor = 3;
 enum class Op : std::uint64_t {
   // The value is the shape. The data are the buffers' addresses, then the numbers as doubles.
   start,
-  finish,       // The call has returned. There is no reply to this, or to the next three.
-  fail,         // The text says how the host code failed.
-  unsupported,  // The text says what the host code did that cannot be run.
+  finish,           // The call has returned. There is no reply to this, or to the next three.
+  fail,             // The text says how the host code failed.
+  unsupported,      // The text says what the host code did that cannot be run.
   lacks_attribute,  // The word is an attribute that the device did not list.
-  has_kernel,   // It tells of a kernel that the build has.
+  has_kernel,       // It tells of a kernel that the build has.
   reads_variable_of_environment,  // The text is the name.
   attributes,                     // The data are pairs of ints: an attribute and its value.
   allocate,                       // The word is a size, and the value the address.

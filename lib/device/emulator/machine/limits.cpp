@@ -136,37 +136,37 @@ DeviceAttributes device_attributes(int architecture) {
   const auto shared = static_cast<int>(max_shared_bytes(architecture));
   const auto system_shared = static_cast<int>(system_shared_bytes(architecture));
   return {
-      {1, max_threads},                           // MaxThreadsPerBlock
-      {2, max_block[0]},                          // MaxBlockDimX
-      {3, max_block[1]},                          // MaxBlockDimY
-      {4, max_block[2]},                          // MaxBlockDimZ
-      {5, max_grid[0]},                           // MaxGridDimX
-      {6, max_grid[1]},                           // MaxGridDimY
-      {7, max_grid[2]},                           // MaxGridDimZ
-      {8, max_static_shared_bytes},               // MaxSharedMemoryPerBlock
-      {9, 64 << 10},                              // TotalConstantMemory
-      {10, warp_size},                            // WarpSize
-      {12, 64 << 10},                             // MaxRegistersPerBlock
+      {1, max_threads},              // MaxThreadsPerBlock
+      {2, max_block[0]},             // MaxBlockDimX
+      {3, max_block[1]},             // MaxBlockDimY
+      {4, max_block[2]},             // MaxBlockDimZ
+      {5, max_grid[0]},              // MaxGridDimX
+      {6, max_grid[1]},              // MaxGridDimY
+      {7, max_grid[2]},              // MaxGridDimZ
+      {8, max_static_shared_bytes},  // MaxSharedMemoryPerBlock
+      {9, 64 << 10},                 // TotalConstantMemory
+      {10, warp_size},               // WarpSize
+      {12, 64 << 10},                // MaxRegistersPerBlock
       {multiprocessors_attribute, multiprocessors},
-      {18, 0},                                    // Integrated
-      {19, 1},                                    // CanMapHostMemory
-      {20, 0},                                    // ComputeMode
-      {31, 1},                                    // ConcurrentKernels
-      {38, 32 << 20},                             // L2CacheSize
-      {39, resident_threads(architecture)},       // MaxThreadsPerMultiProcessor
-      {41, 1},                                    // UnifiedAddressing
-      {75, architecture / 10},                    // ComputeCapabilityMajor
-      {76, architecture % 10},                    // ComputeCapabilityMinor
-      {81, shared + system_shared},               // MaxSharedMemoryPerMultiprocessor
-      {82, 64 << 10},                             // MaxRegistersPerMultiprocessor
-      {83, 1},                                    // ManagedMemory
-      {95, 1},                                    // CooperativeLaunch
+      {18, 0},                               // Integrated
+      {19, 1},                               // CanMapHostMemory
+      {20, 0},                               // ComputeMode
+      {31, 1},                               // ConcurrentKernels
+      {38, 32 << 20},                        // L2CacheSize
+      {39, resident_threads(architecture)},  // MaxThreadsPerMultiProcessor
+      {41, 1},                               // UnifiedAddressing
+      {75, architecture / 10},               // ComputeCapabilityMajor
+      {76, architecture % 10},               // ComputeCapabilityMinor
+      {81, shared + system_shared},          // MaxSharedMemoryPerMultiprocessor
+      {82, 64 << 10},                        // MaxRegistersPerMultiprocessor
+      {83, 1},                               // ManagedMemory
+      {95, 1},                               // CooperativeLaunch
       {most_shared_bytes_attribute, shared},
       {106, most_resident_blocks(architecture)},  // MaxBlocksPerMultiprocessor
       {108, 0},                                   // MaxPersistingL2CacheSize
       {111, system_shared},                       // ReservedSharedMemoryPerBlock
       {115, 1},                                   // MemoryPoolsSupported
-      {120, architecture >= 90 ? 1 : 0},                                   // ClusterLaunch
+      {120, architecture >= 90 ? 1 : 0},          // ClusterLaunch
   };
 }
 

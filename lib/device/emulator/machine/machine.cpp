@@ -186,7 +186,7 @@ void EmulatedGpu::launch(LoadedModule& module, const Job& job, const Launch& lau
     throw Unsupported("the emulator lacks cooperative launches");
   }
   if (launch.cluster &&
- !std::ranges::equal(*launch.cluster, kernel.entry->cluster.value_or(ptx::Extents{1, 1, 1}))) {
+      !std::ranges::equal(*launch.cluster, kernel.entry->cluster.value_or(ptx::Extents{1, 1, 1}))) {
     throw Unsupported("the emulator lacks clusters whose size is given at the launch");
   }
   const int threads = static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
