@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "baseline/baseline.hpp"
+#include "noise/constants.hpp"
 
 namespace numoracle::check {
 namespace {
-
-// The noise test stands in for missing regions only if it would find an error of this size.
-constexpr double sharp_resolution = 1.0 / 16;
 
 // Zeros are right for a result that cancels, so they count as wrong only if assert_close says so.
 bool are_zeros_wrong(const ir::Program& program, const Tensors& inputs) {
@@ -41,7 +39,7 @@ Ruling NoiseEvidence::rule(const Tensors& outputs) const {
   Ruling ruling{passes_wrong_zeros_ ? Verdict::inconclusive : Verdict::accepted};
   for (std::size_t output = 0; output < tests_.size(); ++output) {
     const noise::NoiseScore& score = ruling.scores.emplace_back(tests_[output].score(outputs));
-    const bool stands_in = score.is_complete && resolution(output) <= sharp_resolution;
+    const bool stands_in = score.is_complete && resolution(output) <= noise::sharp_resolution;
     if (score.factor() > 1) {
       ruling.verdict = Verdict::rejected;
     } else if (powers_[output].uncertified > 0 && !stands_in) {

@@ -14,21 +14,12 @@
 namespace numoracle::check {
 namespace {
 
-// Steps of one length could all meet the same place in a kernel's tiles, so each index has a place
-// of its own within its step.
 Part spread_part(const Shape& shape, const Shape& counts) {
   if (counts == shape) {
     return {};
   }
-  Part part;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    noise::Indices& indices = part.emplace_back();
-    for (std::int64_t i = 0; i < counts[axis]; ++i) {
-      const std::int64_t start = i * shape[axis] / counts[axis];
-      indices.push_back(start + i * 7919 % ((i + 1) * shape[axis] / counts[axis] - start));
-    }
-    indices.back() = shape[axis] - 1;
-  }
+  Part part(shape.size());
+  std::ranges::transform(shape, counts, part.begin(), noise::spread_indices);
   return part;
 }
 

@@ -37,7 +37,7 @@ std::string describe_score(const noise::NoiseCoverage& coverage, const noise::No
   if (coverage.judged < coverage.sampled) {
     text += fmt::format("; it abstains on {}", with_commas(coverage.sampled - coverage.judged));
   }
-  return text;
+  return coverage.is_screened ? text + "; the rest were screened" : text;
 }
 
 void add_noise_rejection(oracle::Explanation& result, const noise::NoiseScore& score) {
@@ -48,8 +48,12 @@ void add_noise_rejection(oracle::Explanation& result, const noise::NoiseScore& s
                          worst.output, to_string(worst.index), worst.value,
                          (worst.low + worst.high) / 2, (worst.high - worst.low) / 2));
   } else {
+    const std::string where =
+        score.is_of_one_row
+            ? fmt::format("the row that holds {}{}", worst.output, to_string(worst.index))
+            : worst.output;
     add_line(result.text, "pattern",
-             fmt::format("no one error need be large, but those of {} lean {} zero", worst.output,
+             fmt::format("no one error need be large, but those of {} lean {} zero", where,
                          score.leans_inward ? "toward" : "away from"));
   }
   add_line(result.text, "basis",
@@ -75,6 +79,7 @@ void add_ruling(oracle::Explanation& result, const ir::Program& program,
         {"gain", finite_or_null(score.gain)},
         {"sampled", coverage.sampled},
         {"judged", coverage.judged},
+        {"screened", coverage.is_screened},
         {"abstains", coverage.judged == 0 ? json::Value(coverage.abstention) : json::Value()}});
     result.by_output[output].resolution = evidence.resolution(output);
   }

@@ -146,7 +146,20 @@ void multiply_add(const double* a, const double* b, double* c, std::int64_t rows
   constexpr std::int64_t panel_width = 512;
   for (std::int64_t first = 0; first < columns; first += panel_width) {
     const std::int64_t width = std::min(panel_width, columns - first);
-    for (std::int64_t k = 0; k < depth; ++k) {
+    // Four terms share one load and one store of each sum, and are still added in order.
+    std::int64_t k = 0;
+    for (; k + 4 <= depth; k += 4) {
+      const double* __restrict from = b + k * columns + first;
+      for (std::int64_t row = 0; row < rows; ++row) {
+        double* __restrict to = c + row * columns + first;
+        const double* __restrict factors = a + row * depth + k;
+        for (std::int64_t j = 0; j < width; ++j) {
+          to[j] = to[j] + factors[0] * from[j] + factors[1] * from[columns + j] +
+                  factors[2] * from[2 * columns + j] + factors[3] * from[3 * columns + j];
+        }
+      }
+    }
+    for (; k < depth; ++k) {
       const double* __restrict from = b + k * columns + first;
       for (std::int64_t row = 0; row < rows; ++row) {
         double* __restrict to = c + row * columns + first;

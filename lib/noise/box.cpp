@@ -12,6 +12,18 @@ bool is_consecutive(const Indices& offsets) {
          offsets.end();
 }
 
+// The terms of `inner` change fastest.
+Indices all_sums(const Indices& outer, const Indices& inner) {
+  Indices sums;
+  sums.reserve(outer.size() * inner.size());
+  for (const std::int64_t first : outer) {
+    for (const std::int64_t second : inner) {
+      sums.push_back(first + second);
+    }
+  }
+  return sums;
+}
+
 // Calls copy(position of the row's base, its offsets, where it goes) for each row of the result.
 template <typename Copy>
 Array picked_by_rows(const Picks& picks, Copy copy) {
@@ -19,18 +31,14 @@ Array picked_by_rows(const Picks& picks, Copy copy) {
   const Indices only{0};
   const Indices& last = picks.offsets.empty() ? only : picks.offsets.back();
   const bool is_run = is_consecutive(last);
-  for (std::int64_t first = 0; first < result.size(); first += std::ssize(last)) {
-    copy(picks.position_of(first) - last[0], last, is_run, result.data() + first);
+  Indices starts{picks.base};
+  for (std::size_t axis = 0; axis + 1 < picks.offsets.size(); ++axis) {
+    starts = all_sums(starts, picks.offsets[axis]);
+  }
+  for (std::size_t row = 0; row < starts.size() && !last.empty(); ++row) {
+    copy(starts[row], last, is_run, result.data() + row * last.size());
   }
   return result;
-}
-
-Indices distinct(Indices values) {
-  if (!std::ranges::is_sorted(values)) {
-    std::ranges::sort(values);
-  }
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
 }
 
 std::int64_t rank_in(const Indices& rising, std::int64_t value) {
@@ -39,7 +47,8 @@ std::int64_t rank_in(const Indices& rising, std::int64_t value) {
 }
 
 // This works where each axis of the view moves the indices of the viewed array by amounts of its
-// own, with no carry from one index to the next. Slices, transposes, splits and merges all do.
+// own, with no carry from one index to the next. Slices, transposes, splits, merges and windows all
+// do. Windows overlap, so their lists of indices have repeats.
 std::optional<Rearrangement> without_carries(const Box& box, const ir::Strided& view,
                                              const Shape& viewed) {
   const Shape strides = row_major_strides(viewed);
@@ -49,6 +58,7 @@ std::optional<Rearrangement> without_carries(const Box& box, const ir::Strided& 
     corner += box[axis][0] * view.strides[axis];
     result.picks.offsets.emplace_back(box[axis].size());
   }
+  const std::int64_t most_picked = std::max(element_count(viewed), element_count(extents_of(box)));
   std::int64_t weight = 1;
   for (std::size_t source = viewed.size(); source-- > 0;) {
     const auto index_at = [&](std::int64_t at) { return at / strides[source] % viewed[source]; };
@@ -61,20 +71,14 @@ std::optional<Rearrangement> without_carries(const Box& box, const ir::Strided& 
                         index_at(corner));
       }
       const Indices kinds = distinct(moves);
-      if (std::ssize(kinds) * std::ssize(indices) > viewed[source]) {
+      if (std::ssize(kinds) * weight > most_picked) {
         return std::nullopt;
       }
       for (std::size_t i = 0; i < moves.size(); ++i) {
         result.picks.offsets[axis][i] += rank_in(kinds, moves[i]) * weight;
       }
       weight *= std::ssize(kinds);
-      Indices moved;
-      for (const std::int64_t move : kinds) {
-        for (const std::int64_t index : indices) {
-          moved.push_back(index + move);
-        }
-      }
-      indices = std::move(moved);
+      indices = all_sums(kinds, indices);
     }
     const auto [least, most] = std::ranges::minmax(indices);
     if (least < 0 || most >= viewed[source]) {
@@ -99,6 +103,26 @@ Indices all_indices(std::int64_t extent) {
   Indices indices(extent);
   std::iota(indices.begin(), indices.end(), 0);
   return indices;
+}
+
+Indices spread_indices(std::int64_t extent, std::int64_t count) {
+  Indices indices(count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t start = i * extent / count;
+    indices[i] = start + i * 7919 % ((i + 1) * extent / count - start);
+  }
+  if (count > 0) {
+    indices.back() = extent - 1;
+  }
+  return indices;
+}
+
+Indices distinct(Indices values) {
+  if (!std::ranges::is_sorted(values)) {
+    std::ranges::sort(values);
+  }
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
 }
 
 Box whole_box(const Shape& shape) {

@@ -25,6 +25,21 @@ inline constexpr double bias_share = 0.35;
 // an element's noise is its own, and so is this share of a value that is used in several places.
 inline constexpr double own_share = 0.5;
 
+// Values that agree in this many bits beyond a format's, a sixteenth of its step, round alike.
+inline constexpr int near_key_bits = 4;
+
+// A function errs alike at arguments that agree in this many leading bits.
+inline constexpr int smooth_key_bits = 3;
+
+// An online softmax whose rescales are contracted is taken to run in this many lanes, or in fewer
+// if each then makes no more than this many steps.
+inline constexpr int rescaling_lanes = 32;
+inline constexpr int rescaling_steps = 256;
+
+// Logits may be so large that such a kernel is wrong by any standard. Members lean this far at
+// most.
+inline constexpr double most_rescaling_drift = 1.0 / 128;
+
 // A sum over a whole output is held to this many times the root of its own squares. For
 // independent, symmetric terms that alone bounds a false alarm by 1.3e-9.
 inline constexpr double gain_deviations = 6.5;
@@ -32,5 +47,8 @@ inline constexpr double gain_deviations = 6.5;
 // A kernel's value may lie this many spreads from the exact one. If a rounding boundary or a
 // comparison is that near, the kernel may come down on either side.
 inline constexpr double reach_in_spreads = 24;
+
+// The test stands in for missing regions only if it would find an error of this size.
+inline constexpr double sharp_resolution = 1.0 / 16;
 
 }  // namespace numoracle::noise

@@ -1,9 +1,7 @@
 #include "noise/footprint.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <limits>
-#include <numeric>
 
 #include "noise/constants.hpp"
 
@@ -15,11 +13,10 @@ constexpr double cost_of_moving = 1;
 constexpr double cost_of_arithmetic = 2;
 constexpr double cost_of_function = 10;
 constexpr double cost_of_product = 0.15;
-constexpr double cost_of_node = 300;
+constexpr double cost_of_sum = 300;
+constexpr double cost_of_node = 600;
 
 constexpr std::int64_t longest_axis = 1 << 22;
-constexpr std::int64_t most_sampled = 1 << 20;
-constexpr double most_overrun = 16;  // The least sample may cost this many budgets.
 
 // Gives the box of an operand that is broadcast to `box`.
 Box broadcast_box(const Shape& operand, const Box& box) {
@@ -37,26 +34,32 @@ Box with_whole_axis(Box box, const Shape& shape, std::size_t axis) {
   return box;
 }
 
-Box part_of_concat(Box box, int axis, std::int64_t start, std::int64_t extent) {
-  Indices& indices = box[axis];
-  std::erase_if(indices, [&](std::int64_t i) { return i < start || i >= start + extent; });
-  std::ranges::for_each(indices, [&](std::int64_t& i) { i -= start; });
-  return box;
+// The box's lists must rise.
+Box part_of_concat(const Box& box, std::size_t axis, std::int64_t start, std::int64_t extent) {
+  Box part(box.size());
+  part[axis].assign(std::ranges::lower_bound(box[axis], start),
+                    std::ranges::lower_bound(box[axis], start + extent));
+  std::ranges::for_each(part[axis], [&](std::int64_t& i) { i -= start; });
+  for (std::size_t other = 0; other < box.size(); ++other) {
+    if (other != axis && !part[axis].empty()) {
+      part[other] = box[other];
+    }
+  }
+  return part;
 }
 
+// This leaves the lists unsorted, since merging at each of a node's many readers would be
+// quadratic.
 void include(std::optional<Box>& held, Box more) {
   if (!held) {
-    held.emplace(more.size());
+    held = std::move(more);
+    return;
   }
   for (std::size_t axis = 0; axis < more.size(); ++axis) {
-    Indices& added = more[axis];
-    if (!std::ranges::is_sorted(added)) {
-      std::ranges::sort(added);
+    Indices& indices = (*held)[axis];
+    if (indices != more[axis]) {
+      indices.insert(indices.end(), more[axis].begin(), more[axis].end());
     }
-    added.erase(std::unique(added.begin(), added.end()), added.end());
-    Indices both;
-    std::ranges::set_union((*held)[axis], added, std::back_inserter(both));
-    (*held)[axis] = std::move(both);
   }
 }
 
@@ -64,90 +67,68 @@ double size_of(const Box& box) {
   return static_cast<double>(element_count(extents_of(box)));
 }
 
+// Gives the nanoseconds that one run takes at a node.
+double cost_of_run(const ir::Program& program, const ir::Node& node, double size) {
+  const ir::OpTraits traits = node.traits();
+  if (traits.category == ir::OpClass::contraction) {
+    return size * static_cast<double>(program.nodes[node.operands[0]].shape.back()) *
+           cost_of_product;
+  }
+  const bool calls = traits.takes_logits || node.op == ir::Op::function || node.op == ir::Op::sort;
+  const double each = calls           ? cost_of_function
+                      : node.rounds() ? cost_of_arithmetic
+                                      : cost_of_moving;
+  if (ir::works_on_lines(node.op) || traits.category == ir::OpClass::scattering) {
+    const auto length = static_cast<double>(program.nodes[node.operands.back()].shape[node.axis()]);
+    return std::max(size, size / static_cast<double>(node.shape[node.axis()]) * length) * each;
+  }
+  return size * each;
+}
+
+// Gives the nanoseconds that it takes to find a node's own errors, and to add them to the members.
+double cost_of_errors(const ir::Program& program, const ir::Node& node, double size) {
+  const double adding = member_count * size * cost_of_arithmetic;
+  if (node.traits().category == ir::OpClass::contraction) {
+    const auto depth = static_cast<double>(program.nodes[node.operands[0]].shape.back());
+    return adding + size * (cost_of_sum + depth * cost_of_arithmetic);
+  }
+  const bool sums = node.traits().accumulates;
+  const double lines = sums ? size / static_cast<double>(node.shape[node.axis()]) : 0;
+  return adding + lines * cost_of_sum + 4 * cost_of_run(program, node, size);
+}
+
 // A node whose operands are exact is computed once, and the members only add their errors to it.
-double total_cost(const ir::Program& program, const std::vector<std::optional<Box>>& boxes) {
+void add_costs(const ir::Program& program, const std::vector<Liberties>& liberties,
+               Footprint& footprint) {
+  const std::vector<std::optional<Box>>& boxes = footprint.boxes;
   std::vector<bool> is_noisy(boxes.size());
-  double cost = 0;
   for (std::size_t id = 0; id < boxes.size(); ++id) {
     if (!boxes[id]) {
       continue;
     }
     const ir::Node& node = program.nodes[id];
-    const ir::OpTraits traits = node.traits();
-    const bool inherits = std::ranges::any_of(node.operands, [&](auto i) { return is_noisy[i]; });
-    const bool errs = node.rounds() || traits.category == ir::OpClass::mark;
+    const bool converts = liberties[id].unit_format == Format::tf32 || works_in_16_bits(node);
+    bool inherits = converts;
+    for (const ir::NodeId operand : node.operands) {
+      inherits = inherits || is_noisy[operand];
+      if (converts && boxes[operand] && !is_noisy[operand]) {
+        const double converted = member_count * size_of(*boxes[operand]);
+        footprint.cost += converted * cost_of_arithmetic;
+        footprint.held = std::max(footprint.held, converted);
+      }
+    }
+    const bool is_mark = node.traits().category == ir::OpClass::mark;
+    const bool errs = node.rounds() || (is_mark && (inherits || node.op != ir::Op::cast));
     is_noisy[id] = inherits || errs;
     const double runs = inherits ? member_count + 1 : 1;
     const double size = size_of(*boxes[id]);
-    const bool calls = traits.takes_logits || node.op == ir::Op::function;
-    const double each = calls ? cost_of_function : errs ? cost_of_arithmetic : cost_of_moving;
-    cost += runs * cost_of_node + (errs ? member_count * size * cost_of_arithmetic : 0);
-    if (traits.category == ir::OpClass::contraction) {
-      const auto depth = static_cast<double>(program.nodes[node.operands[0]].shape.back());
-      cost += size * (cost_of_node + depth * (cost_of_arithmetic + runs * cost_of_product));
-    } else if (ir::works_on_lines(node.op)) {
-      const auto length = static_cast<double>(program.nodes[node.operands[0]].shape[node.axis()]);
-      const double lines = size / static_cast<double>(node.shape[node.axis()]);
-      cost += lines * (cost_of_node + length * (runs + 4) * each);
-    } else {
-      cost += size * runs * each;
-    }
+    const double run = cost_of_run(program, node, size);
+    footprint.overhead += runs * cost_of_node;
+    footprint.exact_cost += cost_of_node + run;
+    footprint.cost +=
+        runs * (cost_of_node + run) + (errs ? cost_of_errors(program, node, size) : 0);
+    footprint.held = std::max(footprint.held, size * (is_noisy[id] ? member_count : 1));
   }
-  return cost;
-}
-
-// Spreads `count` indices over an axis. Steps of one length could all meet the same place in a
-// kernel's tiles, so each index has a place of its own within its step.
-Indices spread_indices(std::int64_t extent, std::int64_t count) {
-  Indices indices(count);
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t start = i * extent / count;
-    indices[i] = start + i * 7919 % ((i + 1) * extent / count - start);
-  }
-  indices.back() = extent - 1;
-  return indices;
-}
-
-Shape largest_sample(Shape counts) {
-  while (element_count(counts) > most_sampled) {
-    const auto first = std::ranges::find_if(counts, [](auto count) { return count > 16; });
-    std::int64_t& count = first != counts.end() ? *first : *std::ranges::max_element(counts);
-    count = (count + 1) / 2;
-  }
-  return counts;
-}
-
-Footprint footprint_of(const ir::Program& program, ir::NodeId output, const Shape& counts) {
-  Footprint result{Box(counts.size()), std::vector<std::optional<Box>>(output + 1),
-                   std::numeric_limits<double>::infinity()};
-  std::ranges::transform(program.nodes[output].shape, counts, result.sample.begin(),
-                         spread_indices);
-  result.boxes[output] = result.sample;
-  for (ir::NodeId id = output; id >= 0; --id) {
-    const ir::Node& node = program.nodes[id];
-    std::optional<Box>& box = result.boxes[id];
-    if (!box) {
-      continue;
-    }
-    for (const ir::NodeId operand : node.operands) {
-      const Shape& shape = program.nodes[operand].shape;
-      const bool is_summed = ir::works_on_lines(node.op) && shape[node.axis()] > longest_axis;
-      if (is_summed || (element_count(shape) == 0 && node.op != ir::Op::concat)) {
-        return result;
-      }
-    }
-    if (ir::works_on_lines(node.op) || node.traits().category == ir::OpClass::scattering) {
-      box = with_whole_axis(*box, node.shape, node.axis());
-    }
-    std::vector<Box> needed = operand_boxes(program, node, *box);
-    for (std::size_t i = 0; i < needed.size(); ++i) {
-      if (size_of(needed[i]) > 0) {
-        include(result.boxes[node.operands[i]], std::move(needed[i]));
-      }
-    }
-  }
-  result.cost = total_cost(program, result.boxes);
-  return result;
 }
 
 }  // namespace
@@ -210,37 +191,39 @@ std::vector<Box> operand_boxes(const ir::Program& program, const ir::Node& node,
   return boxes;
 }
 
-double whole_cost(const ir::Program& program, ir::NodeId output) {
-  const Shape& shape = program.nodes[output].shape;
-  const Footprint largest = footprint_of(program, output, largest_sample(shape));
-  return largest.cost * static_cast<double>(element_count(shape)) / size_of(largest.sample);
-}
-
-std::optional<Footprint> choose_footprint(const ir::Program& program, ir::NodeId output,
-                                          double budget) {
-  Shape counts = largest_sample(program.nodes[output].shape);
-  Footprint best = footprint_of(program, output, counts);
-  // Each round halves the axis that saves the most. An axis that saves little is left whole.
-  while (best.cost > budget) {
-    const double to_beat = 0.85 * best.cost;
-    const Shape before = counts;
-    for (std::size_t axis = 0; axis < before.size(); ++axis) {
-      if (before[axis] == 1) {
-        continue;
-      }
-      Shape halved = before;
-      halved[axis] = (before[axis] + 1) / 2;
-      Footprint tried = footprint_of(program, output, halved);
-      if (tried.cost < std::min(to_beat, best.cost)) {
-        best = std::move(tried);
-        counts = halved;
+Footprint footprint_of(const ir::Program& program, const std::vector<Liberties>& liberties,
+                       ir::NodeId output, Box sample) {
+  Footprint result{std::move(sample), std::vector<std::optional<Box>>(output + 1)};
+  result.boxes[output] = result.sample;
+  for (ir::NodeId id = output; id >= 0; --id) {
+    const ir::Node& node = program.nodes[id];
+    std::optional<Box>& box = result.boxes[id];
+    if (!box) {
+      continue;
+    }
+    for (const ir::NodeId operand : node.operands) {
+      const Shape& shape = program.nodes[operand].shape;
+      const bool is_summed = ir::works_on_lines(node.op) && shape[node.axis()] > longest_axis;
+      if (is_summed || (element_count(shape) == 0 && node.op != ir::Op::concat)) {
+        result.cost = result.exact_cost = std::numeric_limits<double>::infinity();
+        return result;
       }
     }
-    if (counts == before) {
-      break;
+    for (Indices& indices : *box) {
+      indices = distinct(std::move(indices));
+    }
+    if (ir::works_on_lines(node.op) || node.traits().category == ir::OpClass::scattering) {
+      box = with_whole_axis(*box, node.shape, node.axis());
+    }
+    std::vector<Box> needed = operand_boxes(program, node, *box);
+    for (std::size_t i = 0; i < needed.size(); ++i) {
+      if (size_of(needed[i]) > 0) {
+        include(result.boxes[node.operands[i]], std::move(needed[i]));
+      }
     }
   }
-  return best.cost <= most_overrun * budget ? std::optional(std::move(best)) : std::nullopt;
+  add_costs(program, liberties, result);
+  return result;
 }
 
 }  // namespace numoracle::noise

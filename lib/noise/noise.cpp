@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <mutex>
 
-#include "calculus/casts.hpp"
 #include "evaluate/evaluate.hpp"
 #include "noise/constants.hpp"
-#include "noise/ensemble.hpp"
+#include "noise/expectation.hpp"
+#include "noise/sampling.hpp"
+#include "noise/screen.hpp"
 #include "oracle/evaluation.hpp"
 
 namespace numoracle::noise {
@@ -18,22 +19,18 @@ constexpr double usual_budget = 2.5e7;
 constexpr double contraction_budget = 2e8;
 constexpr double large_budget = 6e8;
 
-// With no sum and fewer roundings than this, the worst case is within the test's margin.
+// With no sum and fewer roundings than this, all in f32, the worst case is within the test's
+// margin.
 constexpr int fewest_roundings = 64;
 
-constexpr std::size_t gain_groups = 4096;
-
-// Gives the multiple of its spread that any of `count` errors exceeds with false_alarm_chance. A
-// spread is estimated from the members, so the ratio has the tail of Student's t.
-double limit_in_spreads(double count) {
-  const double tail = 0.25 * count / false_alarm_chance;
-  return std::sqrt(member_count * (std::pow(tail, 2.0 / member_count) - 1));
-}
+constexpr std::int64_t most_screened = 1 << 25;
+constexpr std::int64_t most_probed = 1 << 15;
 
 // Says what an output depends on.
 struct Ancestry {
   int roundings = 0;
-  bool accumulates = false;
+  bool has_slack =
+      false;  // Some node may err far less than its bound: a sum, or a coarse rounding.
   bool contracts = false;
 
   Ancestry(const ir::Program& program, ir::NodeId output) {
@@ -44,195 +41,201 @@ struct Ancestry {
       if (is_needed[id]) {
         std::ranges::for_each(node.operands, [&](ir::NodeId i) { is_needed[i] = true; });
         roundings += node.rounds() ? 1 : 0;
-        accumulates = accumulates || (node.rounds() && node.traits().accumulates);
+        has_slack = has_slack || (node.rounds() && node.traits().accumulates) ||
+                    is_optional_rounding(node) || works_in_16_bits(node);
         contracts = contracts || node.traits().category == ir::OpClass::contraction;
       }
     }
   }
 };
 
-// Where regions say least, the whole output is judged if that takes under a second or so. A sample
-// of a larger output costs a fraction of what its regions do.
-double budget_for(double whole, const Ancestry& ancestry, const oracle::Power& regions) {
-  const bool regions_fail = regions.uncertified > 0 || !regions.weaknesses.empty();
-  if ((regions_fail || ancestry.contracts) && whole <= large_budget) {
-    return large_budget;
+// Gives the reason why the test has nothing to add to these regions, if there is one.
+std::string_view needless_because(const ir::Node& store, const Ancestry& ancestry,
+                                  const oracle::Power& regions) {
+  if (regions.single_valued == regions.elements) {
+    return "every region holds one value";
   }
-  return ancestry.contracts ? std::clamp(whole / 50, contraction_budget, large_budget)
-                            : usual_budget;
+  if (!ancestry.has_slack && ancestry.roundings < fewest_roundings) {
+    return "with no sum and no optional rounding, the regions are as sharp";
+  }
+  const Format format = store.conversion().format;
+  return format == Format::f64 || format == Format::boolean
+             ? "it does not judge f64 or truth values"
+             : "";
 }
 
-std::vector<Liberties> liberties_of(const ir::Program& program, const oracle::Profile& profile) {
-  std::vector<Liberties> all(program.nodes.size());
-  const oracle::Options options{.profile = std::make_shared<oracle::Profile>(profile),
-                                .shared_errors = false};
-  for (const oracle::Step& step : oracle::lower(program, options).steps) {
-    Liberties& liberties = all[step.node];
-    liberties.is_running = liberties.is_running || step.is_running;
-    liberties.late_divisor = std::max(liberties.late_divisor, step.late_divisor);
-    if (step.unit_format != Format::f64) {
-      liberties.unit_format = step.unit_format;
-    }
-  }
-  return all;
+bool say_little(const oracle::Power& regions) {
+  return regions.uncertified > 0 || !regions.weaknesses.empty();
+}
+
+// Where regions say least, the whole output is judged if that takes under a second or so. A sample
+// of a larger output costs a fraction of what its regions do.
+Budget budget_for(double whole, const Ancestry& ancestry, const oracle::Power& regions) {
+  const bool is_worth_more = say_little(regions) || ancestry.contracts;
+  const double usual =
+      is_worth_more && whole <= large_budget
+          ? large_budget
+          : std::clamp(whole / 200, is_worth_more ? contraction_budget : usual_budget,
+                       large_budget);
+  return {usual, large_budget, (say_little(regions) ? 50 : 16) * large_budget};
+}
+
+// Gives a part of the sample, with limits no lower than those of the whole.
+Expectation probe_of(const Cloud& cloud, Conversion store) {
+  const Shape& shape = cloud.exact.shape();
+  const Cloud part = cloud.picked(picks_of(spread_over(shape, most_probed), shape));
+  return {part, store,
+          static_cast<double>(cloud.exact.size()) / static_cast<double>(part.exact.size())};
 }
 
 }  // namespace
 
-// This is what the members showed of a sample. All else about them is dropped.
-struct OutputTest::Expectation {
-  ir::Program program;
+// This is what is kept for judging outputs. All else about the members is dropped.
+struct OutputTest::Findings {
+  Ensemble ensemble;
   int output = 0;
-  Conversion store;
-  Picks picks;
-  Array exact;
-  Array spread;  // It is `unknown` where the test abstains.
-  double peak_limit = 0;
-  double gain_limit = 0;
+  Box sample;
+  Expectation expectation;
+  Expectation probe;  // The resolution takes many trials, so they are made on a part of the sample.
+  std::optional<Screen> screen;
+  // These are the sample's values under each usual rescaling. Only a rejection calls for them.
+  mutable std::once_flag has_drifted;
+  mutable Arrays drifted;
 
-  Array stored(const Tensors& outputs) const {
-    const ir::Port& port = program.outputs[output];
-    return picks.from(evaluate::unpacked(program, port, outputs.at(port.name)));
+  Arrays drifted_at(const Box& box) const {
+    const auto run = [&] { return ensemble.drifted_before_store(ensemble.footprint(box)); };
+    if (box != sample) {
+      return run();
+    }
+    std::call_once(has_drifted, [&] { drifted = run(); });
+    return drifted;
   }
 
-  Array scaled(double factor) const {
-    const RoundingGrid grid = grid_of(store);
-    return tabulated(exact.shape(), [&](auto i) { return grid(exact.data()[i] * factor); });
+  Tensor stored(const Tensors& outputs) const {
+    const ir::Port& port = ensemble.program().outputs[output];
+    return evaluate::unpacked(ensemble.program(), port, outputs.at(port.name));
   }
 
-  // Finds the spreads and the limits, and returns the number of elements that can be judged.
-  std::int64_t learn(const Cloud& cloud) {
-    exact = cloud.exact;
-    spread = cloud.spread();
-    std::int64_t judged = 0;
-    double floor = 0;
-    for (std::int64_t i = 0; i < exact.size(); ++i) {
-      const double size = std::abs(exact.data()[i]);
-      double& deviation = spread.data()[i];
-      deviation +=
-          rounding_share * unit_roundoff(Format::f32) * size + smallest_normal(Format::f32);
-      if (!std::isfinite(deviation)) {
-        deviation = unknown;
-        continue;
+  NoiseScore score(const Tensor& stored, const Box& box, const Expectation& expected) const {
+    const Picks picks = picks_of(box, ensemble.shape());
+    const Array values = picks.from(stored);
+    SampleScore found = expected.score(values);
+    for (const Array& centres : found.factor() > 1 ? drifted_at(box) : Arrays()) {
+      if (const SampleScore other = expected.score_after_drift(values, centres);
+          other.factor() <= 1) {
+        found = other;
+        break;
       }
-      ++judged;
-      floor += unit_roundoff(Format::f32) * (size / deviation) * (size / deviation);
     }
-    double squares = 0;
-    for (const Array& member : cloud.members) {
-      double gain = 0;
-      for (std::int64_t i = 0; i < exact.size(); ++i) {
-        const double deviation = spread.data()[i];
-        const double term =
-            (member.data()[i] - exact.data()[i]) / deviation * (exact.data()[i] / deviation);
-        gain += std::isnan(deviation) ? 0 : term;
-      }
-      squares += gain * gain;
-    }
-    peak_limit = std::max(limit_in_spreads(static_cast<double>(judged)), least_peak_limit);
-    gain_limit = limit_in_spreads(1) * (std::sqrt(squares / member_count) + floor);
-    return judged;
+    const double exact = expected.exact().data()[found.worst];
+    const double limit = expected.limit_at(found.worst);
+    const Shape index =
+        unravel(picks.position_of(found.worst), oracle::judged_shape(ensemble.program(), output));
+    return {found.peak,
+            found.gain,
+            found.leans_inward,
+            found.is_of_one_row,
+            {ensemble.program().outputs[output].name, index, values.data()[found.worst],
+             exact - limit, exact + limit},
+            found.is_sharp};
   }
 
-  // An element's excess is the least error before the store that explains its stored value.
-  NoiseScore score(const Array& values) const {
-    const calculus::PreimageRule preimage{grid_of(store)};
-    const int precision = info(store.format).precision;
-    // Equal values err alike, so together they count as one term of the gain.
-    std::vector<double> groups(std::min<std::size_t>(gain_groups, 4 * values.size()));
-    NoiseScore result{.is_complete = true};
-    std::int64_t worst = 0;
-    for (std::int64_t i = 0; i < values.size(); ++i) {
-      const double x = exact.data()[i];
-      const double deviation = spread.data()[i];
-      // Whether a kernel may overflow is for the regions to say.
-      if (std::isnan(deviation) || !std::isfinite(values.data()[i])) {
-        result.is_complete = false;
-        continue;
-      }
-      const calculus::Interval sources = preimage(values.data()[i]);
-      const double excess = (std::clamp(x, sources.lo, sources.hi) - x) / deviation;
-      if (std::abs(excess) > result.peak) {
-        result.peak = std::abs(excess);
-        worst = i;
-      }
-      if (excess != 0) {
-        groups[key_of(std::abs(x), precision) % groups.size()] += excess * (x / deviation);
-      }
+  // Runs the members on the row that holds one element, at the sample's columns and at its own.
+  NoiseScore follow_up(const Tensor& stored, std::int64_t position) const {
+    Box row;
+    for (const std::int64_t index : unravel(position, ensemble.shape())) {
+      row.push_back({index});
     }
-    const double gain = std::accumulate(groups.begin(), groups.end(), 0.0);
-    const double own =
-        std::sqrt(std::inner_product(groups.begin(), groups.end(), groups.begin(), 0.0));
-    result.peak /= peak_limit;
-    result.gain = std::abs(gain) / std::max({gain_limit, gain_deviations * own, 1.0});
-    result.leans_inward = gain < 0;
-    const double limit = peak_limit * spread.data()[worst];
-    result.worst = {program.outputs[output].name,
-                    unravel(picks.position_of(worst), oracle::judged_shape(program, output)),
-                    values.data()[worst], exact.data()[worst] - limit, exact.data()[worst] + limit};
-    return result;
+    if (row.size() > 1) {
+      row.back().insert(row.back().end(), sample.back().begin(), sample.back().end());
+      row.back() = distinct(std::move(row.back()));
+    }
+    const double rows = static_cast<double>(stored.size()) / static_cast<double>(row.back().size());
+    const Cloud cloud = ensemble.before_store(ensemble.footprint(row));
+    return score(stored, row, Expectation(cloud, ensemble.conversion(), rows));
   }
 };
 
 OutputTest::OutputTest(const ir::Program& program, int output, const Tensors& inputs,
                        const oracle::Profile& profile, const oracle::Power& regions) {
   const ir::NodeId store = program.outputs[output].node;
-  const ir::Node& node = program.nodes[store];
   const Ancestry ancestry(program, store);
-  coverage_.elements = element_count(node.shape);
-  if (regions.single_valued == regions.elements) {
-    coverage_.abstention = "every region holds one value";
+  coverage_.elements = element_count(program.nodes[store].shape);
+  coverage_.abstention = needless_because(program.nodes[store], ancestry, regions);
+  if (!coverage_.abstention.empty()) {
     return;
   }
-  if (!ancestry.accumulates && ancestry.roundings < fewest_roundings) {
-    coverage_.abstention = "with no sum, the regions are as sharp";
-    return;
-  }
-  const std::optional<Footprint> footprint =
-      choose_footprint(program, store, budget_for(whole_cost(program, store), ancestry, regions));
+  Ensemble ensemble(program, store, inputs, profile);
+  Footprint largest = largest_sample(ensemble);
+  const double parts = static_cast<double>(coverage_.elements) /
+                       static_cast<double>(element_count(extents_of(largest.sample)));
+  const bool is_cheap_to_screen = ancestry.contracts && parts * largest.exact_cost <= large_budget;
+  const Budget budget = budget_for(parts * largest.cost, ancestry, regions);
+  const std::optional<Footprint> footprint = within_budget(ensemble, std::move(largest), budget);
   if (!footprint) {
     coverage_.abstention = "even one element depends on too many values, or on none";
     return;
   }
-  auto expectation = std::make_shared<Expectation>(
-      Expectation{program, output, node.conversion(), picks_of(footprint->sample, node.shape)});
-  coverage_.sampled = element_count(extents_of(footprint->sample));
-  if (node.conversion().format != Format::boolean) {
-    const Ensemble ensemble(program, inputs, profile, liberties_of(program, profile));
-    coverage_.judged = expectation->learn(ensemble.before_store(store, *footprint));
-  }
+  const Cloud cloud = ensemble.before_store(*footprint);
+  Expectation expectation(cloud, ensemble.conversion());
+  coverage_.sampled = expectation.exact().size();
+  coverage_.judged = expectation.judged();
   if (coverage_.judged == 0) {
     coverage_.abstention =
-        "it depends on f64 arithmetic, a choice that rounding may tip, or a "
-        "value that may be out of range";
+        "it depends on a choice that rounding may tip, or a value that may be out of range";
     return;
   }
-  expectation_ = std::move(expectation);
+  coverage_.is_screened = coverage_.sampled < coverage_.elements &&
+                          coverage_.elements <= most_screened &&
+                          (say_little(regions) || is_cheap_to_screen);
+  std::optional<Screen> screen;
+  if (coverage_.is_screened) {
+    screen.emplace(ensemble);
+  }
+  Expectation probe =
+      coverage_.sampled > most_probed ? probe_of(cloud, ensemble.conversion()) : expectation;
+  findings_ =
+      std::make_shared<Findings>(std::move(ensemble), output, footprint->sample,
+                                 std::move(expectation), std::move(probe), std::move(screen));
 }
 
 NoiseScore OutputTest::score(const Tensors& outputs) const {
-  if (!expectation_) {
+  if (!findings_) {
     return {};
   }
-  NoiseScore result = expectation_->score(expectation_->stored(outputs));
-  result.is_complete = result.is_complete && coverage_.sampled == coverage_.elements;
+  const Tensor stored = findings_->stored(outputs);
+  NoiseScore result = findings_->score(stored, findings_->sample, findings_->expectation);
+  if (!findings_->screen || result.factor() > 1) {
+    result.is_complete = result.is_complete && coverage_.sampled == coverage_.elements;
+    return result;
+  }
+  const Screening screening =
+      findings_->screen->run(stored, picks_of(findings_->sample, findings_->ensemble.shape()));
+  const bool is_complete = result.is_complete && screening.largest <= sharp_resolution;
+  for (const std::int64_t suspect : screening.suspects) {
+    if (result.factor() <= 1) {
+      result =
+          std::ranges::max(result, findings_->follow_up(stored, suspect), {}, &NoiseScore::factor);
+    }
+  }
+  result.is_complete = is_complete;
   return result;
 }
 
 bool OutputTest::rejects_zeros() const {
-  return expectation_ && expectation_->score(expectation_->scaled(0)).factor() > 1;
+  return findings_ && findings_->expectation.rejects_scaled(0);
 }
 
 // This bisects the exponent, which finds the resolution to within a fifth of itself.
 double OutputTest::resolution(double known) const {
   const auto rejects = [this](double exponent) {
-    return std::ranges::all_of(std::array{1.0, -1.0}, [&](double sign) {
-      return expectation_->score(expectation_->scaled(1 + sign * std::exp2(exponent))).factor() > 1;
-    });
+    const Expectation& probe = findings_->probe;
+    return probe.rejects_scaled(1 + std::exp2(exponent)) &&
+           probe.rejects_scaled(1 - std::exp2(exponent));
   };
-  double passing = -32;
+  double passing = std::log2(unit_roundoff(Format::f32));
   double failing = std::min(std::log2(known), 0.0);
-  if (!expectation_ || !rejects(failing)) {
+  if (!findings_ || !rejects(failing)) {
     return known;
   }
   while (failing - passing > 0.25) {
@@ -244,11 +247,12 @@ double OutputTest::resolution(double known) const {
 
 std::pair<std::vector<double>, std::vector<double>> OutputTest::sample(
     const Tensors& outputs) const {
-  if (!expectation_) {
+  if (!findings_) {
     return {};
   }
   const auto listed = [](const Array& x) { return std::vector(x.data(), x.data() + x.size()); };
-  return {listed(expectation_->stored(outputs)), listed(expectation_->scaled(1))};
+  const Picks picks = picks_of(findings_->sample, findings_->ensemble.shape());
+  return {listed(picks.from(findings_->stored(outputs))), listed(findings_->expectation.scaled(1))};
 }
 
 }  // namespace numoracle::noise

@@ -2,8 +2,8 @@
 // kernels use. It is empirical: what it rejects is evidence of a fault, where a region gives proof.
 #pragma once
 
+#include <algorithm>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,8 +19,9 @@ inline constexpr const char* assumption =
 struct NoiseCoverage {
   std::int64_t elements = 0;
   std::int64_t sampled = 0;
-  std::int64_t judged = 0;  // The test abstains on the rest of the sample.
-  std::string abstention;   // If no element is judged, this says why.
+  std::int64_t judged = 0;   // The test abstains on the rest of the sample.
+  bool is_screened = false;  // The elements outside the sample are compared with exact values.
+  std::string abstention;    // If no element is judged, this says why.
 };
 
 // Both statistics are given as shares of their limits, so more than 1 is a rejection.
@@ -28,10 +29,11 @@ struct NoiseScore {
   double peak = 0;  // This is of the largest error of an element.
   double gain = 0;  // This is of the errors' lean toward zero, or away from it.
   bool leans_inward = false;
+  bool is_of_one_row = false;  // The gain is that of the row which holds `worst`.
   // This is the element with the largest error. Its `low` and `high` are the limits of its value
   // before the store, around the exact value.
   oracle::Sample worst;
-  bool is_complete = false;  // Every element of the output was judged.
+  bool is_complete = false;  // Every element was judged, closely enough to show garbage.
 
   double factor() const { return std::max(peak, gain); }
 };
@@ -60,10 +62,10 @@ class OutputTest {
   std::pair<std::vector<double>, std::vector<double>> sample(const Tensors& outputs) const;
 
  private:
-  struct Expectation;
+  struct Findings;
 
   NoiseCoverage coverage_;
-  std::shared_ptr<const Expectation> expectation_;  // It is null if no element is judged.
+  std::shared_ptr<const Findings> findings_;  // It is null if no element is judged.
 };
 
 }  // namespace numoracle::noise

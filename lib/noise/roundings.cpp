@@ -1,4 +1,4 @@
-// The errors of single roundings, of library functions, and of the marks in a reference.
+// The errors of elementwise arithmetic and of library functions.
 #include <algorithm>
 #include <cmath>
 
@@ -11,31 +11,9 @@ namespace {
 
 using ir::Op;
 
-// Infinities take no error, since they are exact or else unknown already.
-double finite_size(double value) {
-  return std::isfinite(value) ? std::abs(value) : 0;
-}
-
-double step_at(double value, Format format) {
-  const FormatInfo& facts = info(format);
-  const int exponent = std::max(std::ilogb(finite_size(value)), facts.min_exponent);
-  return facts.is_float ? std::ldexp(1.0, exponent + 1 - facts.precision) : 1;
-}
-
-// An error that is only known to be within a bound may be noise, a gain or an offset. Unlike a
-// rounding error, it may be near that bound everywhere.
-Disturbances bounded_errors(const NodeSite& site, const Array& relative, const Array& absolute) {
-  const double* values = site.exact.data();
-  const Shape& shape = site.exact.shape();
-  const Array gain = tabulated(shape, [&](auto i) {
-    return std::isfinite(values[i]) && values[i] != 0 ? relative.data()[i] * values[i] : 0;
-  });
-  const Array offset =
-      tabulated(shape, [&](auto i) { return std::abs(gain.data()[i]) + absolute.data()[i]; });
-  const Array keys = broadcast_to(site.operands[0].exact, shape);
-  return {noise_of(offset, keys, site.node.precision), bias_of(gain, site.bias_kind(0)),
-          bias_of(offset, site.bias_kind(1))};
-}
+// The members and the exact value are themselves computed in f64, so an operation in f64 takes
+// noise that is far above their own rounding, and still far below anything that f32 shows.
+constexpr double f64_noise = 0x1p-44;
 
 // A function with no entry in the profile is made of an exponential and a few more operations.
 calculus::FunctionBound bound_of(const NodeSite& site) {
@@ -65,7 +43,12 @@ Disturbances library_errors(const NodeSite& site) {
     const double shift = value < 0.5 ? bound.shift_at(argument) : bound.shift_at(1);
     return bound.relative + bound.relative_per_unit * argument + shift + in_exponent;
   });
+  const Array first = broadcast_to(site.operands[0].exact, shape);
   const Array absolute = tabulated(shape, [&](auto i) {
+    // At infinities, a power that goes by way of a logarithm differs from `pow`.
+    if (by_logarithm && !std::isfinite(first.data()[i] + last.data()[i])) {
+      return unknown;
+    }
     return bound.error_at(finite_size(last.data()[i]), 0) + arithmetic.flush_below;
   });
   return bounded_errors(site, relative, absolute);
@@ -122,77 +105,25 @@ Disturbances arithmetic_errors(const NodeSite& site, const std::optional<Array>&
     size = magnified > arithmetic.max ? unknown : size;
     lost.data()[i] += underflows ? std::copysign(floor * magnified, value) / bias_share : 0;
   }
-  return {noise_of(sizes, site.exact, site.node.precision), bias_of(lost, site.bias_kind(0))};
-}
-
-// Members round their own values. A boundary that is within a kernel's reach is seldom within
-// theirs, so near one they take half a step of noise. Codes and scales are too coarse for that.
-Disturbances cast_errors(const NodeSite& site) {
-  const Cloud& operand = site.operands[0];
-  const Conversion conversion = site.node.conversion();
-  const FormatInfo& facts = info(conversion.format);
-  const bool is_coarse = !facts.is_float || facts.precision < info(Format::bf16).precision;
-  const bool is_random = conversion.rounding == Rounding::stochastic;
-  if (operand.is_exact() && !is_random) {
-    return {};
-  }
-  const Array spread = operand.spread();
-  const auto moved = [&](double spreads, Rounding if_random) {
-    const Array values = tabulated(spread.shape(), [&](auto i) {
-      return operand.exact.data()[i] + spreads * spread.data()[i];
-    });
-    return evaluate::rounded(
-        values,
-        {conversion.format, is_random ? if_random : conversion.rounding, conversion.saturate});
-  };
-  const Array low = moved(-reach_in_spreads, Rounding::down);
-  const Array high = moved(reach_in_spreads, Rounding::up);
-  const Array sizes = tabulated(spread.shape(), [&](auto i) {
-    if (low.data()[i] == high.data()[i] && !std::isnan(spread.data()[i])) {
-      return 0.0;
-    }
-    const bool is_bounded = !is_coarse && std::isfinite(high.data()[i] - low.data()[i]);
-    return is_bounded ? step_at(site.exact.data()[i], conversion.format) / 2 : unknown;
-  });
-  Disturbances errors{noise_of(sizes, operand.exact, conversion.format)};
-  if (is_random) {
-    const auto outward = [&](auto i) { return std::copysign(sizes.data()[i], high.data()[i]); };
-    errors.push_back(bias_of(tabulated(sizes.shape(), outward), site.bias_kind(0)));
-  }
-  return errors;
+  return {noise_of(sizes, site.exact, info(site.node.precision).precision),
+          bias_of(lost, site.bias_kind(0))};
 }
 
 }  // namespace
 
-Disturbances optional_rounding_errors(const Array& values, Conversion conversion) {
-  const FormatInfo& facts = info(conversion.format);
-  const bool is_nearest = rounds_to_nearest(conversion.rounding);
-  const double unit = facts.is_float ? unit_roundoff(conversion.format) : 0;
-  const double floor = facts.is_float ? smallest_subnormal(conversion.format) / 2 : 0.5;
-  const double normal = facts.is_float ? smallest_normal(conversion.format) : facts.max;
-  const Array noise = tabulated(values.shape(), [&](auto i) {
-    const double value = values.data()[i];
-    const double size = finite_size(value);
-    const bool is_held = (value >= facts.lowest && value <= facts.max) ||
-                         (std::isinf(value) && facts.has_infinity && !conversion.saturate);
-    const double most = std::max(unit * size, is_nearest ? std::min(floor, size) : floor);
-    return is_held ? (is_nearest ? 1 : 2) * rounding_share * most : unknown;
+// Such an error may be noise, a gain or an offset. Unlike a rounding error it may be near its bound
+// everywhere, and it changes smoothly with the argument, so nearby arguments share their noise.
+Disturbances bounded_errors(const NodeSite& site, const Array& relative, const Array& absolute) {
+  const double* values = site.exact.data();
+  const Shape& shape = site.exact.shape();
+  const Array bound = tabulated(shape, [&](auto i) {
+    const double size = finite_size(values[i]);
+    return (size > 0 ? relative.data()[i] * size : 0) + absolute.data()[i];
   });
-  // Values below the normal range do not all lose the same share, and the least are lost whole.
-  const Array rounded = evaluate::rounded(values, conversion);
-  const Array bias = tabulated(values.shape(), [&](auto i) {
-    const double value = values.data()[i];
-    if (!is_nearest) {
-      return std::copysign(2 * noise.data()[i], value);
-    }
-    return std::abs(value) < normal ? rounded.data()[i] - value : 0;
-  });
-  const auto kind = static_cast<std::uint32_t>(conversion.format);
-  Disturbances errors{noise_of(noise, values, conversion.format), bias_of(bias, ~kind)};
-  if (conversion.rounding == Rounding::up || conversion.rounding == Rounding::down) {
-    errors.push_back(bias_of(noise, ~kind << 8));
-  }
-  return errors;
+  const Array gain =
+      tabulated(shape, [&](auto i) { return std::copysign(bound.data()[i], values[i]); });
+  return {noise_of(bound, broadcast_to(site.operands[0].exact, shape), smooth_key_bits),
+          bias_of(gain, site.bias_kind(0)), bias_of(bound, site.bias_kind(1))};
 }
 
 Disturbances reading_errors(const Cloud& operand, const oracle::DeclaredArithmetic& arithmetic) {
@@ -225,29 +156,18 @@ Disturbances reading_errors(const Cloud& operand, const oracle::DeclaredArithmet
     const double kept = is_flushable(values[i]) ? 0 : arithmetic.nearest(values[i]);
     return sizes.data()[i] > 0 ? kept - values[i] : 0;
   });
-  return {noise_of(noise, operand.exact, to.is_float ? arithmetic.format : Format::f32),
+  return {noise_of(noise, operand.exact, (to.is_float ? to : info(Format::f32)).precision),
           bias_of(bias, 0)};
-}
-
-Disturbances mark_errors(const NodeSite& site) {
-  if (site.node.op == Op::cast) {
-    return cast_errors(site);
-  }
-  if (std::holds_alternative<ir::Cast>(site.node.attributes)) {
-    return optional_rounding_errors(site.exact, site.node.conversion());
-  }
-  if (const auto* declared = std::get_if<ir::Approximation>(&site.node.attributes)) {
-    const auto everywhere = [&](double error) {
-      return tabulated(site.exact.shape(), [error](auto) { return error; });
-    };
-    return bounded_errors(site, everywhere(declared->relative), everywhere(declared->absolute));
-  }
-  return {};
 }
 
 Disturbances elementwise_errors(const NodeSite& site, const std::optional<Array>& growth) {
   if (!site.node.rounds()) {
     return {};
+  }
+  if (site.node.precision == Format::f64) {
+    const Array sizes = rounded_magnitudes(site);
+    const auto noise = [&](auto i) { return f64_noise * sizes.data()[i]; };
+    return {noise_of(tabulated(sizes.shape(), noise), site.exact)};
   }
   const bool is_arithmetic =
       site.node.traits().yields == ir::Yields::numbers || site.node.op == Op::divide;

@@ -10,9 +10,22 @@ namespace numoracle::noise {
 // the program, and the noise test grants the same.
 struct Liberties {
   Format unit_format = Format::f64;  // A tensor core multiplies in this. It is f64 if none does.
-  bool is_running = false;           // A mean may be Welford's.
+  bool is_running = false;           // A mean may be Welford's, or a softmax divided out late.
   double late_divisor = 0;           // A sum may be this many times larger, and be divided later.
 };
+
+// True of `allow` and its like: a kernel may round at such a node, or not.
+inline bool is_optional_rounding(const ir::Node& node) {
+  return node.op != ir::Op::cast && std::holds_alternative<ir::Cast>(node.attributes);
+}
+
+inline bool is_16_bits(Format working) {
+  return info(working).is_float && info(working).precision < info(Format::f32).precision;
+}
+
+inline bool works_in_16_bits(const ir::Node& node) {
+  return node.rounds() && is_16_bits(node.precision);
+}
 
 // A site is one node with its operands, all cut down to a sample.
 struct NodeSite {
@@ -35,10 +48,13 @@ struct NodeSite {
 };
 
 // Gives the errors of a rounding that a kernel may make or leave out, perhaps after scaling.
-Disturbances optional_rounding_errors(const Array& values, Conversion conversion);
+Disturbances optional_rounding_errors(const Cloud& operand, Conversion conversion);
 
 // Gives the errors with which an operation may read an operand, by converting or flushing it.
 Disturbances reading_errors(const Cloud& operand, const oracle::DeclaredArithmetic& arithmetic);
+
+// Gives the errors of a result that is only known to be within relative·|value| + absolute.
+Disturbances bounded_errors(const NodeSite& site, const Array& relative, const Array& absolute);
 
 Disturbances mark_errors(const NodeSite& site);
 
@@ -52,12 +68,21 @@ std::optional<Array> growth_of(const NodeSite& site);
 // would miss: those from a kink, a step or a pole that lies within a kernel's reach.
 Disturbances nonlinear_errors(const NodeSite& site);
 
+// Gives `unknown` at each rank that errors, a tie or a free order may give to another index.
+Array open_ranks(const NodeSite& site);
+
 // A member has one copy of each value, but a kernel may compute a value again for each use. This
 // gives the errors that would then fail to cancel in an elementwise operation.
-Disturbance copy_errors(const NodeSite& site, const Cloud& result);
+Disturbances copy_errors(const NodeSite& site);
 
-// These two are for the operations that accumulate.
+// These are for the operations that accumulate.
 Disturbances line_errors(const NodeSite& site);
 Disturbances contraction_errors(const NodeSite& site);
+
+// This is for `scatter` and `scatter_add`.
+Disturbances scatter_errors(const NodeSite& site);
+
+// This is for `prod` and `cumprod`.
+Disturbances line_product_errors(const NodeSite& site);
 
 }  // namespace numoracle::noise

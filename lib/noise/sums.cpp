@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "noise/cloud.hpp"
 #include "noise/constants.hpp"
@@ -76,22 +77,109 @@ struct Residues {
   double squares = 0;
 
   // Chance alone makes the sum about as large as the root of the squares.
-  double beyond_chance() const { return std::max(std::abs(sum) - 3 * std::sqrt(squares), 0.0); }
+  double beyond_chance() const {
+    return sum * sum > 9 * squares ? std::abs(sum) - 3 * std::sqrt(squares) : 0;
+  }
 };
 
+constexpr std::size_t residue_lanes = 8;
+
 NUMORACLE_VECTORISED
-Residues residues_of(const double* terms, std::size_t size, double step, bool truncates) {
+void add_residues(const double* terms, std::size_t size, double step, bool truncates,
+                  std::array<Residues, residue_lanes>& lanes) {
   const double inverse = 1 / step;
-  double sum = 0;
-  double squares = 0;
-#pragma omp simd reduction(+ : sum, squares)
-  for (std::size_t i = 0; i < size; ++i) {
-    const double steps = terms[i] * inverse;
+  std::array<double, residue_lanes> sums{};
+  std::array<double, residue_lanes> squares{};
+  const auto add = [&](std::size_t lane, double term) {
+    const double steps = term * inverse;
     const double lost = steps - (truncates ? std::trunc(steps) : std::rint(steps));
-    sum += lost;
-    squares += lost * lost;
+    sums[lane] += lost;
+    squares[lane] += lost * lost;
+  };
+  const std::size_t whole = size - size % residue_lanes;
+  for (std::size_t first = 0; first < whole; first += residue_lanes) {
+#pragma omp simd
+    for (std::size_t lane = 0; lane < residue_lanes; ++lane) {
+      add(lane, terms[first + lane]);
+    }
   }
-  return {sum * step, squares * step * step};
+  for (std::size_t lane = 0; lane < residue_lanes; ++lane) {
+    add(lane, whole + lane < size ? terms[whole + lane] : 0);
+    lanes[lane] = {sums[lane] * step, squares[lane] * step * step};
+  }
+}
+
+struct Drift {
+  double bias = 0;
+  double squares = 0;
+};
+
+// Parts of a sum may lose in opposite directions, and a kernel need not put them on the same grid.
+// So each lane of each stretch is also counted alone, lest their losses cancel here and not there.
+Drift drift_of(std::span<const double> terms, double step, bool truncates) {
+  const std::size_t stretches = std::clamp<std::size_t>(terms.size() / 256, 1, 8);
+  Residues whole;
+  double apart = 0;
+  for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
+    const std::size_t first = stretch * terms.size() / stretches;
+    const std::size_t last = (stretch + 1) * terms.size() / stretches;
+    std::array<Residues, residue_lanes> lanes;
+    add_residues(&terms[first], last - first, step, truncates, lanes);
+    for (const Residues& lane : lanes) {
+      whole.sum += lane.sum;
+      whole.squares += lane.squares;
+      apart += lane.beyond_chance();
+    }
+  }
+  return {std::max(whole.beyond_chance(), apart), whole.squares};
+}
+
+constexpr std::size_t chain_count = 8;
+constexpr std::size_t grid_count = 3;
+
+// These are one sum on each grid, and then the same sum in f64.
+using ChainSums = std::array<double, grid_count + 1>;
+
+NUMORACLE_VECTORISED
+std::array<ChainSums, chain_count> added_in_turn(const double* terms, std::size_t length,
+                                                 ChainSums starts) {
+  std::array<ChainSums, chain_count> sums;
+  sums.fill(starts);
+  for (std::size_t i = 0; i < length; ++i) {
+#pragma GCC unroll 8
+    for (std::size_t chain = 0; chain < chain_count; ++chain) {
+      const double term = terms[chain * length + i];
+#pragma omp simd
+      for (std::size_t grid = 0; grid <= grid_count; ++grid) {
+        sums[chain][grid] += term;
+      }
+    }
+  }
+  return sums;
+}
+
+// An addition puts its term on the accumulator's grid, which is finer early on, and in lanes. Terms
+// that repeat, or that are too small to register, then all err in one direction. So may ties, which
+// go by the accumulator's last bit, if the terms rise evenly. Only real additions show that.
+// At most `share` of the additions are made on the coarsest grid, whose spacing is `step`.
+double rounding_drift(std::span<const double> terms, double step, double share,
+                      bool has_spare_bits) {
+  // An f64 of this size has `step` as its last place, so adding to it rounds as a kernel does.
+  const double carrier = 0x1.8p52 * step;
+  const ChainSums starts{carrier, carrier / 2, carrier / 4, 0};
+  const auto chains =
+      added_in_turn(terms.data(), has_spare_bits ? terms.size() / chain_count : 0, starts);
+  double worst = 0;
+  for (std::size_t grid = 0; grid < grid_count; ++grid, step /= 2) {
+    const Drift drift = drift_of(terms, step, false);
+    double in_turn = 0;
+    for (const ChainSums& sums : chains) {
+      const double lost = sums[grid] - starts[grid] - sums.back();
+      in_turn += Residues{lost, drift.squares / chain_count}.beyond_chance();
+    }
+    worst = std::max(worst, (grid == 0 ? share : 1) * std::max(drift.bias, in_turn));
+  }
+  return worst;
 }
 
 double power_of_two_below(double positive) {
@@ -103,12 +191,12 @@ double power_of_two_below(double positive) {
 void add_truncation(SumError& error, std::span<const double> terms, const Totals& totals,
                     const oracle::TensorCore& core, double aligned) {
   const double step = std::ldexp(power_of_two_below(aligned), -core.fraction_bits);
-  const Residues lost = residues_of(terms.data(), terms.size(), step, true);
+  const Drift lost = drift_of(terms, step, true);
   const double instructions =
       std::min(std::ceil(static_cast<double>(terms.size()) / core.block), totals.count);
   const double loss = instructions * std::ldexp(rounding_share, -core.result_bits);
   const double wander = loss * error.partial * bias_share;
-  error.bias += lost.beyond_chance() + loss * std::abs(totals.sum) / 2;
+  error.bias += lost.bias + loss * std::abs(totals.sum) / 2;
   error.noise = std::sqrt(error.noise * error.noise + lost.squares / 2 + wander * wander);
 }
 
@@ -129,7 +217,8 @@ SumError sum_error(std::span<const double> terms, const Adder& adder, double ali
   const double shuffled = (totals.sum * totals.sum + totals.squares) / 3;
   error.partial =
       std::sqrt(std::max(shuffled, worst_mean_square(terms.data(), terms.size(), totals.sum)));
-  const double top = std::max(std::abs(totals.sum), error.partial);
+  // Partial sums that rise or fall steadily reach √3 times their root mean square.
+  const double top = std::max(std::abs(totals.sum), std::numbers::sqrt3 * error.partial);
 
   // Besides each addition, each term and the total may round once to the narrower format.
   const double unit = adder.accumulator.unit;
@@ -138,14 +227,11 @@ SumError sum_error(std::span<const double> terms, const Adder& adder, double ali
       rounding_share * std::sqrt(unit * unit * totals.count * error.partial * error.partial +
                                  coarser * coarser * (totals.squares + totals.sum * totals.sum));
 
-  // An addition puts its term on the accumulator's grid. Terms that repeat, or that are too small
-  // to register, then all err in one direction.
-  const double step =
-      std::ldexp(power_of_two_below(top), 1 - info(adder.accumulator.format).precision);
-  for (const double grid : {step, step / 2}) {
-    const double drift = residues_of(terms.data(), terms.size(), grid, false).beyond_chance();
-    error.bias = std::max(error.bias, drift * error.partial / top);
-  }
+  const double octave = power_of_two_below(top);
+  const double step = std::ldexp(octave, 1 - info(adder.accumulator.format).precision);
+  // By Markov's inequality, no more than this share of the partial sums reach the top octave.
+  const double share = std::min(error.partial * error.partial / (octave * octave), 1.0);
+  error.bias = rounding_drift(terms, step, share, adder.accumulator.spare_bits > 0);
   const double underflow =
       adder.working.floor + adder.accumulator.floor + 2 * smallest_normal(Format::f32);
   error.bias += coarser * std::abs(totals.sum) + totals.count * underflow;

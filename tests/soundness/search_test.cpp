@@ -164,8 +164,9 @@ void check_quiet(const std::vector<Loudest>& found, const auto& name_of) {
 TEST_CASE("blind executions of random programs pass the noise test", "[search][noise]") {
   const std::int64_t first = setting("NUMORACLE_SOUNDNESS_SEED", 1);
   std::vector<Loudest> found(setting("NUMORACLE_SOUNDNESS_PROGRAMS", 500));
+  const Vocabulary vocabulary = GENERATE(Vocabulary::core, Vocabulary::whole);
   parallel_for(found.size(), [&](std::size_t index, int) {
-    const Problem problem = random_problem(first + index);
+    const Problem problem = random_problem(first + index, vocabulary);
     found[index] = loudest_of(Trial::of(problem.text(), problem.inputs), first + index);
   });
   check_quiet(found, [&](std::size_t index) { return fmt::format("seed {}", first + index); });
