@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "calculus/matmul.hpp"
 
@@ -157,7 +158,8 @@ void read_strip(const Matrix& b, Extents extents, std::size_t first, std::size_t
 // Results are kept slab by slab, each with padded rows, until they are complete.
 void accumulate(const Matrix& a, const Matrix& b, Extents extents, Results results) {
   const std::size_t rows = padded(extents.rows, row_group);
-  const Doubles a_block(rows * a_stride, 0);
+  const Doubles a_block(rows * a_stride);
+  std::ranges::fill(a_block.span().subspan(extents.rows * a_stride), 0.0);
   const Doubles slabs(strip_width * slab_depth);
   for (std::size_t first = 0; first < extents.inner; first += slab_depth) {
     const std::size_t depth = std::min(slab_depth, extents.inner - first);
@@ -194,9 +196,26 @@ Doubles row_major(const Doubles& by_slab, Extents extents) {
   return result;
 }
 
+// One column, as in a depthwise convolution, would fill a sixteenth of a slab.
+Doubles times_column(const Matrix& a, const Matrix& b, Extents extents) {
+  const Doubles rows(extents.rows * extents.inner);
+  const Doubles column(extents.inner);
+  read_run(a, 0, rows.size(), rows.data());
+  read_run(b, 0, column.size(), column.data());
+  Doubles sums(extents.rows);
+  for (std::size_t row = 0; row < extents.rows; ++row) {
+    sums[row] = std::transform_reduce(column.data(), column.data() + column.size(),
+                                      rows.data() + row * extents.inner, 0.0);
+  }
+  return sums;
+}
+
 }  // namespace
 
 Doubles multiply(const Matrix& a, const Matrix& b, Extents extents) {
+  if (extents.columns == 1) {
+    return times_column(a, b, extents);
+  }
   const Doubles sums = zeros_by_slab(extents);
   accumulate(a, b, extents, {sums.data(), nullptr, nullptr});
   return row_major(sums, extents);

@@ -1,5 +1,6 @@
 // Bounds the leaves, and the steps that move values without changing them.
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "calculus/elementwise.hpp"
@@ -50,24 +51,43 @@ void copy_run(const double* __restrict source, std::int64_t stride, std::int64_t
   }
 }
 
+// The outer indices are counted up, since dividing them out would cost more than copying the short
+// runs of a window does.
 Doubles viewed(const Call& call, const Doubles& source) {
+  constexpr std::int64_t short_run = 8;
   const std::vector<Axis>& axes = call.step.axes;
   const Axis inner = axes.back();
   const auto size = static_cast<std::int64_t>(call.size);
-  Doubles result;
-  for (std::int64_t done = 0; done < size;) {
-    const std::int64_t position = call.first + done;
-    const std::int64_t count = std::min(inner.extent - position % inner.extent, size - done);
-    const std::int64_t start =
-        call.step.offset + source_position(axes, position) - call.operands[0].first;
-    if (count == size && inner.stride == 1) {
-      return source.slice(start, size);
+  std::int64_t skipped = call.first % inner.extent;
+  std::int64_t start =
+      call.step.offset + source_position(axes, call.first - skipped) - call.operands[0].first;
+  if (skipped + size <= inner.extent && inner.stride == 1) {
+    return source.slice(start + skipped, size);
+  }
+  std::array<std::int64_t, max_rank> index{};
+  std::int64_t run = call.first / inner.extent;
+  for (std::size_t axis = axes.size() - 1; axis-- > 0; run /= axes[axis].extent) {
+    index[axis] = run % axes[axis].extent;
+  }
+  Doubles result(size);
+  for (std::int64_t done = 0; done < size; skipped = 0) {
+    const std::int64_t count = std::min(inner.extent - skipped, size - done);
+    const double* from = &source[start + skipped * inner.stride];
+    if (count < short_run) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        result[done + i] = from[i * inner.stride];
+      }
+    } else {
+      copy_run(from, inner.stride, count, &result[done]);
     }
-    if (done == 0) {
-      result = Doubles(size);
-    }
-    copy_run(&source[start], inner.stride, count, &result[done]);
     done += count;
+    for (std::size_t axis = axes.size() - 1; axis-- > 0; index[axis] = 0) {
+      start += axes[axis].stride;
+      if (++index[axis] < axes[axis].extent) {
+        break;
+      }
+      start -= axes[axis].extent * axes[axis].stride;
+    }
   }
   return result;
 }
