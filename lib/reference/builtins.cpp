@@ -267,6 +267,7 @@ const Builtin& find_builtin(const Syntax& syntax, const Expression& call) {
     add_shaping(all);
     add_quantizers(all);
     add_bits(all);
+    add_bit_patterns(all);
     add_windows(all);
     add_convolutions(all);
     return all;

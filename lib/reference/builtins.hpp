@@ -88,6 +88,7 @@ void add_reductions(Builtins& table);
 void add_shaping(Builtins& table);
 void add_quantizers(Builtins& table);
 void add_bits(Builtins& table);
+void add_bit_patterns(Builtins& table);
 void add_windows(Builtins& table);
 void add_convolutions(Builtins& table);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "example.hpp"
+#include "numeric/encoding.hpp"
 #include "testing.hpp"
 
 namespace numoracle::oracle::test {
@@ -124,6 +125,42 @@ TEST_CASE("packed codes are unpacked exactly, the one that holds the sign includ
                         {{"q", {-0x40000000 + 9}}});
   CHECK(example.verdict_on({0.5, 1, 2}) == Verdict::accepted);
   CHECK(example.verdict_on({0.5, 1, 1}) == Verdict::rejected);
+}
+
+TEST_CASE("a bit pattern has one value, and that value has the one pattern") {
+  for (const Format format : {Format::f32, Format::bf16, Format::f16, Format::e4m3, Format::e5m2,
+                              Format::e4m3fnuz, Format::e5m2fnuz, Format::e2m1, Format::e8m0}) {
+    INFO(name_of(format));
+    const std::uint64_t count = format == Format::e2m1 ? 16 : std::uint64_t{1} << (8 * info(format).bytes);
+    Numbers codes;
+    Numbers values;
+    for (std::uint64_t i = 0; i < 1024; ++i) {
+      for (const std::uint64_t code : {i * count / 1024, i * 2654435761 % count, i % count}) {
+        if (std::abs(decode(code, format)) > 0) {
+          codes.push_back(static_cast<double>(code));
+          values.push_back(decode(code, format));
+        }
+      }
+    }
+    const auto gives = [&](const std::string& value, const Numbers& expected) {
+      const Example example(fmt::format("input i: i64[{0}]\ninput x: f32[{0}]\noutput y: f64[{0}] = {1}, {2})", codes.size(),
+                                        value, name_of(format)),
+                            {{"i", codes}, {"x", values}});
+      return example.outputs().at("y").values() == expected &&
+             std::ranges::equal(example.regions(), expected, [](Interval region, double y) {
+               return region.lo == y && region.hi == y;
+             });
+    };
+    CHECK(gives("from_bits(i", values));
+    CHECK(gives("to_bits(x", codes));
+  }
+}
+
+TEST_CASE("a value that rounds to zero keeps its sign bit, and an exact zero may have either") {
+  const Example example = on_f32({-1e-9, 1e-9, 0}, "output y: u8[3] = to_bits(x, e4m3)");
+  CHECK(example.verdict_on({0x80, 0, 0}) == Verdict::accepted);
+  CHECK(example.verdict_on({0x80, 0, 0x80}) == Verdict::accepted);
+  CHECK(example.verdict_on({0x80, 0x80, 0}) == Verdict::rejected);
 }
 
 }  // namespace

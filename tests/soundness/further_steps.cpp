@@ -96,6 +96,11 @@ void Generator::bits() {
   const auto whole = [&](const std::string& of) {
     return fill("cast({}, {})", {of, word({"i8", "u8", "i32"})});
   };
+  if (random_.chance(0.2)) {
+    const std::string format = word({"f32", "bf16", "f16", "e4m3", "e5m2", "e4m3fnuz", "e8m0"});
+    return define_from(
+        fill("from_bits(to_bits(X, {}) & {}, {})", {format, word({"-1", "-4", "0x7F"}), format}));
+  }
   const std::string left = whole(word({"X", "X * 16", "X * 1e6"}));
   const std::string right =
       random_.chance(0.5) ? whole("X * ?") : word({"15", "-2", "0xF0", "3"});
