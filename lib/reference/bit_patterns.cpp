@@ -34,7 +34,8 @@ class BitPattern {
   Term value_of(const Term& bits) {
     const Working written = std::exchange(graph_.working, {});
     const Term value = info(format_).bytes == 1
-                           ? entry(masked(bits, 2 * sign_bit_ - 1), 2 * sign_bit_, [&](int code) { return decoded_at(code); })
+                           ? entry(masked(bits, 2 * sign_bit_ - 1), 2 * sign_bit_,
+                                   [&](int code) { return decoded_at(code); })
                            : wide_value_of(bits);
     const Term named = graph_.cast(value, {format_, Rounding::nearest, false}, true);
     graph_.working = written;
@@ -61,9 +62,9 @@ class BitPattern {
 
   // The code of a magnitude counts the values below it: whole binades, and then steps of its own.
   Term code_of(const Term& size) {
-    const Term power = graph_.apply(
-        Op::maximum, {graph_.cast(size, {Format::e8m0, Rounding::down, true}, true),
-                      Term::real(smallest_normal(format_))});
+    const Term power =
+        graph_.apply(Op::maximum, {graph_.cast(size, {Format::e8m0, Rounding::down, true}, true),
+                                   Term::real(smallest_normal(format_))});
     const Term binades = with(Op::subtract, whole(graph_.apply(ir::Function::log2, power)),
                               info(format_).min_exponent);
     if (format_ == Format::e8m0) {
@@ -86,13 +87,15 @@ class BitPattern {
                            .shape = graph_.shape(x)};
     const Term signed_value =
         info(format_).has_negative_zero ? graph_.add(doubted, {x}, Domain::real) : rounded;
-    return graph_.apply(Op::where, {with(Op::less, signed_value, 0), with(Op::add, code, sign_bit_), code});
+    return graph_.apply(Op::where,
+                        {with(Op::less, signed_value, 0), with(Op::add, code, sign_bit_), code});
   }
 
   // The exponent gives the first value of a binade and its step. A step from infinity gives NaN.
   Term wide_value_of(const Term& bits) {
     const Term fraction = masked(bits, per_binade_ - 1);
-    const Term binade = with(Op::shift_right, masked(bits, sign_bit_ - 1), info(format_).precision - 1);
+    const Term binade =
+        with(Op::shift_right, masked(bits, sign_bit_ - 1), info(format_).precision - 1);
     const double binades = sign_bit_ / per_binade_;
     const Term first = entry(binade, binades, [&](int i) { return decoded_at(i * per_binade_); });
     const Term step = entry(binade, binades, [&](int i) {

@@ -538,7 +538,8 @@ class Executor {
     const NodeId table = node.operands[0];
     const std::int64_t inner = inner_size(node_of(table).shape, 0);
     const double row = owned(node.operands[1], i / inner).value;
-    return std::isnan(row) ? row : owned(table, static_cast<std::int64_t>(row) * inner + i % inner).value;
+    return std::isnan(row) ? row
+                           : owned(table, static_cast<std::int64_t>(row) * inner + i % inner).value;
   }
 
   // Returns place `k` of the line of `from` that matches the line of the node's element `i`.

@@ -131,7 +131,8 @@ TEST_CASE("a bit pattern has one value, and that value has the one pattern") {
   for (const Format format : {Format::f32, Format::bf16, Format::f16, Format::e4m3, Format::e5m2,
                               Format::e4m3fnuz, Format::e5m2fnuz, Format::e2m1, Format::e8m0}) {
     INFO(name_of(format));
-    const std::uint64_t count = format == Format::e2m1 ? 16 : std::uint64_t{1} << (8 * info(format).bytes);
+    const std::uint64_t count =
+        format == Format::e2m1 ? 16 : std::uint64_t{1} << (8 * info(format).bytes);
     Numbers codes;
     Numbers values;
     for (std::uint64_t i = 0; i < 1024; ++i) {
@@ -143,9 +144,10 @@ TEST_CASE("a bit pattern has one value, and that value has the one pattern") {
       }
     }
     const auto gives = [&](const std::string& value, const Numbers& expected) {
-      const Example example(fmt::format("input i: i64[{0}]\ninput x: f32[{0}]\noutput y: f64[{0}] = {1}, {2})", codes.size(),
-                                        value, name_of(format)),
-                            {{"i", codes}, {"x", values}});
+      const Example example(
+          fmt::format("input i: i64[{0}]\ninput x: f32[{0}]\noutput y: f64[{0}] = {1}, {2})",
+                      codes.size(), value, name_of(format)),
+          {{"i", codes}, {"x", values}});
       return example.outputs().at("y").values() == expected &&
              std::ranges::equal(example.regions(), expected, [](Interval region, double y) {
                return region.lo == y && region.hi == y;

@@ -10,9 +10,8 @@ namespace numoracle::soundness {
 
 void Generator::site() {
   const std::string format = narrow_format();
-  const std::string mark =
-      fill("maybe({}, {}{})", {word({"X", "X", "X * ?", "X / ?", "X + ?"}),
-                               format == "i8" ? "bf16" : format, rounding()});
+  const std::string mark = fill("maybe({}, {}{})", {word({"X", "X", "X * ?", "X / ?", "X + ?"}),
+                                                    format == "i8" ? "bf16" : format, rounding()});
   define_from(
       fill(word({"{}", "{}", "{} * ?", "{} + ?", "{} ** 3", "maybe({} * ?, bf16) * ?"}), {mark}));
 }
@@ -102,16 +101,15 @@ void Generator::bits() {
         fill("from_bits(to_bits(X, {}) & {}, {})", {format, word({"-1", "-4", "0x7F"}), format}));
   }
   const std::string left = whole(word({"X", "X * 16", "X * 1e6"}));
-  const std::string right =
-      random_.chance(0.5) ? whole("X * ?") : word({"15", "-2", "0xF0", "3"});
-  define_from(fill(
-      word({"({} & {}) * 0.5", "({} | {}) * 0.5", "({} ^ ~{}) * 0.5", "({} >> ({} & 7)) * 0.5",
-            "wrap({} << ({} & 15), i8) * 0.5", "[-1.0, -0.3, 0.1, 1][({} ^ {}) & 3] * ?"}),
-      {left, right}));
+  const std::string right = random_.chance(0.5) ? whole("X * ?") : word({"15", "-2", "0xF0", "3"});
+  define_from(
+      fill(word({"({} & {}) * 0.5", "({} | {}) * 0.5", "({} ^ ~{}) * 0.5", "({} >> ({} & 7)) * 0.5",
+                 "wrap({} << ({} & 15), i8) * 0.5", "[-1.0, -0.3, 0.1, 1][({} ^ {}) & 3] * ?"}),
+           {left, right}));
 }
 
-// In a body, h and g are the states and x is the item. A state that is the right operand of a matrix
-// product is read whole, so that a long recurrence of those is evaluated as one tile.
+// In a body, h and g are the states and x is the item. A state that is the right operand of a
+// matrix product is read whole, so that a long recurrence of those is evaluated as one tile.
 void Generator::recurrence() {
   const int axis = static_cast<int>(random_.between(0, 1));
   Variable items = newest_;

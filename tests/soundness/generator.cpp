@@ -78,11 +78,11 @@ double random_value(Random& random, Data data, Format format, std::int64_t index
 void Generator::step() {
   using Step = void (Generator::*)();
   if (takes_more(0.5)) {
-    return (this->*random_.pick<Step>({&Generator::site, &Generator::site, &Generator::site,
-                                       &Generator::convolution, &Generator::convolution,
-                                       &Generator::pooling, &Generator::scatter,
-                                       &Generator::scatter, &Generator::whole_line,
-                                       &Generator::whole_line, &Generator::bits, &Generator::recurrence}))();
+    return (this->*random_.pick<Step>(
+                       {&Generator::site, &Generator::site, &Generator::site,
+                        &Generator::convolution, &Generator::convolution, &Generator::pooling,
+                        &Generator::scatter, &Generator::scatter, &Generator::whole_line,
+                        &Generator::whole_line, &Generator::bits, &Generator::recurrence}))();
   }
   const Step chosen =
       random_.pick<Step>({&Generator::arithmetic, &Generator::arithmetic, &Generator::arithmetic,
@@ -115,9 +115,9 @@ void Generator::function() {
 }
 
 void Generator::selection() {
-  define_from(word({"abs(X)", "maximum(X, ?)", "minimum(X, ?)", "clamp(X, -1, 1)", "floor(X)",
-                    "ceil(X)", "where(X > ?, X, ?)", "where((X <= ?) | (X == ?), ?, X)",
-                    "where(X != 0, 1 / X, 0)"}));
+  define_from(
+      word({"abs(X)", "maximum(X, ?)", "minimum(X, ?)", "clamp(X, -1, 1)", "floor(X)", "ceil(X)",
+            "where(X > ?, X, ?)", "where((X <= ?) | (X == ?), ?, X)", "where(X != 0, 1 / X, 0)"}));
 }
 
 void Generator::mark() {
@@ -131,8 +131,7 @@ void Generator::mark() {
     case 2:
       return define_from(fill("allow(X, {}{})", {is_integer ? "bf16" : format, rounding()}));
     default:
-      return define_from(
-          fill("cast(X, {}{}){}", {format, rounding(), is_integer ? " * 0.5" : ""}));
+      return define_from(fill("cast(X, {}{}){}", {format, rounding(), is_integer ? " * 0.5" : ""}));
   }
 }
 
@@ -167,8 +166,7 @@ void Generator::statistic() {
   const std::string centre =
       reduce("{}", word({"mean", "mean", "sum", "logsumexp", "amax"}), row.name);
   const std::string centred =
-      define(fill("{} {} {}", {row.name, word({"-", "-", "-", "*", "/"}), centre}), row.shape)
-          .name;
+      define(fill("{} {} {}", {row.name, word({"-", "-", "-", "*", "/"}), centre}), row.shape).name;
   if (random_.chance(0.6)) {
     const std::string spread = random_.chance(0.7)
                                    ? reduce("rsqrt({} + 1e-5)", "mean", centred + " * " + centred)
@@ -186,8 +184,8 @@ void Generator::matmul() {
   if (random_.chance(0.4)) {
     left = new_input(format, {rows_, random_.pick({2, 7, 16, 40})});
   } else if (tensor_core) {
-    left.name = fill("{}({}, {})", {takes_more(0.5) ? "maybe" : word({"cast", "allow"}),
-                                    left.name, std::string(name_of(format))});
+    left.name = fill("{}({}, {})", {takes_more(0.5) ? "maybe" : word({"cast", "allow"}), left.name,
+                                    std::string(name_of(format))});
   }
   const Shape shape{left.shape[0], random_.between(1, 3)};
   const Variable right = new_input(format, {left.shape[1], shape[1]});

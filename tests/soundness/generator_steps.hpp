@@ -1,4 +1,5 @@
-// Writes one random reference, a step at a time. Each step adds lines that read the newest variable.
+// Writes one random reference, a step at a time. Each step adds lines that read the newest
+// variable.
 #pragma once
 
 #include <fmt/core.h>
