@@ -162,6 +162,15 @@ def test_overwritten_arguments_are_outputs_and_the_callers_are_left_alone():
         numoracle.checked(add_and_norm)(lambda a, b: rms_norm(a + b, W))(X, residual)
 
 
+def test_an_argument_that_is_overwritten_and_returned_may_be_given_once_or_twice():
+    def scale_(x):
+        return x.mul_(3)
+
+    assert numoracle.check(scale_, X, actual=X * 3)
+    assert numoracle.check(scale_, X, actual=(X * 3, X * 3))
+    assert numoracle.check(scale_, X, actual=(X * 3, X.clone())).verdict == "rejected"
+
+
 def test_checked_finds_an_output_among_the_kernels_arguments():
     def kernel(out, weight, x, block=64):
         out.copy_(rms_norm(x, weight) * (block / 64))

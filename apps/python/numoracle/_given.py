@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from numoracle import _native, _tensors
 from numoracle._native import InputError
 from numoracle._request import Path, locate
-from numoracle._trace import TRACE_OPTIONS, Trace, keywords_of
+from numoracle._trace import TRACE_OPTIONS, Trace, keywords_of, trace_of_call
 
 if TYPE_CHECKING:
-    from numoracle._tracing.session import Written
+    from numoracle._tracing import Written
 
 Reference = Path | Trace | Callable[..., Any]
 
@@ -27,6 +27,7 @@ class Given:
     options: dict[str, Any]  # Those that were set, less any that turned out to be values.
     trace: Trace | None = None
     written: "Written | None" = None
+    stored: Mapping[str, Any] = field(default_factory=dict)  # The kernel's outputs, for a trace.
     notes: list[str] = field(default_factory=list)
 
 
@@ -119,15 +120,14 @@ def traced(
     """The trace that a call means. It also set `other_options`, which are not among `named`."""
     options = {name: value for name, value in named.items() if name in TRACE_OPTIONS}
     kwargs = {name: value for name, value in named.items() if name not in options}
-    if isinstance(reference, Trace):
-        return reference.again(args, kwargs, options)
-    if clashes := {*options, *other_options}.intersection(keywords_of(reference)):
+    own = () if isinstance(reference, Trace) else keywords_of(reference)
+    if clashes := {*options, *other_options}.intersection(own):
         raise InputError(
             f"'{min(clashes)}' is both an option and a parameter of the reference; give the"
             f" reference its own through numoracle.trace(reference, ..., {min(clashes)}=...),"
             " and check against that"
         )
-    return Trace(reference, args, kwargs, options)
+    return trace_of_call(reference, args, kwargs, options)
 
 
 def of_trace(trace: Trace, stored: Mapping[str, Any] | None, options: dict[str, Any]) -> Given:
@@ -137,7 +137,7 @@ def of_trace(trace: Trace, stored: Mapping[str, Any] | None, options: dict[str, 
     values.update({name: x if x.shape else x.reshape(1) for name, x in (stored or {}).items()})
     notes = [frozen.sentence for frozen in written.frozen]
     location = {"reference": trace.title, "text": written.text}
-    return Given(location, values, options, trace, written, notes)
+    return Given(location, values, options, trace, written, stored or {}, notes)
 
 
 def sort_out(
@@ -163,10 +163,7 @@ def sort_out(
     trace = traced(reference, args, named, list(options))
     if actual is None:
         return of_trace(trace, None, options)
-
-    from numoracle._tracing import actuals
-
-    stored = actuals.by_output(trace.run, actual, trace.taps)
+    stored, notes = trace.stored_in(actual)
     given = of_trace(trace, stored, options)
-    given.notes += actuals.notes_on(trace.run, stored)
+    given.notes += notes
     return given

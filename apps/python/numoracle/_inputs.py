@@ -65,4 +65,4 @@ def make_inputs(
     if given.trace is None:
         return _draw(Request(given.location, given.values), group, seed, recipes, device)
     drawn = _draw(Request(given.location, {}), group, seed, recipes, "cpu")
-    return given.trace.arguments_with(drawn, device)
+    return given.trace.given.refilled(map(drawn.get, given.trace.arguments), device).named

@@ -1,7 +1,6 @@
 """A PyTorch function as a reference. PyTorch is imported only when one is traced."""
 
 import copy
-import functools
 import importlib.util
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -10,17 +9,23 @@ from typing import TYPE_CHECKING, Any
 from numoracle._native import InputError
 
 if TYPE_CHECKING:
-    from numoracle._tracing.session import Run, Written
+    from numoracle import _tracing
+    from numoracle._tracing import Arguments, Written
+else:
+
+    class _OnFirstUse:
+        def __getattr__(self, name):
+            if importlib.util.find_spec("torch") is None:
+                raise InputError(
+                    "a function as the reference needs PyTorch, which is not installed"
+                )
+            setattr(self, name, getattr(importlib.import_module("numoracle._tracing"), name))
+            return getattr(self, name)
+
+    _tracing = _OnFirstUse()
 
 # What the user may say about the kernel, beside the function's own arguments.
 TRACE_OPTIONS = ("order", "depth", "tf32", "fast_tanh", "taps")
-
-
-@functools.cache
-def _session() -> Any:
-    if importlib.util.find_spec("torch") is None:
-        raise InputError("a function as the reference needs PyTorch, which is not installed")
-    return importlib.import_module("numoracle._tracing.session")
 
 
 class FrozenValueWarning(UserWarning):
@@ -31,20 +36,16 @@ class Trace:
     """One run of a function, as a reference. `str` gives the text of a `.ref` file."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        options: Mapping[str, Any],
+        self, function: Callable[..., Any], given: "Arguments", options: Mapping[str, Any]
     ) -> None:
         self.function = function
-        self._args, self._kwargs = tuple(args), dict(kwargs)
+        self.given = given  # The caller's own tensors. The run had copies.
         self._set(options)
-        self.run: Run = _session().record(function, args, kwargs, list(self.taps))
+        self.run = _tracing.record(function, given, list(self.taps))
 
     def _set(self, options: Mapping[str, Any]) -> None:
         self._given_options = dict(options)
-        self._options = _session().Options.checked(
+        self._options = _tracing.Options.checked(
             {name: value for name, value in options.items() if name != "taps"}
         )
         taps = options.get("taps") or {}
@@ -97,40 +98,16 @@ class Trace:
     def written(self, types: Mapping[str, Any] | None = None) -> "Written":
         """The reference with just these outputs."""
         types = self._own_types() if types is None else types
-        from numoracle._tracing.session import formats_of, written
-
-        return written(self.run.tape, self._options, formats_of(types))
+        return _tracing.written(self.run.tape, self._options, _tracing.formats_of(types))
 
     def inputs_of(self, written: "Written") -> dict[str, Any]:
         values = {name: self.run.values[buffer] for name, buffer in written.inputs.items()}
         return {name: x if x.shape else x.reshape(1) for name, x in values.items()}
 
-    def named_arguments(self) -> dict[str, Any]:
-        """The traced call's arguments, by the names of their parameters."""
-        from numoracle._tracing.arguments import named
-
-        return named(self.function, self._args, self._kwargs)
-
-    def arguments_with(self, inputs: Mapping[str, Any], device: Any = None) -> dict[str, Any]:
-        """The traced call's arguments, with the values of these inputs in their tensors."""
-        from numoracle._tracing.arguments import refilled
-
-        values = (inputs.get(name) for name in self.arguments)
-        return refilled(self.named_arguments(), values, device)
-
-    def overwritten_arguments(self) -> dict[str, Any]:
-        """The caller's tensor for each output that is an argument and is not returned."""
-        from numoracle._tracing.arguments import named_tensors
-
-        tensors = named_tensors(self.function, self._args, self._kwargs)
-        return {output: tensors[name] for output, name in self.run.overwritten.items()}
-
-    def argument_overwritten_in(self, values: Mapping[str, Any]) -> str | None:
-        """The argument, if any, in whose memory one of the outputs among `values` lies."""
-        from numoracle._tracing.actuals import overwritten_argument
-
-        stored = {name: values[name] for name in self.run.outputs if name in values}
-        return overwritten_argument(stored, self.named_arguments())
+    def stored_in(self, actual: Any) -> tuple[dict[str, Any], list[str]]:
+        """The kernel's tensor for each output that is to be judged, and notes for the report."""
+        stored = _tracing.actuals.by_output(self.run, actual, self.taps)
+        return stored, _tracing.actuals.notes_on(self.run, stored)
 
     def again(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], options: Mapping[str, Any]
@@ -141,11 +118,7 @@ class Trace:
         same._set(options)
         if not args and not kwargs and list(same.taps) == list(self.taps):
             return same
-        count = max(len(args), len(self._args))
-        named = _session().arguments.named
-        in_order = list(named(self.function, [None] * count, {}))
-        given = {**self.named_arguments(), **dict(zip(in_order, args, strict=False)), **kwargs}
-        return Trace(self.function, [given.pop(name) for name in in_order], given, options)
+        return Trace(self.function, self.given.replaced(self.function, args, kwargs), options)
 
     def as_eager_runs_it(self) -> "Trace":
         """This run without the promises about the kernel, which PyTorch need not keep."""
@@ -166,8 +139,18 @@ def warn_of_frozen_values(written: "Written", stacklevel: int) -> None:
 
 def keywords_of(function: Callable[..., Any]) -> Sequence[str]:
     """The names of a function's parameters."""
-    keywords: Sequence[str] = _session().arguments.parameters_of(function)[1]
-    return keywords
+    return _tracing.parameters_of(function)[1]
+
+
+def trace_of_call(
+    function: Trace | Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Trace:
+    if isinstance(function, Trace):
+        return function.again(args, kwargs, options)
+    return Trace(function, _tracing.Arguments.of(function, args, kwargs), options)
 
 
 def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
@@ -180,7 +163,7 @@ def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
         raise InputError(f"trace takes a function or an nn.Module, not {type(function).__name__}")
     own = keywords_of(function)
     options = {name: kwargs.pop(name) for name in TRACE_OPTIONS if name in kwargs.keys() - own}
-    result = Trace(function, args, kwargs, options)
+    result = trace_of_call(function, args, kwargs, options)
     warn_of_frozen_values(result.written(), stacklevel=2)
     return result
 
@@ -193,6 +176,4 @@ def backward(
     They are those of the arguments that require a gradient, or of every floating-point one if none
     does, and then those of a module's parameters. `wrt` names others, or another order.
     """
-    from numoracle._tracing.gradients import Backward
-
-    return Backward(function, wrt)
+    return _tracing.Backward(function, wrt)

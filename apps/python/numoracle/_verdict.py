@@ -90,8 +90,7 @@ def _own_failure(given: Given) -> Result | None:
     """The rejection of what eager PyTorch computed, if the reference does not admit that."""
     assert given.trace is not None
     eager = given.trace.as_eager_runs_it()
-    outputs = {name: x for name, x in eager.outputs.items() if name in given.values}
-    outputs.update(dict(eager.run.taps.values()))
+    outputs = {name: (eager.outputs | eager.run.repeated)[name] for name in given.stored}
     options = dict(given.options)
     if options.get("rounding") != "anywhere":
         options["rounding"] = "sites"
@@ -114,9 +113,8 @@ def _with_liberty(given: Given, rejection: Result, liberty: _Liberty) -> Result:
     if rounding["lower"] and not may_pass:
         return rejection
     trace = given.trace.again((), {}, {liberty.option: True})
-    stored = {name: given.values[name] for name in trace.outputs if name in given.values}
     freer = of_trace(
-        trace, stored, {**given.options, "rounding": asked if may_pass else liberty.rung}
+        trace, given.stored, {**given.options, "rounding": asked if may_pass else liberty.rung}
     )
     if freer.location == given.location or not (result := _ask(request_for(freer), freer)):
         return rejection
@@ -161,7 +159,7 @@ def judge(request: Request, given: Given) -> Result:
         return result
     if (own := _own_failure(given)) is not None:
         return _unblamed(result, own)
-    if name := given.trace.argument_overwritten_in(given.values):
+    if name := given.trace.given.sharing_memory_with(given.stored.values()):
         note = (
             f"an output lies in the memory of the argument {name}. If the kernel overwrote that,"
             " the reference saw the new values: pass a copy, or use numoracle.checked"

@@ -10,7 +10,7 @@ from numoracle._check import assert_conforms
 from numoracle._given import Reference, declared_in, name_outputs
 from numoracle._native import InputError
 from numoracle._request import Path
-from numoracle._trace import TRACE_OPTIONS, Trace, keywords_of
+from numoracle._trace import TRACE_OPTIONS, Trace, keywords_of, trace_of_call
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -25,8 +25,7 @@ def _arguments(kernel: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, 
     # A module's parameters are named by its `forward`.
     bound = inspect.signature(getattr(kernel, "forward", kernel)).bind(*args, **kwargs)
     bound.apply_defaults()
-    given = {**bound.arguments, **kwargs}
-    return {name: value for name, value in given.items() if value is not None}
+    return {**bound.arguments, **kwargs}
 
 
 # Takes a kernel and its arguments before it runs. It gives what asserts, once the kernel returns.
@@ -46,7 +45,9 @@ def _watch_for_text(reference: Path, names: Mapping[str, str], options: dict[str
 
     def watch(kernel: Callable[..., Any], args: Any, kwargs: Any) -> Callable[[Any], object]:
         arguments = _arguments(kernel, args, kwargs)
-        given = {name: arguments[p] for name, p in parameter_of.items() if p in arguments}
+        given = {
+            name: arguments[p] for name, p in parameter_of.items() if arguments.get(p) is not None
+        }
         given.update(snapshot(**{n: given[n] for n in declared["inputs"] if n in given}))
         missing = [name for name in declared["outputs"] if name not in given]
         return lambda returned: assert_conforms(
@@ -71,12 +72,14 @@ def _watch_for_function(
         }
         if names or (parameters and set(parameters[: max(1, len(args))]) <= by_name.keys()):
             args, kwargs = (), by_name
-        if isinstance(reference, Trace):
-            trace = reference.again(args, {**kwargs, **fixed}, for_trace)
-        else:
-            trace = Trace(reference, args, {**kwargs, **fixed}, for_trace)
+        trace = trace_of_call(reference, args, {**kwargs, **fixed}, for_trace)
         _require_known(names, [*parameters, *trace.outputs])
-        stored = trace.overwritten_arguments()
+        tensors = trace.given.tensors()
+        stored = {
+            name: tensors[x]
+            for name, x in trace.run.overwritten.items()
+            if name in trace.run.outputs
+        }
         stored.update({name: arguments[names[name]] for name in trace.run.outputs if name in names})
         missing = [name for name in trace.run.outputs if name not in stored]
 

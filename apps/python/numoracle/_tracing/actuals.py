@@ -1,5 +1,6 @@
 """Pairs what a kernel stored with the outputs of a traced function."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,17 +8,19 @@ import torch
 
 from numoracle import _tensors
 from numoracle._native import InputError
-from numoracle._tracing.arguments import tensors_under
-from numoracle._tracing.memory import as_real, storage_of
+from numoracle._tracing.memory import as_real
 from numoracle._tracing.session import Run, results_of
 
 
 def _in_order(run: Run, given: list[Any]) -> dict[str | None, Any]:
     tensors = [name for name in run.returned.values() if name]
-    for names in ([*run.returned.values(), *run.overwritten], [*tensors, *run.overwritten]):
-        if len(names) == len(given):
-            return dict(zip(names, given, strict=True))
-    overwrites = ", of which the last are arguments that it overwrites" if run.overwritten else ""
+    further = [name for name in run.overwritten if name not in run.repeated]
+    for first, last in itertools.product(
+        (run.returned.values(), tensors), (further, run.overwritten)
+    ):
+        if len(first) + len(last) == len(given):
+            return dict(zip([*first, *last], given, strict=True))
+    overwrites = ", of which the last are arguments that it overwrites" if further else ""
     raise InputError(
         f"actual has {len(given)} value{'s' * (len(given) != 1)}, but {run.tape.title} gives"
         f" {', '.join(run.outputs)}{overwrites}; put None for one that is not to be judged"
@@ -25,7 +28,7 @@ def _in_order(run: Run, given: list[Any]) -> dict[str | None, Any]:
 
 
 def _by_key(run: Run, given: Mapping[str, Any]) -> dict[str | None, Any]:
-    names = {**{name: name for name in run.outputs}, **run.returned}
+    names = {**{name: name for name in (*run.outputs, *run.repeated)}, **run.returned}
     if unknown := given.keys() - names.keys():
         raise InputError(
             f"actual has '{min(unknown)}', but the outputs are {', '.join(run.outputs)}"
@@ -58,8 +61,8 @@ def by_output(run: Run, actual: Any, taps: Mapping[str, Any]) -> dict[str, torch
     named = _by_key(run, given) if is_keyed else _in_order(run, list(given.values()))
     stored = {
         name: _like(name, named[name], eager)
-        for name, eager in run.outputs.items()
-        if named[name] is not None
+        for name, eager in (run.outputs | run.repeated).items()
+        if named.get(name) is not None
     }
     for tap, (name, eager) in run.taps.items():
         if taps[tap] is None:
@@ -80,13 +83,3 @@ def notes_on(run: Run, stored: Mapping[str, torch.Tensor]) -> list[str]:
             given, own = (_tensors.dtype_name(x.dtype) for x in (tensor, run.outputs[name]))
             notes.append(f"{name} is judged as the {given} that it is; the reference gives {own}")
     return notes
-
-
-def overwritten_argument(stored: Mapping[str, Any], arguments: Mapping[str, Any]) -> str | None:
-    """An argument in the same memory as an output, which the kernel has probably overwritten."""
-    storages = {storage_of(x) for x in stored.values() if type(x) is torch.Tensor and x.numel()}
-    for argument, value in arguments.items():
-        for name, tensor in tensors_under(argument, value):
-            if type(tensor) is torch.Tensor and storage_of(tensor) in storages:
-                return name
-    return None

@@ -1,13 +1,17 @@
-"""The names of the tensors that a function is given, and of those that a module holds."""
+"""A call's arguments by name, and the tensors among them or in a module."""
 
 import functools
 import inspect
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.utils import _pytree
+
+from numoracle._native import InputError
+from numoracle._tracing.memory import storage_of
 
 
 def title_of(function: Any) -> str:
@@ -37,10 +41,8 @@ def parameters_of(function: Callable[..., Any]) -> tuple[Sequence[str], Sequence
     plain = getattr(function, "__func__", function)
     if isinstance(plain, types.FunctionType) and not vars(plain):  # `inspect` is far slower.
         code, first = plain.__code__, int(plain is not function)
-        count = code.co_argcount
-        return code.co_varnames[first:count], code.co_varnames[
-            first : count + code.co_kwonlyargcount
-        ]
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        return names[first : code.co_argcount], names[first:]
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):  # PyTorch's built-in functions have no signature.
@@ -57,46 +59,71 @@ def tensors_under(name: str, value: Any) -> Iterator[tuple[str, torch.Tensor]]:
             yield from tensors_under(f"{name}_{key}", item)
 
 
-def named(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> dict[str, Any]:
-    """A call's arguments, in the order of the function's parameters."""
-    in_order, keywords = parameters_of(function)
-    extra = len(args) - len(in_order)
-    names = [
-        *in_order,
-        *(["x"] if extra == 1 and "x" not in keywords else map("x{}".format, range(extra))),
-    ]
-    given = dict(zip(names, args, strict=False))
-    given.update({name: kwargs[name] for name in (*keywords, *kwargs) if name in kwargs})
-    return given
+def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    is_nested = isinstance(value, list | tuple | dict)
+    return _pytree.tree_map(change, value) if is_nested else change(value)
 
 
-def named_tensors(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> dict[str, torch.Tensor]:
-    given = named(function, args, kwargs)
-    return dict(pair for name, value in given.items() for pair in tensors_under(name, value))
+@dataclass(frozen=True)
+class Arguments:
+    named: dict[str, Any]  # In the order of the function's parameters.
+    in_order: int  # This many of them are passed by position.
 
+    @staticmethod
+    def of(
+        function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> "Arguments":
+        names, keywords = parameters_of(function)
+        extra = range(len(args) - len(names))
+        more = ["x"] if len(extra) == 1 and "x" not in keywords else [f"x{i}" for i in extra]
+        named = dict(zip([*names, *more], args, strict=False))
+        if twice := named.keys() & kwargs.keys():
+            raise InputError(f"'{min(twice)}' is given twice: in order, and by name")
+        named.update({name: kwargs[name] for name in (*keywords, *kwargs) if name in kwargs})
+        return Arguments(named, len(args))
 
-def mapped(change: Callable[[Any], Any], value: Any) -> Any:
-    """`value` with `change` applied to it, or to all that its lists, tuples and dicts hold."""
-    return (
-        _pytree.tree_map(change, value) if isinstance(value, list | tuple | dict) else change(value)
-    )
+    def passed_to(self, function: Callable[..., Any]) -> Any:
+        pairs = list(self.named.items())
+        return function(*(x for _, x in pairs[: self.in_order]), **dict(pairs[self.in_order :]))
 
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return dict(pair for name, x in self.named.items() for pair in tensors_under(name, x))
 
-def refilled(
-    given: Mapping[str, Any], values: Iterator[torch.Tensor | None], device: Any
-) -> dict[str, Any]:
-    """The arguments with each tensor in turn replaced by one like it that holds the next values."""
+    def mapped(self, change: Callable[[Any], Any]) -> "Arguments":
+        """With `change` applied to each, or to all that its lists, tuples and dicts hold."""
+        return Arguments(
+            {name: _mapped(change, x) for name, x in self.named.items()}, self.in_order
+        )
 
-    def change(old: Any) -> Any:
-        if not isinstance(old, torch.Tensor) or (value := next(values)) is None:
-            return old
-        new = torch.empty_like(old, device=device)
-        target = torch.view_as_real(new) if new.is_complex() else new
-        target.copy_(value.reshape(target.shape))
-        return new.requires_grad_(old.requires_grad)
+    def with_tensors(self, tensors: Iterable[torch.Tensor]) -> "Arguments":
+        """With these in place of its own tensors, in turn."""
+        left = iter(tensors)
+        return self.mapped(lambda x: next(left) if isinstance(x, torch.Tensor) else x)
 
-    return {name: mapped(change, value) for name, value in given.items()}
+    def replaced(
+        self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> "Arguments":
+        """With these arguments in place of some of its own."""
+        count = max(len(args), self.in_order)
+        names = list(Arguments.of(function, [None] * count, {}).named)
+        named = {**self.named, **dict(zip(names, args, strict=False)), **kwargs}
+        return Arguments.of(function, [named.pop(name) for name in names], named)
+
+    def refilled(self, values: Iterable[torch.Tensor | None], device: Any) -> "Arguments":
+        """With each tensor replaced by one like it that holds the next of `values`."""
+
+        def like(old: torch.Tensor, value: torch.Tensor | None) -> torch.Tensor:
+            if value is None:
+                return old
+            new = torch.empty_like(old, device=device)
+            target = torch.view_as_real(new) if new.is_complex() else new
+            target.copy_(value.reshape(target.shape))
+            return new.requires_grad_(old.requires_grad)
+
+        return self.with_tensors(map(like, self.tensors().values(), values))
+
+    def sharing_memory_with(self, others: Iterable[Any]) -> str | None:
+        """The name of a tensor that lies where one of `others` does."""
+        storages = {storage_of(x) for x in others if type(x) is torch.Tensor and x.numel()}
+        plain = {name: x for name, x in self.tensors().items() if type(x) is torch.Tensor}
+        return next((name for name, x in plain.items() if storage_of(x) in storages), None)

@@ -8,14 +8,7 @@ import torch
 from torch.utils import _pytree
 
 from numoracle._native import InputError
-from numoracle._tracing.arguments import (
-    mapped,
-    named,
-    named_tensors,
-    parameters_of,
-    state_of,
-    title_of,
-)
+from numoracle._tracing.arguments import Arguments, parameters_of, state_of, title_of
 
 
 def _is_real(tensor: torch.Tensor) -> bool:
@@ -47,7 +40,8 @@ class Backward:
         return tuple(self.by_name(dy, *args, **kwargs).values())
 
     def by_name(self, dy: Any, *args: Any, **kwargs: Any) -> dict[str, torch.Tensor]:
-        arguments, state = named_tensors(self.function, args, kwargs), state_of(self.function)
+        given = Arguments.of(self.function, args, kwargs)
+        arguments, state = given.tensors(), state_of(self.function)
         chosen = self._chosen(arguments, state)
         with torch.inference_mode(False), torch.enable_grad():
             own = {name: _recordable(tensor) for name, tensor in arguments.items()}
@@ -55,13 +49,8 @@ class Backward:
                 name: own[name].requires_grad_() if name in own else state[name] for name in chosen
             }
             # The function gets copies, since autograd lets nothing overwrite a leaf.
-            copies = (tensor.clone() for tensor in own.values())
-            given = {
-                name: mapped(lambda x: next(copies) if isinstance(x, torch.Tensor) else x, value)
-                for name, value in named(self.function, args, kwargs).items()
-            }
-            in_order = [given.pop(name) for name in list(given)[: len(args)]]
-            outputs, seeds = self._paired(self.function(*in_order, **given), dy)
+            copies = given.with_tensors(tensor.clone() for tensor in own.values())
+            outputs, seeds = self._paired(copies.passed_to(self.function), dy)
             # On this thread, the recorder can tell which line of Python is running.
             with torch.autograd.set_multithreading_enabled(False):
                 gradients = torch.autograd.grad(

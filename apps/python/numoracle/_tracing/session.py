@@ -11,7 +11,8 @@ import torch
 
 from numoracle import _tensors
 from numoracle._native import TraceError
-from numoracle._tracing import arguments, text
+from numoracle._tracing import text
+from numoracle._tracing.arguments import Arguments, module_of, state_of, title_of
 from numoracle._tracing.formats import FORMATS
 from numoracle._tracing.functions import Functions
 from numoracle._tracing.gradients import Backward
@@ -33,6 +34,8 @@ class Run:
     # The output of each returned value, or None if it is no tensor. A dict's go by its keys.
     returned: dict[Any, str | None]
     overwritten: dict[str, str]  # The argument of each further output.
+    # Those of them that are returned too. They are outputs only if the kernel's are given.
+    repeated: dict[str, torch.Tensor]
     taps: dict[str, tuple[str, torch.Tensor]]
 
 
@@ -108,24 +111,18 @@ def _require_computed(tape: Tape, wanted: Container[str]) -> None:
             )
 
 
-def record(
-    function: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    taps: Sequence[str] = (),
-) -> Run:
-    args = [arguments.mapped(_own_copy, value) for value in args]
-    kwargs = {name: arguments.mapped(_own_copy, value) for name, value in kwargs.items()}
-    given = arguments.named_tensors(function, args, kwargs)
+def record(function: Callable[..., Any], arguments: Arguments, taps: Sequence[str] = ()) -> Run:
+    arguments = arguments.mapped(_own_copy)
+    given = arguments.tensors()
     forward, run = function, function
     if isinstance(function, Backward):
         forward, run = function.function, function.by_name
-    state = {id(tensor): name for name, tensor in arguments.state_of(forward).items()}
+    state = {id(tensor): name for name, tensor in state_of(forward).items()}
     recorder = Recorder(sys._getframe(), state)
     memory = recorder.memory
     views = {name: memory.add_leaf(tensor, name, "argument") for name, tensor in given.items()}
-    with tapping(recorder, arguments.module_of(forward), taps) as tapped, _eagerly(recorder):
-        results = results_of(run(*args, **kwargs))
+    with tapping(recorder, module_of(forward), taps) as tapped, _eagerly(recorder):
+        results = results_of(arguments.passed_to(run))
         # What lies in the module's state must be copied before that is restored.
         for key, value in results.items():
             if isinstance(value, torch.Tensor) and memory.written:
@@ -140,14 +137,14 @@ def record(
             wanted = key if isinstance(key, str) else stem if len(results) == 1 else f"{stem}{key}"
             returned[key] = name = memory.names.new(wanted)
             tensors[name] = value
-    overwritten = {}
+    overwritten, repeated = {}, {}
     for argument, view in views.items():
-        if view.buffer in memory.written and not any(
-            given[argument] is t for t in tensors.values()
-        ):
+        if view.buffer in memory.written:
             name = memory.names.new(f"{argument}_after")
+            if any(given[argument] is tensor for tensor in tensors.values()):
+                repeated[name] = as_real(given[argument].detach())
             overwritten[name], tensors[name] = argument, given[argument]
-    title = arguments.title_of(function)
+    title = title_of(function)
     if not tensors:
         raise TraceError(f"{title} returns no tensor and overwrites none, so there is no output")
 
@@ -155,8 +152,10 @@ def record(
     device = next(iter(tensors.values())).device.type
     leaves, steps = tuple(memory.leaves.values()), tuple(recorder.steps)
     tape = Tape(title, device, tuple(memory.buffers), leaves, steps, outputs)
-    eager = {name: as_real(tensor.detach()) for name, tensor in tensors.items()}
-    return Run(tape, memory.values, eager, returned, overwritten, tapped)
+    eager = {
+        name: as_real(tensor.detach()) for name, tensor in tensors.items() if name not in repeated
+    }
+    return Run(tape, memory.values, eager, returned, overwritten, repeated, tapped)
 
 
 def formats_of(types: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
