@@ -350,7 +350,7 @@ def test_a_reference_whose_own_output_fails_does_not_blame_the_kernel():
         (lambda x: torch.empty_like(x), "depends on no input"),
         (lambda x: x + torch.empty_like(x), "depends on no input"),
         (lambda x: W, "depends on no input"),
-        (lambda x: (x * 3).view(torch.int16), "bits"),
+        (lambda x: (x * 3).view(torch.int32), "bits"),
         (lambda x: None, "no output"),
     ],
 )

@@ -67,6 +67,12 @@ def unpacked(x, packed):
     return x * levels[codes.long()] + ((packed << 4).to(torch.int8) >> 4)[:, :1]
 
 
+def by_exponent(x):
+    exponent = x.float().abs().amax(-1, True).view(torch.int32) >> 23
+    halves = x.bfloat16().view(torch.int16) & -8
+    return (halves.view(torch.bfloat16) / (exponent << 23).view(torch.float32)).to(x.dtype)
+
+
 def routed(x):
     weights, places = x.float().softmax(-1).topk(3)
     return torch.zeros_like(x).scatter(1, places, (weights / weights.sum(-1, True)).to(x.dtype))
@@ -238,5 +244,6 @@ FORWARD_ONLY = {
     "under_a_mask": (under_a_mask, ROWS),
     "rotated": (rotated, ROWS, (6, 20)),
     "unpacked": (unpacked, ROWS, (256, (6, 20))),
+    "by_exponent": (by_exponent, ROWS),
     "routed": (routed, ROWS),
 }

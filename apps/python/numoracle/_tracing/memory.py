@@ -10,6 +10,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from numoracle._native import TraceError
+from numoracle._tracing.bits import are_alike
 from numoracle._tracing.names import Names
 from numoracle._tracing.tape import Leaf, LeafKind, View
 
@@ -49,7 +50,7 @@ def _view_of(tensor: torch.Tensor, buffer: int) -> View:
 
 def _holds(outer: View, inner: View) -> bool:
     start, end = outer.offset, outer.offset + span_of(outer)
-    return inner.dtype == outer.dtype and start <= inner.offset <= end - span_of(inner)
+    return are_alike(inner.dtype, outer.dtype) and start <= inner.offset <= end - span_of(inner)
 
 
 class Memory:

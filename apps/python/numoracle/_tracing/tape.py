@@ -12,7 +12,7 @@ from numoracle._tracing.places import Place
 
 Shape = tuple[int, ...]
 # `state` is a module's or a closure's, `frozen` is what PyTorch made of the traced data, and `bits`
-# is another leaf's memory, read as another type.
+# is another leaf's memory, read as a type of another size.
 LeafKind = Literal["argument", "state", "frozen", "bits"]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from numoracle._tracing import decompose, shapes
+from numoracle._tracing import bits, decompose, shapes
 from numoracle._tracing.buffers import Buffer
 from numoracle._tracing.formats import FORMATS, HALVES
 from numoracle._tracing.operators import COMPLEX_RULES, RULES
@@ -140,6 +140,9 @@ class _Translator:
                 " or an extension fills it, numoracle cannot see that; write that part in PyTorch"
             )
             return unknown(reason, view.shape, Domain.of(view.dtype))
+        if view.dtype != layout.dtype and bits.are_alike(layout.dtype, view.dtype):
+            own = self._buffers[view.buffer].read(view)
+            return bits.reinterpreted(own, layout.dtype, view.dtype)
         if view.dtype != layout.dtype:
             reason = f"{place}: the bits of a computed {layout.dtype} are read as {view.dtype}"
             return unknown(f"{reason}, which cannot be traced", view.shape, Domain.of(view.dtype))
@@ -159,7 +162,9 @@ class _Translator:
         layout = self._tape.buffers[view.buffer]
         if view.buffer not in self._buffers:
             self._buffers[view.buffer] = Buffer(layout, shapes.broadcast(0, layout.shape))
-        if view.dtype != layout.dtype:
+        if view.dtype != layout.dtype and bits.are_alike(layout.dtype, view.dtype):
+            value = bits.reinterpreted(value, view.dtype, layout.dtype)
+        elif view.dtype != layout.dtype:
             reason = f"the bits of a {layout.dtype} are written as {view.dtype}"
             view, value = layout, unknown(reason, layout.shape, Domain.of(layout.dtype))
         self._buffers[view.buffer].write(view, value)
