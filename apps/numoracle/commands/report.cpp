@@ -15,9 +15,8 @@ namespace numoracle::app {
 namespace {
 
 // Returns nothing unless the command line sets a gate.
-std::optional<score::Gates> gates_of(const Arguments& arguments, const score::Score& score) {
-  score::Gates gates{.oracle = arguments.text("--oracle", score.judge()),
-                     .min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
+std::optional<score::Gates> gates_of(const Arguments& arguments) {
+  score::Gates gates{.min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
                      .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
   if (arguments.has("--compare-with")) {
     gates.compare_with = score::report_path(arguments.text("--compare-with"));
@@ -39,9 +38,10 @@ Exit run_report(const Arguments& arguments) {
   if (arguments.has("--against") && arguments.has("--format")) {
     throw InputError("--against prints a comparison in Markdown, and takes no --format");
   }
+  std::optional<score::Gates> gates = gates_of(arguments);
   score::Score score = read_result(arguments.text("RESULT"));
-  const std::optional<score::Gates> gates = gates_of(arguments, score);
   if (gates) {
+    gates->oracle = arguments.text("--oracle", score.judge());
     score.gates = score::check_gates(*gates, score);
   }
   const std::string text = arguments.has("--against")
