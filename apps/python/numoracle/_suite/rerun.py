@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -60,9 +61,9 @@ class Invocation:
 
 
 class Worker:
-    """The session's end of one process. Only the thread that made it may use it, but for `kill`."""
+    """The session's end of one process, which ends with the thread that made it."""
 
-    def __init__(self, invocation: Invocation, code: Any) -> None:
+    def __init__(self, invocation: Invocation) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="numoracle-")
         self._log = Path(self._scratch.name, "log")
         ours, theirs = socket.socketpair()
@@ -79,18 +80,17 @@ class Worker:
                 start_new_session=True,  # Ctrl-C would otherwise pass for a mutant's crash.
             )
         self._connection = Connection(ours.detach())
-        self._code = code
-        self.is_fresh = True
+
+    def open(self, code: Any) -> None:
+        """Waits until the process has collected the tests."""
+        try:
+            self._connection.recv()
+            self._connection.send(code)
+        except (EOFError, OSError):
+            said = self._log.read_text(errors="replace")[-4000:]
+            raise WorkerError(f"a second pytest process did not start:\n{said}") from None
 
     def run(self, request: Request) -> Run:
-        if self.is_fresh:
-            try:
-                self._connection.recv()
-                self._connection.send(self._code)
-            except (EOFError, OSError):
-                said = self._log.read_text(errors="replace")[-4000:]
-                raise WorkerError(f"a second pytest process did not start:\n{said}") from None
-            self.is_fresh = False
         try:
             self._connection.send(request)
             run: Run = self._connection.recv()
@@ -116,6 +116,29 @@ class Worker:
         self._process.wait()
         self._connection.close()
         self._scratch.cleanup()
+
+
+class Reserve:
+    """Workers that are started ahead of need, since a suite's imports may take many seconds."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._waiting: deque[Worker] = deque()
+
+    def add(self) -> None:
+        self._waiting.append(Worker(self._invocation))
+
+    def take(self) -> Worker:
+        try:
+            return self._waiting.popleft()
+        except IndexError:
+            worker = Worker(self._invocation)
+        self.add()  # Where one mutant has ended a worker, others will.
+        return worker
+
+    def close(self) -> None:
+        while self._waiting:
+            self._waiting.pop().close()
 
 
 def is_worker() -> bool:

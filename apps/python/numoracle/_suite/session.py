@@ -16,7 +16,7 @@ import pytest
 from numoracle._native import InputError
 from numoracle._suite import program
 from numoracle._suite.kernels import Edit, Findings, watch
-from numoracle._suite.rerun import Invocation, WorkerError
+from numoracle._suite.rerun import Invocation, Reserve, WorkerError
 from numoracle._suite.trials import ORIGINAL, Result, Test, Trials
 
 _MOST_JOBS = {"gpu": 4, "cpu": 16}
@@ -47,6 +47,8 @@ class Scorer:
         )
         self._config, self._seed, self._start = config, seed, time.monotonic()
         self._watcher = watch(stack, emulate, seed)
+        self._reserve = Reserve(self._invocation)
+        stack.callback(self._reserve.close)
         self._fixtures: dict[Any, set[str]] = {}  # These are the programs that each launched.
         self._tests: dict[str, Test] = {}
         self._left_out: dict[str, str] = {}
@@ -56,12 +58,19 @@ class Scorer:
     def _folder(self) -> str:
         return str(self._invocation.folder / self._config.option.numoracle_out)
 
+    def _jobs(self) -> int:
+        cores = min(len(os.sched_getaffinity(0)), _MOST_JOBS[self._watcher.backend])
+        return int(self._config.option.numoracle_jobs or cores)
+
     def pytest_sessionstart(self) -> None:
+        if self._config.option.collectonly:
+            return
         try:
-            if not self._config.option.collectonly:
-                program.step("clear", {"folder": self._folder()})
+            program.step("clear", {"folder": self._folder()})
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
+        for _ in range(self._jobs()):
+            self._reserve.add()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
@@ -134,11 +143,10 @@ class Scorer:
 
         self._tell("")
         progress({})
-        cores = min(len(os.sched_getaffinity(0)), _MOST_JOBS[self._watcher.backend])
         deadline = self._start + (option.numoracle_max_time or math.inf)
-        trials = Trials(self._invocation, findings, tests)
+        trials = Trials(self._reserve, findings, tests)
         try:
-            trials.run(edits, option.numoracle_jobs or cores, deadline, progress)
+            trials.run(edits, self._jobs(), deadline, progress)
         except KeyboardInterrupt:
             self._tell("numoracle: interrupted, so the other mutants stay pending")
             self._status = pytest.ExitCode.INTERRUPTED

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from numoracle._suite.kernels import Edit, Findings
-from numoracle._suite.rerun import Invocation, Request, Run, Worker
+from numoracle._suite.rerun import Request, Reserve, Run, Worker
 
 ORIGINAL = "original"  # It is the fingerprint of a mutant that compiles to the original's code.
 
@@ -39,8 +39,8 @@ class _Stopped(Exception):
 class _Bench:
     """One worker at a time, which is replaced when it can go on no longer."""
 
-    def __init__(self, start: Callable[[], Worker], stopped: threading.Event) -> None:
-        self._start, self._stopped = start, stopped
+    def __init__(self, reserve: Reserve, code: Any, stopped: threading.Event) -> None:
+        self._reserve, self._code, self._stopped = reserve, code, stopped
         self.worker: Worker | None = None
 
     def original(self, test: Test) -> Run:
@@ -54,7 +54,9 @@ class _Bench:
         return self._ask(Request(test.name, edit, seconds, budget))
 
     def _ask(self, request: Request) -> Run:
-        self.worker = self.worker or self._start()
+        if self.worker is None:
+            self.worker = self._reserve.take()
+            self.worker.open(self._code)
         run = Run() if self._stopped.is_set() else self.worker.run(request)
         if self._stopped.is_set():
             raise _Stopped
@@ -73,8 +75,8 @@ def _cause(run: Run) -> str:
 
 
 class Trials:
-    def __init__(self, invocation: Invocation, findings: Findings, tests: Sequence[Test]) -> None:
-        self._invocation, self._findings, self._tests = invocation, findings, tests
+    def __init__(self, reserve: Reserve, findings: Findings, tests: Sequence[Test]) -> None:
+        self._reserve, self._findings, self._tests = reserve, findings, tests
         self._controls: dict[str, Run] = {}
         self._stopped = threading.Event()
         self.results: dict[str, Result] = {}  # They are by the mutant's id.
@@ -162,10 +164,8 @@ class Trials:
             finally:
                 bench.close()
 
-        def start() -> Worker:
-            return Worker(self._invocation, self._findings.code)
-
-        benches = [_Bench(start, self._stopped) for _ in range(min(jobs, len(edits)))]
+        code = self._findings.code
+        benches = [_Bench(self._reserve, code, self._stopped) for _ in range(min(jobs, len(edits)))]
         with ThreadPoolExecutor(max(len(benches), 1)) as pool:
             try:
                 list(pool.map(work, benches))
