@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "frontends/python/interpreter.hpp"
 #include "frontends/registry.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
@@ -93,7 +94,8 @@ void require_mutants(const Bundle& bundle) {
 Bundle make_bundle(const std::string& path, const AnalysisOptions& options,
                    const store::Cache& cache) {
   Bundle bundle{.campaign_path = path};
-  bundle.config = config::read_config(path, bundle.files, frontends::languages());
+  bundle.config =
+      config::read_config(path, bundle.files, frontends::languages(), frontends::python_tracer());
   bundle.gates = bundle.config.gates;
   bundle.analyses = analyse_campaign(bundle.config, options, cache);
   require_mutants(bundle);

@@ -1,7 +1,9 @@
 #include "campaign/cases.hpp"
 
 #include <algorithm>
+#include <functional>
 
+#include "campaign/roundings.hpp"
 #include "check/check.hpp"
 #include "ir/rewrite.hpp"
 #include "support/error.hpp"
@@ -40,6 +42,16 @@ bool is_made_up_for(const oracle::Weakness& weakness, const ir::Program& program
          evidence.resolution(output) <= 1.0 / 16;
 }
 
+void for_each_case(const Cases& cases, void (Case::*step)()) {
+  parallel_for(cases.size(), [&](std::size_t index, int /*thread*/) {
+    try {
+      std::invoke(step, *cases[index]);
+    } catch (const InputError& error) {
+      throw InputError("{}\n  in {}", error.what(), cases[index]->title());
+    }
+  });
+}
+
 }  // namespace
 
 Case::Case(const config::Config& config, const config::SubjectConfig& subject,
@@ -57,10 +69,22 @@ Case::Case(const config::Config& config, const config::SubjectConfig& subject,
   }
 }
 
-void Case::prepare() {
+std::string Case::title() const {
+  return fmt::format("{}, with {} and the input group '{}'", subject_.name, facts_.shape,
+                     facts_.group);
+}
+
+void Case::make_inputs() {
+  const config::ShapeConfig& shape = subject_.shapes[which_.shape];
   const std::uint64_t seed = hash64(fmt::format("{} {}", config_.seed, which_.repeat));
-  inputs_ = inputs::make(program(), subject_.shapes[which_.shape].bindings,
-                         subject_.groups[which_.group], subject_.recipes, seed);
+  inputs_ = inputs::make(program(), shape.bindings, subject_.groups[which_.group],
+                         {subject_.recipes.written, shape.reference}, seed);
+  for (const auto& [name, tensor] : shape.constants) {
+    inputs_[name] = tensor;
+  }
+}
+
+void Case::prepare_oracles() {
   oracle::Prepared prepared = oracle::prepare(program(), inputs_, options_);
   facts_.power = prepared.power;
   if (!config_.regions_only) {
@@ -157,16 +181,15 @@ Cases prepare_cases(const config::Config& config, const config::SubjectConfig& s
     const std::size_t offset = cases.empty() ? 0 : cases.back()->end();
     cases.push_back(std::make_unique<Case>(config, subject, which, options, offset));
   }
-  parallel_for(cases.size(), [&](std::size_t index, int /*thread*/) {
-    try {
-      cases[index]->prepare();
-    } catch (const InputError& error) {
-      const score::CaseFacts& facts = cases[index]->facts();
-      throw InputError("{}\n  in {}, with {} and the input group '{}'", error.what(), subject.name,
-                       facts.shape, facts.group);
-    }
-  });
+  for_each_case(cases, &Case::make_inputs);
+  if (!has_sites(subject)) {
+    prepare_oracles(cases);
+  }
   return cases;
+}
+
+void prepare_oracles(const Cases& cases) {
+  for_each_case(cases, &Case::prepare_oracles);
 }
 
 }  // namespace numoracle::campaign

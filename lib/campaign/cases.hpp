@@ -27,9 +27,18 @@ class Case {
   Case(const config::Config& config, const config::SubjectConfig& subject,
        const config::CaseConfig& which, oracle::Options options, std::size_t offset);
 
-  // Makes the inputs and prepares the oracles.
-  void prepare();
+  void make_inputs();
 
+  // Judges by this program, which has the sites of the shape's own decided.
+  void pin(std::shared_ptr<const ir::Program> program) { pinned_ = std::move(program); }
+
+  // It follows the two above, and precedes any judging.
+  void prepare_oracles();
+
+  // Says which case this is, for an error.
+  std::string title() const;
+  const Tensors& inputs() const { return inputs_; }
+  const oracle::Options& options() const { return options_; }
   std::size_t shape() const { return which_.shape; }
   std::int64_t elements() const { return elements_; }
   const score::CaseFacts& facts() const { return facts_; }
@@ -51,7 +60,9 @@ class Case {
   Verdict judge_accuracy(const RunOutputs& outputs) const;
 
  private:
-  const ir::Program& program() const { return subject_.shapes[which_.shape].program; }
+  const ir::Program& program() const {
+    return pinned_ ? *pinned_ : subject_.shapes[which_.shape].program;
+  }
   void add_noise_test(score::Verdicts& verdicts, const Tensors& outputs) const;
 
   const config::Config& config_;
@@ -62,6 +73,7 @@ class Case {
   std::size_t end_;
   std::int64_t elements_ = 0;
 
+  std::shared_ptr<const ir::Program> pinned_;
   score::CaseFacts facts_;
   Tensors inputs_;
   std::map<std::string, Judge> judges_;  // By the name of the oracle.
@@ -74,7 +86,9 @@ class Case {
 
 using Cases = std::vector<std::unique_ptr<Case>>;
 
+// If the reference has sites, the oracles wait for pin_sites() or prepare_oracles().
 Cases prepare_cases(const config::Config& config, const config::SubjectConfig& subject,
                     const oracle::Options& options);
+void prepare_oracles(const Cases& cases);
 
 }  // namespace numoracle::campaign

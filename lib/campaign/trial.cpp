@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "campaign/roundings.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
@@ -95,9 +96,6 @@ device::Outcome Trial::run_whole(OpenImplementation& opened, const worker::Built
 
 store::Results Trial::start(OpenImplementation& opened, const edit::Edit& original) {
   store::Results results;
-  for (const auto& input : cases_) {
-    results.cases.push_back(input->facts());
-  }
   original_ = build_whole(opened, 0);
   results.builds[original.id] = {.fingerprint = original_.fingerprint};
   results.compilation = {original_.target, original_.unchecked};
@@ -109,6 +107,7 @@ store::Results Trial::start(OpenImplementation& opened, const edit::Edit& origin
   worker::RunRequest request = correct_request_;
   request.record_lines = true;
   const device::Outcome outcome = run_whole(opened, original_, 0, request);
+  settle_cases(opened, !outcome.crash, results);
   score::Execution& execution = results.executions[original_.fingerprint];
   if (outcome.crash) {
     execution.crash = worker::to_string(*outcome.crash);
@@ -118,11 +117,28 @@ store::Results Trial::start(OpenImplementation& opened, const edit::Edit& origin
     learn_from_emulation(request, outcome);
   }
   sample_original(opened);
-  execution = judge(opened, edit::Role::original);
+  execution = judge(cases_, opened, edit::Role::original);
   for (const score::RunFacts& run : execution.runs) {
     original_verdicts_.push_back(run.verdicts.of(score::main_oracle));
   }
   return results;
+}
+
+// The original's first run decides the sites, for its mutants and generated variants too.
+void Trial::settle_cases(const OpenImplementation& opened, bool has_outputs,
+                         store::Results& results) {
+  if (has_sites(config_)) {
+    const Stopwatch stopwatch(opened.timings().preparing);
+    if (has_outputs) {
+      std::ranges::move(pin_sites(campaign_, config_, cases_, opened, "the original"),
+                        std::back_inserter(results.warnings));
+    } else {
+      prepare_oracles(cases_);
+    }
+  }
+  for (const auto& input : cases_) {
+    results.cases.push_back(input->facts());
+  }
 }
 
 bool Trial::is_worth_screening(OpenImplementation& opened, std::size_t index) const {
@@ -217,11 +233,18 @@ store::Results Trial::run_written(OpenImplementation& opened, std::size_t implem
                                   const std::string& id) const {
   const worker::BuiltEdit build = build_whole(opened, implementation);
   const device::Outcome outcome = run_whole(opened, build, implementation, correct_request_);
+  // Another source may keep other roundings than the original does.
+  Cases own_cases;
+  if (has_sites(config_) && !outcome.crash) {
+    own_cases = prepare_cases(campaign_, config_, cases_.front()->options());
+    pin_sites(campaign_, config_, own_cases, opened, config_.implementations[implementation].name);
+  }
+  const Cases& cases = own_cases.empty() ? cases_ : own_cases;
   score::Execution execution = outcome.crash
                                    ? score::Execution{.crash = worker::to_string(*outcome.crash)}
-                                   : judge(opened, edit::Role::variant);
+                                   : judge(cases, opened, edit::Role::variant);
   for (std::size_t i = 0; id == store::before_id && i < execution.runs.size(); ++i) {
-    execution.accuracy_verdicts.push_back(cases_[i]->judge_accuracy(opened.outputs(i)));
+    execution.accuracy_verdicts.push_back(cases[i]->judge_accuracy(opened.outputs(i)));
   }
   // The same code under another launch is another program.
   const std::string fingerprint = id == store::before_id ? id : digest(build.fingerprint + id);
@@ -249,15 +272,16 @@ score::Execution Trial::execute(OpenImplementation& opened, const worker::BuiltE
   }
   const device::Outcome outcome = opened.run(build, is_mutant ? mutant_request_ : correct_request_);
   return outcome.crash ? score::Execution{.crash = worker::to_string(*outcome.crash)}
-                       : judge(opened, role);
+                       : judge(cases_, opened, role);
 }
 
-score::Execution Trial::judge(const OpenImplementation& opened, edit::Role role) const {
+score::Execution Trial::judge(const Cases& cases, const OpenImplementation& opened,
+                              edit::Role role) const {
   score::Execution execution;
-  for (std::size_t i = 0; i < cases_.size(); ++i) {
+  for (std::size_t i = 0; i < cases.size(); ++i) {
     const Stopwatch stopwatch(opened.timings().judging);
     const RunOutputs outputs = opened.outputs(i);
-    execution.runs.push_back(cases_[i]->judge(outputs));
+    execution.runs.push_back(cases[i]->judge(outputs));
     execution.runs.back().differs = spreads_[i].differs(outputs);
   }
   // Explaining costs many times what judging does, so of mutants only the interesting ones get it:
@@ -270,7 +294,7 @@ score::Execution Trial::judge(const OpenImplementation& opened, edit::Role role)
   if (role != edit::Role::mutant || (has_torch && !first->verdicts.rejects("torch"))) {
     const Stopwatch stopwatch(opened.timings().explaining);
     const std::size_t index = first - execution.runs.begin();
-    oracle::Explanation explanation = cases_[index]->explain(opened.outputs(index));
+    oracle::Explanation explanation = cases[index]->explain(opened.outputs(index));
     execution.rejection = {index, std::move(explanation.text), std::move(explanation.samples)};
   }
   return execution;

@@ -46,10 +46,12 @@ class Trial {
   worker::RunRequest cases_to_emulate(OpenImplementation& opened) const;
   void prepare_screening(OpenImplementation& opened, std::vector<std::string>& warnings);
   void learn_from_emulation(const worker::RunRequest& request, device::Outcome outcome);
+  void settle_cases(const OpenImplementation& opened, bool has_outputs, store::Results& results);
   void sample_original(OpenImplementation& opened);
   std::optional<device::Crash> screen(OpenImplementation& opened,
                                       const worker::BuiltEdit& build) const;
-  score::Execution judge(const OpenImplementation& opened, edit::Role role) const;
+  score::Execution judge(const Cases& cases, const OpenImplementation& opened,
+                         edit::Role role) const;
 
   const config::Config& campaign_;
   const config::SubjectConfig& config_;

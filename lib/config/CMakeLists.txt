@@ -1,1 +1,1 @@
-numoracle_library(config PUBLIC numoracle::edit numoracle::inputs numoracle::ptx numoracle::score numoracle::tensor)
+numoracle_library(config PUBLIC numoracle::check numoracle::edit numoracle::inputs numoracle::ptx numoracle::score numoracle::tensor)

@@ -115,13 +115,18 @@ void add_subjects(std::vector<SubjectConfig> subjects, Config& config) {
   }
 }
 
-Config read_campaign(const std::string& path, ConfigFiles& files, const Languages& languages) {
+Config read_campaign(const std::string& path, ConfigFiles& files, const Languages& languages,
+                     const Tracer& tracer) {
   if (path.ends_with(".cu") || path.ends_with(".cuh")) {
     throw InputError("{0}: this is a kernel, not a campaign; `numoracle init {0}` drafts one",
                      path);
   }
   const std::string real_path = files.follow_links(path);
   json::Value campaign = parse_config_text(files.read(path, max_text_bytes), real_path);
+  if (campaign.find("axes") != nullptr && campaign.find("outputs") != nullptr) {
+    throw InputError(R"({}: this is a definition, not a campaign; make it a kernel's "reference")",
+                     path);
+  }
   const bool is_kernel =
       campaign.find("reference") != nullptr || campaign.find("extends") != nullptr;
   if (campaign.find("kernels") == nullptr && is_kernel) {
@@ -154,6 +159,7 @@ Config read_campaign(const std::string& path, ConfigFiles& files, const Language
     paths.push_back(files.absolute(language.source_path(kernels.back().at(language.code_key))));
   }
   KernelDefaults defaults = read_defaults(campaign, files);
+  defaults.tracer = tracer;
   config.root = defaults.root = common_folder(paths);
   for (const json::Value& kernel : kernels) {
     add_subjects(read_kernel(kernel, defaults, files, languages), config);
@@ -194,15 +200,16 @@ std::vector<std::string> oracle_names(const Config& config) {
   return names;
 }
 
-Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages) {
-  Config config = read_campaign(path, files, languages);
+Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages,
+                   const Tracer& tracer) {
+  Config config = read_campaign(path, files, languages, tracer);
   if (!files.has_whole_tensor_files()) {
     return config;
   }
   // Only the whole config says which elements are used. It is then read again from those alone, so
   // that a run uses the very bytes that its bundle and its cache keys have.
   files.keep_only(used_elements(config));
-  return read_campaign(path, files, languages);
+  return read_campaign(path, files, languages, tracer);
 }
 
 }  // namespace numoracle::config

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "baseline/baseline.hpp"
+#include "check/rung.hpp"
 #include "config/files.hpp"
 #include "config/language.hpp"
 #include "config/written.hpp"
@@ -38,11 +40,13 @@ struct Implementation {
 };
 
 struct ShapeConfig {
-  std::string label;   // An example is "M=4 N=1000".
-  Numbers given;       // These are the numbers that the shape itself gives.
-  NamedValues values;  // These are the same, as they were written.
+  std::string label;               // An example is "M=4 N=1000".
+  Numbers given;                   // These are the numbers that the shape itself gives.
+  NamedValues values;              // These are the same, as they were written.
+  reference::Reference reference;  // A traced one differs from shape to shape.
   reference::Bindings bindings;
-  ir::Program program;
+  ir::Program program;  // It has `maybe` at any site of the reference.
+  Tensors constants;    // These inputs are the same in every group, as a module's weights are.
 };
 
 // One input of a subject.
@@ -62,6 +66,8 @@ struct SubjectConfig {
   std::set<std::string> listed_groups;  // The config asks for these by name.
   std::vector<CaseConfig> cases;
   inputs::Recipes recipes;
+  check::Rung rounding = check::Rung::sites;
+  std::set<std::string> names_traced;  // A traced reference reads these of the config's numbers.
   baseline::Settings baselines;
   std::vector<Implementation> implementations;  // The original is the first.
   edit::EditLimits limits;
@@ -91,7 +97,12 @@ inline constexpr std::size_t max_subjects = 10000;
 // Names everything that judges a run: numoracle, its ablations, then the baselines.
 std::vector<std::string> oracle_names(const Config& config);
 
-// `path` names a campaign, or a kernel.json as a campaign of one kernel.
-Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages);
+// Answers the protocol's `trace` request.
+using Tracer = std::function<json::Value(const json::Value& request)>;
+
+// `path` names a campaign, or a kernel.json as a campaign of one kernel. Files that a bundle kept
+// need no tracer.
+Config read_config(const std::string& path, ConfigFiles& files, const Languages& languages,
+                   const Tracer& tracer = {});
 
 }  // namespace numoracle::config

@@ -44,6 +44,9 @@ ConfigFiles ConfigFiles::from_json(const json::Value& kept) {
   if (const json::Value* excerpts = kept.find("excerpts")) {
     files.excerpts_ = {excerpts->object().begin(), excerpts->object().end()};
   }
+  if (const json::Value* traces = kept.find("traces")) {
+    files.traces_ = {traces->object().begin(), traces->object().end()};
+  }
   return files;
 }
 
@@ -61,6 +64,9 @@ json::Value ConfigFiles::to_json() const {
   kept.set("links", std::move(links));
   if (!excerpts_.empty()) {
     kept.set("excerpts", json::Object(excerpts_.begin(), excerpts_.end()));
+  }
+  if (!traces_.empty()) {
+    kept.set("traces", json::Object(traces_.begin(), traces_.end()));
   }
   return kept;
 }
@@ -112,6 +118,17 @@ void ConfigFiles::keep_only(const UsedElements& used) {
     contents_.erase(path);
   }
   tensors_.clear();
+}
+
+const json::Value& ConfigFiles::trace(const std::string& subject,
+                                      const std::function<json::Value()>& make) {
+  if (!traces_.contains(subject)) {
+    if (sealed_) {
+      throw InputError("the bundle holds no trace of this reference");
+    }
+    traces_.emplace(subject, make());
+  }
+  return traces_.at(subject);
 }
 
 std::string ConfigFiles::follow_links(const std::string& path) {

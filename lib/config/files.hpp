@@ -1,6 +1,7 @@
 // The files that a campaign's config reads: from the disk, or as a bundle kept them.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -35,6 +36,9 @@ class ConfigFiles {
   bool has_whole_tensor_files() const;
   void keep_only(const UsedElements& used);
 
+  // Gives the traces of a subject's reference, which `make` is asked for once.
+  const json::Value& trace(const std::string& subject, const std::function<json::Value()>& make);
+
   // Gives the place where a path leads through symbolic links, so that `..` in that file means what
   // its author saw. A path with no link in it stays as it is written.
   std::string follow_links(const std::string& path);
@@ -47,6 +51,7 @@ class ConfigFiles {
   std::map<std::string, std::string> contents_;
   std::map<std::string, std::string> links_;
   std::map<std::string, json::Value> excerpts_;
+  std::map<std::string, json::Value> traces_;
   std::map<std::string, Tensors> tensors_;
   bool sealed_ = false;
 };

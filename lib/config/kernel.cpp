@@ -6,6 +6,7 @@
 #include "config/expression.hpp"
 #include "config/implementations.hpp"
 #include "config/spelling.hpp"
+#include "config/traced.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -20,9 +21,10 @@ using reference::Reference;
 std::vector<std::string> kernel_keys(const Languages& languages) {
   std::vector<std::string> keys = implementation_keys(languages);
   keys.insert(keys.end(),
-              {"$schema", "name", "reference", "types", "shapes", "inputs", "input_groups",
-               "variants", "vary", "mutate", "min_architecture", "tolerances", "liger", "vllm",
-               "nmse", "before", "change", "expect", "extends"});
+              {"$schema",      "name",      "reference", "types",  "shapes",           "inputs",
+               "input_groups", "variants",  "vary",      "mutate", "min_architecture", "tolerances",
+               "liger",        "vllm",      "nmse",      "before", "change",           "expect",
+               "extends",      "arguments", "results",   "trace",  "rounding"});
   return keys;
 }
 
@@ -57,7 +59,14 @@ inputs::FileReader digesting_reader(ConfigFiles& files, std::string& digests) {
   };
 }
 
-Reference read_reference(const json::Value& name, ConfigFiles& files) {
+Reference read_reference(const json::Value& kernel, ConfigFiles& files) {
+  for (const char* key : {"arguments", "results", "trace"}) {
+    if (const json::Value* value = kernel.find(key)) {
+      value->fail(
+          fmt::format(R"("{}" is only for a reference in Python, "FILE.py:FUNCTION")", key));
+    }
+  }
+  const json::Value& name = kernel.at("reference");
   if (!name.string().starts_with("std:")) {
     const std::string path = path_of(name);
     return Reference::parse(decode_text(files.read(name, max_text_bytes), path), path);
@@ -102,7 +111,7 @@ std::vector<Types> type_choices(const json::Value& kernel, const Reference& refe
 ShapeConfig read_shape(const json::Value& entry, const SubjectConfig& subject,
                        const Reference& reference) {
   const NamedValues& values = subject.implementations.front().values;
-  ShapeConfig shape;
+  ShapeConfig shape{.reference = reference};
   std::vector<std::string> words;
   for (const auto& [name, value] : entry.object()) {
     shape.values.emplace_back(name, Formula(value));
@@ -158,6 +167,7 @@ std::int64_t tensor_bytes(const ir::Program& program) {
 }
 
 void list_cases(SubjectConfig& subject, int repeats, const json::Value& place) {
+  subject.cases.clear();
   std::int64_t bytes = 0;
   for (std::size_t group = 0; group < subject.groups.size(); ++group) {
     for (std::size_t shape = 0; shape < subject.shapes.size(); ++shape) {
@@ -247,6 +257,13 @@ SubjectConfig read_untyped(const json::Value& kernel, const Reference& reference
   if (const json::Value* least = kernel.find("min_architecture")) {
     subject.min_architecture = read_target(*least);
   }
+  if (const json::Value* rounding = kernel.find("rounding")) {
+    try {
+      subject.rounding = check::parse_rung(rounding->string());
+    } catch (const InputError& error) {
+      rounding->fail(error.what());
+    }
+  }
   subject.digest = defaults.digest + kernel.dump() + reference.text();
   subject.groups = defaults.groups;
   subject.listed_groups = defaults.listed_groups;
@@ -292,8 +309,12 @@ std::set<std::string> read_groups(const json::Value& list, ConfigFiles& files,
 
 std::vector<SubjectConfig> read_kernel(json::Value kernel, const KernelDefaults& defaults,
                                        ConfigFiles& files, const Languages& languages) {
-  const json::Value& reference_name = kernel.at("reference");
-  const Reference reference = read_reference(reference_name, files);
+  const json::Value reference_name = kernel.at("reference");
+  std::optional<TracedReference> traced;
+  if (is_traced(reference_name)) {
+    traced.emplace(kernel, files, defaults.root);
+  }
+  const Reference reference = traced ? traced->signature() : read_reference(kernel, files);
   adopt_declared_names(kernel, reference);
   const std::string shown_name =
       reference_name.string().starts_with("std:")
@@ -314,7 +335,14 @@ std::vector<SubjectConfig> read_kernel(json::Value kernel, const KernelDefaults&
     }
     for (const json::Value& shape : shapes.array()) {
       subject.shapes.push_back(read_shape(shape, subject, reference));
-      subject.shapes.back().program.file = shown_name;
+    }
+    if (traced) {
+      // The inputs alone may be past the limits, which is best known before the function runs.
+      list_cases(subject, defaults.repeats, shapes);
+      traced->trace(subject, files, defaults.tracer);
+    }
+    for (ShapeConfig& shape : subject.shapes) {
+      shape.program.file = shown_name;
     }
     list_cases(subject, defaults.repeats, shapes);
     const Format output = subject.shapes.front().program.outputs.front().format;

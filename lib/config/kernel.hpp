@@ -14,6 +14,7 @@ struct KernelDefaults {
   edit::EditLimits limits;
   const json::Value* tolerances = nullptr;
   std::string digest;
+  Tracer tracer;
 };
 
 // Gives the kernel's object, from wherever the entry says it is.

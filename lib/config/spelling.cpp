@@ -13,8 +13,9 @@ namespace {
 
 // The user chooses the keys of these objects, or of each object in these lists.
 bool has_named_members(const std::string& key) {
-  constexpr std::string_view keys[] = {"shapes", "values", "types",      "buffers",    "inputs",
-                                       "vary",   "files",  "tolerances", "block_sizes"};
+  constexpr std::string_view keys[] = {"shapes",      "values",    "types",  "buffers",
+                                       "inputs",      "vary",      "files",  "tolerances",
+                                       "block_sizes", "arguments", "results"};
   return std::ranges::count(keys, key) > 0;
 }
 
@@ -32,7 +33,7 @@ void for_each_object(json::Value& value, Visit visit) {
 template <typename Visit>
 void for_each_named_object(json::Value& kernel, Visit visit) {
   for (auto& [key, value] : kernel.object()) {
-    if (has_named_members(key) && key != "tolerances") {
+    if (has_named_members(key) && key != "tolerances" && key != "arguments" && key != "results") {
       for_each_object(value, [&, &section = key](json::Object& named) { visit(section, named); });
     }
   }

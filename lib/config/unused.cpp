@@ -83,6 +83,7 @@ void check_input_groups(Config& config, const std::string& path) {
 }
 
 std::vector<std::string> unused_names(const SubjectConfig& subject, std::set<std::string> read) {
+  read.insert(subject.names_traced.begin(), subject.names_traced.end());
   const ShapeConfig& any_shape = subject.shapes.front();
   std::vector<std::string> declared;
   declared.reserve(any_shape.bindings.dimensions.size());

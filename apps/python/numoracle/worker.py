@@ -1,4 +1,4 @@
-"""Builds and runs Triton subjects for `numoracle run`. docs/protocol.md has the protocol."""
+"""Traces references, and builds and runs Triton subjects. docs/protocol.md has the protocol."""
 
 import argparse
 import json
@@ -57,10 +57,14 @@ class Worker:
             self._channel.send(reply_of(self._answer, request))
 
     def _answer(self, request: Message) -> Any:
+        options, op = self._options, request["op"]
         # These import PyTorch and Triton, whose absence must reach the parent as a reply.
+        if op == "trace":
+            from numoracle import _campaign_reference
+
+            return _campaign_reference.trace(request, options.device)
         from numoracle._triton import analysis, host, server
 
-        options, op = self._options, request["op"]
         if op == "describe":
             return {"toolchain": host.toolchain()}
         if op in ("analyse", "state"):

@@ -1,59 +1,24 @@
 #include "frontends/python/front_end.hpp"
 
-#include <cstdlib>
-#include <mutex>
-
-#include "device/cuda/gpu.hpp"
+#include "frontends/python/interpreter.hpp"
 #include "frontends/python/settings.hpp"
-#include "support/error.hpp"
 #include "support/files.hpp"
-#include "support/process.hpp"
 #include "worker/worker.hpp"
 
 namespace numoracle::frontends {
 namespace {
 
-std::string interpreter() {
-  const char* chosen = std::getenv("NUMORACLE_PYTHON");
-  return chosen != nullptr ? chosen : "python3";
-}
-
-worker::WorkerCommand python_worker(const worker::WorkerOptions& options) {
-  return worker::worker_command({interpreter(), "-m", "numoracle.worker"}, options);
-}
-
 // Importing PyTorch takes longer than reading a subject, so each thread keeps its worker.
-json::Value ask_without_gpu(const json::Value& request) {
+json::Value ask_reader(const json::Value& request) {
   thread_local const worker::SharedMemory memory;
   thread_local worker::Worker process(python_worker({}).words, memory);
-  try {
-    return process.request(request);
-  } catch (const worker::WorkerDied&) {
-    if (run_process({interpreter(), "-c", "import numoracle.worker"}).status == 0) {
-      throw;
-    }
-  }
-  throw EnvironmentError(
-      "a Python subject needs the numoracle package, which `{}` lacks; run "
-      "`pip install '.[triton]'` in numoracle's folder, or set NUMORACLE_PYTHON",
-      interpreter());
+  return ask_python(process, request);
 }
 
-// Reading a subject needs no GPU, but host code may insist on tensors that are on one.
 json::Value ask(json::Value request, const worker::AnalysisJob& job) {
   request.set("shapes", worker::describe_shapes(job.subject, job.implementation));
   request.set("architecture", job.architecture);
-  try {
-    return ask_without_gpu(request);
-  } catch (const InputError&) {
-    if (device::list_gpus().empty()) {
-      throw;
-    }
-  }
-  static std::mutex one_at_a_time;  // A GPU may take only one process.
-  const std::scoped_lock lock(one_at_a_time);
-  const worker::SharedMemory memory;
-  return worker::Worker(python_worker({.gpu = 0}).words, memory).request(request);
+  return ask_reader(request);
 }
 
 class PythonFrontEnd final : public worker::FrontEnd {
@@ -76,7 +41,7 @@ class PythonFrontEnd final : public worker::FrontEnd {
   }
 
   std::string toolchain() const override {
-    return ask_without_gpu(json::Object{{"op", "describe"}}).at("toolchain").string();
+    return ask_reader(json::Object{{"op", "describe"}}).at("toolchain").string();
   }
 
   std::string state(const worker::AnalysisJob& job, const json::Value& code) const override {

@@ -7,14 +7,13 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from triton.compiler.errors import CompilationError
 
 from numoracle._given import name_outputs
 from numoracle._native import InputError
@@ -32,16 +31,22 @@ def read_source(path: str | Path) -> str:
     return Path(path).read_bytes().decode()
 
 
+def _is_compile_error(error: BaseException) -> bool:
+    """It does not import Triton, which tracing a reference can do without."""
+    errors = sys.modules.get("triton.compiler.errors")
+    return errors is not None and isinstance(error, errors.CompilationError)
+
+
 def explain(error: BaseException) -> str:
     """The traceback of an error in a subject, without numoracle's own frames."""
     report = traceback.TracebackException.from_exception(error)
     ours = str(Path(__file__).parents[1])
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     text = "".join(report.format()).rstrip()
-    while isinstance(error, CompilationError):  # Its own first line has only a position.
+    while _is_compile_error(error):  # Its own first line has only a position.
         if error.__cause__ is None:
-            return f"error: {error.error_message or type(error).__name__}\n{text}"
-        if not isinstance(error := error.__cause__, CompilationError):
+            return f"error: {getattr(error, 'error_message', None) or type(error).__name__}\n{text}"
+        if not _is_compile_error(error := error.__cause__):
             return f"error: {error}\n{text}"
     return text
 
@@ -124,6 +129,21 @@ class Module:
         sys.path.remove(str(self.folder))
 
 
+def number_for(label: str, parameter: inspect.Parameter, value: float | None) -> float:
+    """A whole number is an `int`, unless its parameter is annotated as a `float`."""
+    if value is None:
+        raise InputError(f"{label}: the value of '{parameter.name}' is not finite")
+    is_real = parameter.annotation in (float, "float")
+    return float(value) if is_real or value != int(value) else int(value)
+
+
+def _overwritten(names: Sequence[str], inputs: Mapping[str, Any], returned: Any) -> dict[str, Any]:
+    """A traced reference calls an input that it overwrites `NAME_after`, and need not return it."""
+    found = {n: inputs[n[:-6]] for n in names if n.endswith("_after") and n[:-6] in inputs}
+    count = len(returned) if isinstance(returned, tuple | list | Mapping) else returned is not None
+    return found if count < len(names) else {}
+
+
 class Entry:
     """The function that launches a subject's kernels."""
 
@@ -139,30 +159,47 @@ class Entry:
         return list(self._parameters)
 
     def _values(self, shape: Shape) -> dict[str, float]:
-        """A whole number is an `int`, unless its parameter is annotated as a `float`."""
-        values = {}
-        for name in shape["values"].keys() & self._parameters.keys():
-            value = shape["values"][name]
-            if value is None:
-                raise InputError(f"{self.label}: the value of '{name}' is not finite")
-            is_real = self._parameters[name].annotation in (float, "float")
-            values[name] = float(value) if is_real or value != int(value) else int(value)
-        return values
+        return {
+            name: number_for(self.label, self._parameters[name], shape["values"][name])
+            for name in shape["values"].keys() & self._parameters.keys()
+        }
+
+    def _sources(self, shape: Shape) -> dict[str, str]:
+        """The tensor that each parameter takes: that of its name, or else the next in order."""
+        named = {
+            port["name"]: port["name"]
+            for port in shape["tensors"]
+            if port["name"] in self._parameters
+        }
+        unnamed = [
+            name
+            for name, each in self._parameters.items()
+            if name not in named and name not in shape["values"]
+            if each.default is each.empty
+            and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
+        left = [port for port in shape["tensors"] if port["name"] not in named]
+        if len(unnamed) not in (len(left), sum(not port["output"] for port in left)):
+            return named
+        return named | {name: port["name"] for name, port in zip(unnamed, left, strict=False)}
 
     def __call__(self, shape: Shape, inputs: Mapping[str, Any], device: str) -> dict[str, Any]:
         """The outputs. The function gets whichever inputs, values and outputs it has names for."""
         ports = {port["name"]: port for port in shape["tensors"] if port["output"]}
+        sources = self._sources(shape)
         outputs = {
             name: torch.empty(port["shape"], dtype=torch_dtype(port["format"]), device=device)
             for name, port in ports.items()
-            if name in self._parameters
+            if name in sources.values()
         }
-        offered = {**self._values(shape), **inputs, **outputs}
-        returned = self._function(**{n: v for n, v in offered.items() if n in self._parameters})
+        tensors = {**inputs, **outputs}
+        given = self._values(shape) | {name: tensors[source] for name, source in sources.items()}
+        returned = self._function(**given)
+        outputs |= _overwritten([name for name in ports if name not in outputs], inputs, returned)
         outputs |= name_outputs(returned, [name for name in ports if name not in outputs])
         for name, port in ports.items():
             tensor, dtype = outputs[name], torch_dtype(port["format"])
-            if tensor.dtype != dtype or list(tensor.shape) != port["shape"]:
+            if tensor.dtype != dtype or (list(tensor.shape) or [1]) != (port["shape"] or [1]):
                 raise InputError(
                     f"{self.label} gives '{name}' as {dtype_name(tensor.dtype)}"
                     f"{list(tensor.shape)}, but the reference declares"
