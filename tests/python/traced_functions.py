@@ -245,5 +245,10 @@ FORWARD_ONLY = {
     "rotated": (rotated, ROWS, (6, 20)),
     "unpacked": (unpacked, ROWS, (256, (6, 20))),
     "by_exponent": (by_exponent, ROWS),
+    "shifted_labels": (
+        lambda x, t: F.cross_entropy(x, F.pad(t, (0, 1), value=-100)[1:]),
+        ROWS,
+        (40, (6,)),
+    ),
     "routed": (routed, ROWS),
 }

@@ -23,6 +23,7 @@ from numoracle._tracing.terms import (
     Term,
     Untraceable,
     computed,
+    marked,
     term_of,
     truth,
     unknown,
@@ -238,7 +239,11 @@ class _Translator:
         term = shapes.reshape(term, view.shape) if same_size else shapes.broadcast(term, view.shape)
         if view.dtype in HALVES:
             return term.rounded_at(Site(HALVES[view.dtype], key))
-        return truth(term) if view.dtype == torch.bool else term
+        if view.dtype == torch.bool:
+            return truth(term)
+        if term.domain is Domain.REAL and not view.dtype.is_floating_point:
+            return marked("cast", term, "i64", Domain.INTEGER, round="zero")
+        return term
 
     def _tap(self, step: Step) -> None:
         name, view = step.args

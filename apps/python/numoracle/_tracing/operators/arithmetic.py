@@ -88,7 +88,7 @@ def _copy(call: Call, x: Term, source: Operand, non_blocking: bool = False) -> T
     given = call.step.args[1]
     if isinstance(given, View):
         return converted(term_of(source), given.dtype, call.dtype)
-    return constant(float(given) if call.dtype.is_floating_point else given)
+    return constant(call.number(given))
 
 
 @rule("add", "sub", "rsub")
@@ -173,7 +173,7 @@ def _pow(call: Call, x: Operand, exponent: Operand) -> Term:
         return (
             functools.reduce(operator.mul, [x] * int(exponent))
             if exponent
-            else constant(1.0 if call.dtype.is_floating_point else 1)
+            else constant(call.number(1))
         )
     return infix(x, "**", call.hidden("exponent", exponent))
 

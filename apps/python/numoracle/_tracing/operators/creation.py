@@ -13,14 +13,8 @@ from numoracle._tracing.terms import Domain, Node, Number, Term, constant, infix
 UNWRITTEN = ("empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided")
 
 
-def _number(call: Call, value: Number) -> Number:
-    if call.dtype.is_floating_point:
-        return float(value)
-    return bool(value) if call.dtype == torch.bool else int(value)
-
-
 def _filled(call: Call, value: Number) -> Term:
-    return constant(_number(call, value), call.shape)
+    return constant(call.number(value), call.shape)
 
 
 @rule("zeros", "zeros_like", "new_zeros", "zero", "_efficientzerotensor", *UNWRITTEN)
@@ -60,4 +54,4 @@ def _arange(call: Call, *bounds: Number, **options: Any) -> Term:
 @rule("eye")
 def _eye(call: Call, *sizes: int, **options: Any) -> Term:
     rows, columns = map(shapes.arange, call.shape)
-    return where(infix(shapes.along(rows, 0, 2), "==", columns), _number(call, 1), _number(call, 0))
+    return where(infix(shapes.along(rows, 0, 2), "==", columns), call.number(1), call.number(0))

@@ -96,7 +96,7 @@ def _scatter(
     if isinstance(source, Term):
         source = _cropped(_at_least_1d(source), index)
     else:
-        source = (bool, int, float)[Domain.of(call.dtype)](source)
+        source = call.number(source)
     if call.name == "scatter" and reduce is None:
         return _on_corner(x, index, axis, lambda part: shapes.scatter(part, index, source, axis))
     if reduce not in (None, "add", "sum") or not include_self:
@@ -113,7 +113,9 @@ def _index_write(
     index = shapes.reshape(index, [index.size if a == axis else 1 for a in range(x.rank)])
     if call.name == "index_add":
         return scatter_add(call, x, index, scaled(source, alpha), axis)
-    return shapes.scatter(x, index, source, axis)
+    return shapes.scatter(
+        x, index, source if isinstance(source, Term) else call.number(source), axis
+    )
 
 
 class _Subscript:

@@ -57,6 +57,4 @@ def _where(call: Call, condition: Term, a: Operand, b: Operand) -> Term:
 
 @rule("masked_fill")
 def _masked_fill(call: Call, x: Term, mask: Term, value: Operand) -> Term:
-    if not isinstance(value, Term) and not call.dtype.is_floating_point:
-        value = bool(value) if call.dtype == torch.bool else int(value)
-    return where(mask, value, x)
+    return where(mask, value if isinstance(value, Term) else call.number(value), x)

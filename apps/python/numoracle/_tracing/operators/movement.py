@@ -11,10 +11,6 @@ from numoracle._tracing.tape import View
 from numoracle._tracing.terms import Number, Term, call_form, picked, where
 
 
-def _zero(x: Term) -> Number:
-    return (False, 0, 0.0)[x.domain]
-
-
 @rule("clone", "lift_fresh_copy")
 def _clone(call: Call, x: Term, **options: Any) -> Term:
     return x
@@ -64,7 +60,7 @@ def _roll(call: Call, x: Term, shifts: Sequence[int], dims: Sequence[int] = ()) 
 
 @rule("constant_pad_nd")
 def _pad(call: Call, x: Term, widths: tuple[int, ...], value: Number = 0) -> Term:
-    return picked(f"pad({{0}}, {widths}, value={{1}})", [x, value or _zero(x)], call.shape)
+    return picked(f"pad({{0}}, {widths}, value={{1}})", [x, call.number(value)], call.shape)
 
 
 @rule(*(f"{kind}_pad{rank}d" for kind in ("reflection", "replication") for rank in (1, 2, 3)))
@@ -77,7 +73,7 @@ def _pad_from_edges(call: Call, x: Term, widths: tuple[int, ...]) -> Term:
 def _triangle(call: Call, x: Term, diagonal: int = 0) -> Term:
     rows, columns = shapes.along(shapes.arange(x.shape[-2]), 0, 2), shapes.arange(x.shape[-1])
     edge = rows + diagonal if diagonal else rows
-    return where(columns <= edge if call.name == "tril" else columns >= edge, x, _zero(x))
+    return where(columns <= edge if call.name == "tril" else columns >= edge, x, call.number(0))
 
 
 def _with_part(call: Call, x: Term, part: Term, dim: int, chosen: range) -> Term:

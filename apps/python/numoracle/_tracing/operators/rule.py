@@ -9,7 +9,7 @@ from numoracle._native import InputError
 from numoracle._tracing import hidden
 from numoracle._tracing.formats import HALVES
 from numoracle._tracing.tape import Shape, Step, View, views_in
-from numoracle._tracing.terms import Operand, Site, Term, term_of
+from numoracle._tracing.terms import Number, Operand, Site, Term, term_of
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -78,6 +78,12 @@ class Call:
     @property
     def uses_tf32(self) -> bool:
         return self.step.tf32 if self.options.tf32 is None else self.options.tf32
+
+    def number(self, value: Number) -> Number:
+        """A Python number as an element of the result. PyTorch passes most as floats."""
+        if self.dtype.is_floating_point:
+            return float(value)
+        return bool(value) if self.dtype == torch.bool else int(value)
 
     def hides(self, name: str) -> bool:
         """Whether this call has the hidden rounding `name`."""
