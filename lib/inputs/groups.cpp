@@ -195,11 +195,11 @@ void flatten_logits(TensorDraft& draft, const InputRole& role) {
 // end, one is at the start and three are anywhere between.
 std::vector<std::size_t> needle_places(std::size_t length, portable::Random& random) {
   const std::size_t count = std::min<std::size_t>(length, 128);
-  std::vector<std::size_t> places;
+  std::vector<std::size_t> places(count);
   std::size_t start = 0;
   std::size_t end = length;
   for (std::size_t i = 0; i < count; ++i) {
-    places.push_back(i % 2 == 0 ? --end : (i % 8 == 1 ? start++ : length));
+    places[i] = i % 2 == 0 ? --end : (i % 8 == 1 ? start++ : length);
   }
   // The others each get an equal stretch of what lies between, so that no two coincide.
   const std::size_t others = std::ranges::count(places, length);

@@ -358,10 +358,10 @@ TEST_CASE("attention is not certified where folding log2(e) may overflow its wei
   const std::string body = "\nresult = sum(softmax(s) * x[2:])";
   const float peak = 1.1e12F;
   const float weight = folded_exp(peak, peak);
-  REQUIRE(std::isnan(weight / weight));
+  const float share = weight / (weight + folded_exp(0, peak));
+  REQUIRE(std::isnan(share));
   const std::vector<Input> x{{"x", Format::f32, {peak, 0, 1, 1}}};
-  check_case(x, "s = approximate(x[:2], relative=1e-6)" + body, {weight / weight},
-             Verdict::inconclusive);
+  check_case(x, "s = approximate(x[:2], relative=1e-6)" + body, {share}, Verdict::inconclusive);
   check_case(x, "s = x[:2]" + body, {1});
   check_case(x, "s = x[2:] - 1e9" + body, {1});
 }
