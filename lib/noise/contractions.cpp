@@ -94,7 +94,10 @@ Disturbances contraction_errors(const NodeSite& site) {
           std::transform(line, line + depth, left + row * depth, terms.end() - depth,
                          std::multiplies());
           const double aligned = factors.aligned_with(row_factors[row]);
-          errors.set(i, checked_sum(site, adder, terms, aligned), 1);
+          const SumError error = checked_sum(site, adder, terms, aligned);
+          const double reread =
+              rounding_share * site.liberties.reread_unit * std::sqrt(error.squares);
+          errors.set(i, error, 1, own_share * reread);
         }
       }
     });

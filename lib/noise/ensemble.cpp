@@ -15,6 +15,31 @@ using ir::OpClass;
 // Each node has this many seeds: one for its own errors, and two for each operand that it reads.
 constexpr std::uint32_t seeds_per_node = 8;
 
+void find_rereads(const ir::Program& program, std::vector<Liberties>& liberties) {
+  std::vector<bool> feeds_a_sum(program.nodes.size());
+  for (std::size_t id = program.nodes.size(); id-- > 0;) {
+    for (const ir::NodeId operand : program.nodes[id].operands) {
+      feeds_a_sum[operand] =
+          feeds_a_sum[operand] || feeds_a_sum[id] || program.nodes[id].traits().accumulates;
+    }
+  }
+  std::vector<double> units(program.nodes.size());
+  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
+    const ir::Node& node = program.nodes[id];
+    double inherited = 0;
+    for (const ir::NodeId operand : node.operands) {
+      inherited = std::max(inherited, units[operand]);
+    }
+    if (is_optional_rounding(node) && info(node.conversion().format).is_float) {
+      units[id] = std::max(inherited, unit_roundoff(node.conversion().format));
+    } else if (node.traits().category == OpClass::movement) {
+      units[id] = inherited;
+    } else if (node.traits().category == OpClass::contraction && feeds_a_sum[id]) {
+      liberties[id].reread_unit = inherited;
+    }
+  }
+}
+
 std::vector<Liberties> liberties_of(const ir::Program& program, const oracle::Profile& profile) {
   std::vector<Liberties> all(program.nodes.size());
   const oracle::Options options{.profile = std::make_shared<oracle::Profile>(profile),
@@ -27,6 +52,7 @@ std::vector<Liberties> liberties_of(const ir::Program& program, const oracle::Pr
       liberties.unit_format = step.unit_format;
     }
   }
+  find_rereads(program, all);
   return all;
 }
 

@@ -12,6 +12,9 @@ struct Liberties {
   Format unit_format = Format::f64;  // A tensor core multiplies in this. It is f64 if none does.
   bool is_running = false;           // A mean may be Welford's, or a softmax divided out late.
   double late_divisor = 0;           // A sum may be this many times larger, and be divided later.
+  // Each element of a product may take an optional rounding of a factor, or not, by itself. This is
+  // that rounding's unit, if the elements go on into a sum in which its errors could cancel.
+  double reread_unit = 0;
 };
 
 // True of `allow` and its like: a kernel may round at such a node, or not.

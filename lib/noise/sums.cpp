@@ -116,6 +116,7 @@ struct Drift {
 
 // Parts of a sum may lose in opposite directions, and a kernel need not put them on the same grid.
 // So each lane of each stretch is also counted alone, lest their losses cancel here and not there.
+// A tensor core, which truncates, takes consecutive terms together.
 Drift drift_of(std::span<const double> terms, double step, bool truncates) {
   const std::size_t stretches = std::clamp<std::size_t>(terms.size() / 256, 1, 8);
   Residues whole;
@@ -125,11 +126,14 @@ Drift drift_of(std::span<const double> terms, double step, bool truncates) {
     const std::size_t last = (stretch + 1) * terms.size() / stretches;
     std::array<Residues, residue_lanes> lanes;
     add_residues(&terms[first], last - first, step, truncates, lanes);
+    Residues together;
+    double in_lanes = 0;
     for (const Residues& lane : lanes) {
-      whole.sum += lane.sum;
-      whole.squares += lane.squares;
-      apart += lane.beyond_chance();
+      together = {together.sum + lane.sum, together.squares + lane.squares};
+      in_lanes += lane.beyond_chance();
     }
+    whole = {whole.sum + together.sum, whole.squares + together.squares};
+    apart += truncates ? together.beyond_chance() : in_lanes;
   }
   return {std::max(whole.beyond_chance(), apart), whole.squares};
 }
@@ -204,7 +208,7 @@ void add_truncation(SumError& error, std::span<const double> terms, const Totals
 
 SumError sum_error(std::span<const double> terms, const Adder& adder, double aligned) {
   const Totals totals = totals_of(terms.data(), terms.size());
-  SumError error{totals.sum, totals.sizes};
+  SumError error{totals.sum, totals.sizes, totals.squares};
   if (!(totals.sizes <= std::min(adder.accumulator.max, adder.working.max))) {
     error.noise = unknown;
     return error;

@@ -18,6 +18,7 @@ struct Adder {
 struct SumError {
   double total = 0;
   double sizes = 0;    // This is the sum of the terms' magnitudes.
+  double squares = 0;  // This is the sum of their squares.
   double partial = 0;  // A partial sum is typically this large.
   double noise = 0;    // This is a standard deviation. It is `unknown` if the sum may overflow.
   double bias = 0;     // This is a magnitude.

@@ -163,6 +163,13 @@ TEST_CASE("errors that all lean one way pass where the reference grants them") {
         "accepted");
 }
 
+TEST_CASE("each column of a product may take an optional rounding by itself") {
+  const std::string head =
+      "input x: f32[64, 1]\nsigns = stack([1.0, -1.0])[None]\noutput y: f32[64, 1] = ";
+  const check::Problem problem = problem_of(head + "sum(maybe(x, bf16) @ signs) + x\n");
+  CHECK(outcome_of(computed_as(problem, head + "cast(x, bf16)\n")) == "accepted");
+}
+
 TEST_CASE("a literal may be rounded to the working format even if it is only moved") {
   const std::string head = "input x: f16[4, 7]\nprecision f16\noutput y: f32[4, 8] = ";
   const check::Problem problem = problem_of(head + "pad(x * 3, (0, 1), value=0.1)\n");
