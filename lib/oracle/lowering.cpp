@@ -16,7 +16,7 @@ using ir::Op;
 constexpr double most_multiplied_power = 8;
 // An operand with more factors than this is multiplied out on its own.
 constexpr std::size_t most_factors = 32;
-// So is an operand that the `maybe` within it split into more products than this.
+// The `maybe` within an operand split it into at most this many products.
 constexpr std::size_t most_products = 6;
 
 // This is the chance that statistical mode rejects a kernel whose roundings do have mean zero.
@@ -142,13 +142,18 @@ class Lowering {
     const DeclaredArithmetic& own = build_.arithmetic();
     const DeclaredArithmetic& other = build_[results_[source].id].arithmetic;
     const auto is_short = [](const Product& one) { return one.factors.size() <= most_factors; };
-    return !products.empty() && products.size() <= most_products &&
-           std::ranges::all_of(products, is_short) && own.format == other.format &&
-           own.math == other.math;
+    return !products.empty() && std::ranges::all_of(products, is_short) &&
+           own.format == other.format && own.math == other.math;
   }
 
   Products factors_of(std::size_t i) {
-    return may_split(i) ? products_[node().operands[i]] : Products{one_factor(operand(i))};
+    if (!may_split(i)) {
+      return {one_factor(operand(i))};
+    }
+    // The first product rounds nowhere, and so has every partial product that may leave the range.
+    const Products& products = products_[node().operands[i]];
+    return products.size() <= most_products ? products
+                                            : Products{products.front(), one_factor(operand(i))};
   }
 
   // Gives a step that holds multiplied(product) for each of them.

@@ -56,6 +56,14 @@ TEST_CASE("the regions under maybe hold those of every choice of its sites") {
   }
 }
 
+TEST_CASE("a product may be associated across any number of maybe") {
+  const Example example = on_f32({0x1p-100}, R"(v = x
+for i in range(8):
+    v = maybe(v * 3, bf16)
+output y: f32[1] = v * 1e36)");
+  CHECK(example.power().uncertified == 1);
+}
+
 TEST_CASE("a convolution rejects a flipped kernel and wrong padding") {
   const std::string inputs =
       "input x: bf16[2, 4, 6, 6]\ninput w: bf16[4, 4, 3, 3]\n"
