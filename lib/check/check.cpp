@@ -17,10 +17,10 @@ constexpr std::size_t most_places_listed = 8;
 
 std::string describe_subset(const Problem& problem, const Fitted& fitted) {
   const std::vector<reference::Site>& sites = problem.reference.value().sites();
-  const std::string all = oracle::counted(static_cast<double>(sites.size()), "site");
+  std::string count = fmt::format("rounds at {} of {}", fitted.kept.size(),
+                                  oracle::counted(static_cast<double>(sites.size()), "site"));
   if (fitted.kept.empty() || fitted.kept.size() == sites.size()) {
-    return fmt::format("rounds at {} of the reference's {}", fitted.kept.empty() ? "none" : "all",
-                       all);
+    return count;
   }
   std::vector<std::string> places;
   for (const int site : fitted.kept) {
@@ -33,8 +33,7 @@ std::string describe_subset(const Problem& problem, const Fitted& fitted) {
     places.resize(most_places_listed);
     places.emplace_back("...");
   }
-  return fmt::format("rounds at {} of the reference's {} ({})", fitted.kept.size(), all,
-                     join(places, ", "));
+  return fmt::format("{} ({})", count, join(places, ", "));
 }
 
 std::vector<std::string> describe_pass(const Problem& problem, const Fitted& fitted, bool is_wide) {

@@ -23,21 +23,40 @@ double work_of_report(const ir::Program& program) {
   return work + std::min(32 * work, 0x1p27);
 }
 
-// Squares of independent errors add up, so a wrong site shows even beside a fault of the kernel.
-// Each is limited, so that a few wild elements do not hide the last bits of the others.
-double distance_between(const Tensor& expected, const Tensor& stored) {
+// Squares of independent errors add up. Those after the store show the least difference from a
+// correct kernel, and those before it still show a wrong site beside a faulty store. Each is
+// limited, so that a few wild elements do not hide the last bits of the others.
+double distance_between(const Tensor& unrounded, Conversion store, const Tensor& stored) {
   constexpr double largest_share = 1.0 / 16;
-  const std::vector<double> left = expected.values();
-  const std::vector<double> right = stored.values();
+  const std::vector<double> expected = unrounded.values();
+  const std::vector<double> found = stored.values();
+  const RoundingGrid grid = grid_of(store);
   double usual = 0;
-  for (const double value : left) {
-    usual += std::isfinite(value) ? std::abs(value) / static_cast<double>(left.size()) : 0;
+  for (const double value : expected) {
+    usual += std::isfinite(value) ? std::abs(value) / static_cast<double>(expected.size()) : 0;
   }
   double sum = 0;
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    const double share = std::abs(left[i] - right[i]) / (std::abs(left[i]) + usual);
-    const bool agree = left[i] == right[i] || (std::isnan(left[i]) && std::isnan(right[i]));
-    sum += agree ? 0 : share < largest_share ? share * share : largest_share * largest_share;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    for (const double value : {expected[i], grid(expected[i])}) {
+      const double share = std::abs(value - found[i]) / (std::abs(value) + usual);
+      const bool agree = value == found[i] || (std::isnan(value) && std::isnan(found[i]));
+      sum += agree ? 0 : share < largest_share ? share * share : largest_share * largest_share;
+    }
+  }
+  return sum;
+}
+
+double distance_of(const Problem& problem) {
+  ir::Program unstored = problem.program;
+  for (ir::Port& port : unstored.outputs) {
+    unstored.nodes[port.node].conversion() = {Format::f64};
+  }
+  const Tensors unrounded = evaluate::run(unstored, problem.inputs, evaluate::Roundings::planned);
+  double sum = 0;
+  for (const ir::Port& port : problem.program.outputs) {
+    sum +=
+        distance_between(unrounded.at(port.name), problem.program.nodes[port.node].conversion(),
+                         evaluate::unpacked(problem.program, port, problem.outputs.at(port.name)));
   }
   return sum;
 }
@@ -139,10 +158,7 @@ double SiteTrials::distance(const SiteChoices& choices) {
   for (std::size_t problem = 0; problem < problems_.size(); ++problem) {
     const Problem small = small_problem(problem, pinned);
     runs_.work += work_of(small.program);
-    for (const auto& [name, expected] :
-         evaluate::run(small.program, small.inputs, evaluate::Roundings::planned)) {
-      sum += distance_between(expected, small.outputs.at(name));
-    }
+    sum += distance_of(small);
   }
   return sum;
 }

@@ -97,8 +97,7 @@ TEST_CASE("every subset of the sites is found, and the pinned reference is that 
 
 TEST_CASE("a rejection names the lower rung that fits") {
   Request request = run_against(gated_norm(), kernel_with(gated_norm(), 0b0101));
-  CHECK_CONTAINS(judged(request).text,
-                 "2 of the reference's 4 sites (model.py:11, my models/gate.py:3)");
+  CHECK_CONTAINS(judged(request).text, "2 of 4 sites (model.py:11, my models/gate.py:3)");
   request.rounding = Rung::eager;
   const Judgement result = judged(request);
   CHECK(result.verdict == Verdict::rejected);
@@ -118,6 +117,15 @@ TEST_CASE("a site that rounds in only some columns fits only anywhere") {
   const Judgement lenient = judged(request);
   CHECK(lenient.verdict == Verdict::accepted);
   CHECK(rounding_field(lenient, "rung") == R"("anywhere")");
+}
+
+TEST_CASE("a fault is explained against the nearest subset, at its place in the source") {
+  const std::string kernel = replacing(kernel_with(gated_norm(), 0b0011), "(h * g) + x",
+                                       "cast(h * g + x, bf16, round=zero)");
+  const Judgement result = judged(run_against(gated_norm(), kernel));
+  CHECK(result.verdict == Verdict::rejected);
+  CHECK(rounding_field(result, "kept") == "[0,1]");
+  CHECK_CONTAINS(result.text, "a truncating store at model.py:14");
 }
 
 TEST_CASE("the subset of an earlier check costs one trial, and a wrong one does no harm") {
