@@ -32,6 +32,16 @@ std::size_t weakness_count(const oracle::Explanation& report) {
       report.by_output, [](const oracle::Power& power) { return !power.weaknesses.empty(); });
 }
 
+std::vector<Shape> buffer_shapes(const ir::Program& program) {
+  std::vector<Shape> shapes;
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const ir::Port& port : *ports) {
+      shapes.push_back(program.nodes[port.node].shape);
+    }
+  }
+  return shapes;
+}
+
 bool passes_as_sharply(const Problem& problem, const oracle::Explanation& rejection) {
   if (!regions_admit(as_judged(problem))) {
     return false;
@@ -66,11 +76,12 @@ std::optional<std::string> try_flipping(Problem problem, const std::vector<ir::P
                                                                   : "0"));
   }
   try {
-    problem = with_reference(problem, problem.reference.value());
-    return passes_as_sharply(problem, rejection) ? std::optional(join(settings, " and "))
-                                                 : std::nullopt;
+    const Problem flipped = with_reference(problem, problem.reference.value());
+    const bool passes = buffer_shapes(flipped.program) == buffer_shapes(problem.program) &&
+                        passes_as_sharply(flipped, rejection);
+    return passes ? std::optional(join(settings, " and ")) : std::nullopt;
   } catch (const InputError&) {
-    return std::nullopt;  // The integer was a size, or the switch changes what shapes are declared.
+    return std::nullopt;  // The integer was a size that cannot have the other value.
   }
 }
 
