@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "evaluate/evaluate.hpp"
 #include "ir/verify.hpp"
@@ -144,6 +146,11 @@ class Sampler {
     result_.program.origins = old_.origins;
     result_.options = whole.options;
     result_.regions_only = whole.regions_only;
+    for (const ir::Node& node : old_.nodes) {
+      if (node.op == ir::Op::var) {
+        variances_.emplace(node.axis(), node.shape);
+      }
+    }
   }
 
   Problem run() && {
@@ -264,10 +271,7 @@ class Sampler {
   // A mean may be a running one if the variance of the same values is taken too. The sample may
   // need only the mean, so it gets a variance that nothing reads.
   void keep_running_mean(const ir::Node& old, const ir::Node& mean) {
-    const auto is_partner = [&](const ir::Node& other) {
-      return other.op == ir::Op::var && other.axis() == old.axis() && other.shape == old.shape;
-    };
-    if (std::ranges::any_of(old_.nodes, is_partner)) {
+    if (variances_.contains({old.axis(), old.shape})) {
       add(mean, ir::Op::var, mean.operands, mean.shape, mean.attributes);
     }
   }
@@ -276,6 +280,7 @@ class Sampler {
   const ir::Program& old_;
   const OutputSample& sample_;
   std::vector<std::map<Part, ir::NodeId>> built_;
+  std::set<std::pair<int, Shape>> variances_;  // This has the axis and the shape of each.
   Problem result_;
 };
 

@@ -48,6 +48,9 @@ class Lowering {
         undivided_(nodes_.size()) {
     for (auto id = static_cast<NodeId>(nodes_.size()) - 1; id >= 0; --id) {
       const Op op = nodes_[id].op;
+      if (op == Op::var) {
+        variances_.push_back(id);
+      }
       if (feeds_sum_[id] || op == Op::sum || op == Op::matmul) {
         for (const NodeId operand : nodes_[id].operands) {
           feeds_sum_[operand] = true;
@@ -340,9 +343,9 @@ class Lowering {
   // A kernel that needs a variance too may get both from Welford's running mean.
   Shaped mean(const Shaped& x) {
     const bool is_running =
-        node().as<ir::Fold>().lopsided || std::ranges::any_of(nodes_, [this](const Node& other) {
-          return other.op == Op::var && other.axis() == node().axis() &&
-                 are_same(other.operands[0], node().operands[0]);
+        node().as<ir::Fold>().lopsided || std::ranges::any_of(variances_, [this](NodeId other) {
+          return nodes_[other].axis() == node().axis() &&
+                 are_same(nodes_[other].operands[0], node().operands[0]);
         });
     const Shaped sum = accumulate(rules::sum, x, 1, is_running);
     const Shaped count = build_.constant(static_cast<double>(x.shape.back()));
@@ -468,6 +471,7 @@ class Lowering {
   std::vector<Shaped> results_;
   std::vector<Products> products_;  // An entry is empty for a node that is no product.
   std::vector<bool> feeds_sum_;
+  std::vector<NodeId> variances_;
   // If a node depends on a softmax with no sum between, this has the length of that softmax's rows.
   // Otherwise it has zero.
   std::vector<double> undivided_;
