@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
 
 #include "noise/footprint.hpp"
 
@@ -38,11 +37,12 @@ std::optional<Indices> viewed_indices(const Box& box, const ir::Strided& view, s
   const auto index_at = [&](std::int64_t position) { return position / stride % extent; };
   Indices indices{index_at(corner)};
   for (std::size_t axis = 0; axis < box.size(); ++axis) {
-    std::set<std::int64_t> moves;
+    Indices moves;
     for (const std::int64_t i : box[axis]) {
-      moves.insert(index_at(corner + (i - box[axis].front()) * view.strides[axis]) -
-                   index_at(corner));
+      moves.push_back(index_at(corner + (i - box[axis].front()) * view.strides[axis]) -
+                      index_at(corner));
     }
+    moves = noise::distinct(std::move(moves));
     if (std::ssize(moves) * std::ssize(indices) > longest_listed_axis) {
       return std::nullopt;
     }
@@ -52,9 +52,7 @@ std::optional<Indices> viewed_indices(const Box& box, const ir::Strided& view, s
         moved.push_back(index + move);
       }
     }
-    std::ranges::sort(moved);
-    moved.erase(std::unique(moved.begin(), moved.end()), moved.end());
-    indices = std::move(moved);
+    indices = noise::distinct(std::move(moved));
   }
   return indices.front() >= 0 && indices.back() < extent ? std::optional(indices) : std::nullopt;
 }
@@ -92,7 +90,11 @@ bool works_on_boxes(const ir::Program& program, const ir::Node& node) {
 PartRecipe recipe_for(const ir::Program& program, const ir::Node& node, Box box) {
   const auto operand_shape = [&](std::size_t i) { return program.nodes[node.operands[i]].shape; };
   if (const std::optional<ir::Strided> view = noise::strides_of(node); view && !box.empty()) {
-    return {box, {viewed_part(box, *view, operand_shape(0))}};
+    Part source = viewed_part(box, *view, operand_shape(0));
+    const bool keeps_order =
+        node.op == ir::Op::reshape && element_count(shape_of_part(source, operand_shape(0))) ==
+                                          element_count(noise::extents_of(box));
+    return {std::move(box), {std::move(source)}, !keeps_order};
   }
   if (box.empty() || !works_on_boxes(program, node)) {
     return {{}, std::vector<std::optional<Part>>(node.operands.size(), Part{})};
@@ -136,9 +138,8 @@ PartsNeeded parts_needed(const ir::Program& program,
     }
     for (auto& [part, recipe] : needed.by_node[id]) {
       recipe = recipe_for(program, node, part);
-      const bool picks = !part.empty() && noise::strides_of(node);
       needed.work += node_work(program, node, shape_of_part(recipe.computed, node.shape)) *
-                     (picks ? work_of_picking : 1);
+                     (recipe.rearranges ? work_of_picking : 1);
       for (std::size_t i = 0; i < node.operands.size(); ++i) {
         if (recipe.operands[i]) {
           needed.by_node[node.operands[i]].try_emplace(*recipe.operands[i]);

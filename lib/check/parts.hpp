@@ -23,6 +23,7 @@ Shape shape_of_part(const Part& part, const Shape& whole);
 struct PartRecipe {
   Part computed;  // This is the part itself, or a larger one from which it is then picked.
   std::vector<std::optional<Part>> operands;  // An operand of `concat` may not be needed.
+  bool rearranges = false;  // The node is a view, and its elements must be found one by one.
 };
 
 // A node that is read in two different parts is computed twice. Picking both from their union would

@@ -236,10 +236,12 @@ class Sampler {
       port.shape = node.shape;
       return add_input(old, std::move(port), values);
     }
-    if (const std::optional<ir::Strided> view = noise::strides_of(old); view && !part.empty()) {
+    if (recipe.rearranges) {
       const Shape& viewed = old_.nodes[old.operands[0]].shape;
-      return picked(old, node.operands[0],
-                    places_within(recipe.operands[0].value(), viewed, part, *view), node.shape);
+      return picked(
+          old, node.operands[0],
+          places_within(recipe.operands[0].value(), viewed, part, noise::strides_of(old).value()),
+          node.shape);
     }
     if (old.op == ir::Op::stored) {
       node.attributes = ir::PortIndex{output_for(old, node, part)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "check/verdict.hpp"
 #include "evaluate/evaluate.hpp"
@@ -25,7 +26,8 @@ double work_of_report(const ir::Program& program) {
 
 // Squares of independent errors add up. Those after the store show the least difference from a
 // correct kernel, and those before it still show a wrong site beside a faulty store. Each is
-// limited, so that a few wild elements do not hide the last bits of the others.
+// limited, so that a few wild elements do not hide the last bits of the others. What an error of
+// scale explains is taken out, since a wrong site could otherwise make up for some of it.
 double distance_between(const Tensor& unrounded, Conversion store, const Tensor& stored) {
   constexpr double largest_share = 1.0 / 16;
   const std::vector<double> expected = unrounded.values();
@@ -36,12 +38,22 @@ double distance_between(const Tensor& unrounded, Conversion store, const Tensor&
     usual += std::isfinite(value) ? std::abs(value) / static_cast<double>(expected.size()) : 0;
   }
   double sum = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    for (const double value : {expected[i], grid(expected[i])}) {
-      const double share = std::abs(value - found[i]) / (std::abs(value) + usual);
-      const bool agree = value == found[i] || (std::isnan(value) && std::isnan(found[i]));
-      sum += agree ? 0 : share < largest_share ? share * share : largest_share * largest_share;
+  for (const bool is_stored : {false, true}) {
+    double lean = 0;
+    double sizes = std::numeric_limits<double>::min();
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const double value = is_stored ? grid(expected[i]) : expected[i];
+      const double share = (value - found[i]) / (std::abs(value) + usual);
+      if (std::abs(share) < largest_share) {
+        const double size = value / (std::abs(value) + usual);
+        sum += share * share;
+        lean += share * size;
+        sizes += size * size;
+      } else if (value != found[i] && !(std::isnan(value) && std::isnan(found[i]))) {
+        sum += largest_share * largest_share;
+      }
     }
+    sum -= lean * lean / sizes;
   }
   return sum;
 }
