@@ -54,6 +54,7 @@ class BitPattern {
   template <typename Formula>
   Term entry(const Term& index, double count, Formula formula) {
     std::vector<Evaluated> entries;
+    entries.reserve(static_cast<std::size_t>(count));
     for (int i = 0; i < count; ++i) {
       entries.emplace_back(Term::real(formula(i)));
     }
