@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <set>
 #include <tuple>
@@ -68,7 +69,7 @@ bool unfold_one_level(const Reading& reading, const edit::RawEdits& raw, Unfolde
 bool reads_alike(const Reading& one, const Reading& other) {
   const auto is_same_node = [](const SyntaxNode& a, const SyntaxNode& b) {
     const auto is_number = [](const SyntaxNode& node) {
-      return node.constant && *node.constant == *node.constant;
+      return node.constant && !std::isnan(*node.constant);
     };
     return a.kind == b.kind && a.type == b.type && (a.is(Kind::member) || a.name == b.name) &&
            (!is_number(a) || !is_number(b) || a.constant == b.constant);
@@ -96,7 +97,11 @@ void add_folded(edit::RawEdit found, const UnfoldedFiles& files, std::set<std::s
   do {
     id.replace(start, id.size(), digest(id.substr(start)), 0, id.size() - start);
   } while (!ids.insert(id).second);
-  raw.edits.push_back(std::move(found));
+  const auto site = [](const edit::RawEdit& one) {
+    return std::tie(one.edit.file, one.edit.begin.line, one.edit.begin.column);
+  };
+  const auto place = std::ranges::upper_bound(raw.edits, site(found), {}, site);
+  raw.edits.insert(place, std::move(found));
 }
 
 }  // namespace
@@ -141,9 +146,6 @@ void add_edits_in_macros(const compile::AnalysisRequest& request, const Reading&
   for (edit::RawEdit& edit : found.edits) {
     add_folded(std::move(edit), files, ids, raw);
   }
-  std::ranges::stable_sort(raw.edits, {}, [](const edit::RawEdit& one) {
-    return std::tie(one.edit.file, one.edit.begin.line, one.edit.begin.column);
-  });
 }
 
 }  // namespace numoracle::mutators

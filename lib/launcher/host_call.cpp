@@ -164,6 +164,7 @@ class Conversation {
 
   Bytes arguments() {
     std::vector<std::uint64_t> words;
+    words.reserve(call_.buffers.size() + call_.numbers.size());
     for (const CallBuffer& buffer : call_.buffers) {
       words.push_back(controls_.buffer(words.size()) + buffer.first);
     }

@@ -105,6 +105,7 @@ class Drafter {
     draft_.reference_name = entry_.title + ".ref";
     guess_dimensions();
     std::vector<std::string> arguments;
+    arguments.reserve(parameters().size());
     for (std::size_t i = 0; i < parameters().size(); ++i) {
       arguments.push_back(argument(parameters()[i], entry_.signatures.back()[i]));
     }

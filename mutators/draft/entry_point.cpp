@@ -111,15 +111,18 @@ class EntryChooser {
         }
       }
     }
-    callers.erase(callers.begin());
-    std::ranges::stable_partition(callers, [](const FunctionDeclaration* function) {
-      return std::ranges::all_of(function->template_parameters, [](const TemplateParameter& one) {
-        return one.type.empty() || one.has_default;
+    const auto takes_number = [](const FunctionDeclaration* function) {
+      return std::ranges::any_of(function->template_parameters, [](const TemplateParameter& one) {
+        return !one.type.empty() && !one.has_default;
       });
-    });
+    };
+    std::vector<const FunctionDeclaration*> ordered;
+    std::remove_copy_if(callers.begin() + 1, callers.end(), std::back_inserter(ordered),
+                        takes_number);
+    std::copy_if(callers.begin() + 1, callers.end(), std::back_inserter(ordered), takes_number);
     constexpr std::size_t most_tried = 4;  // Each costs a reading or two.
-    callers.resize(std::min(callers.size(), most_tried));
-    for (const FunctionDeclaration* caller : callers) {
+    ordered.resize(std::min(ordered.size(), most_tried));
+    for (const FunctionDeclaration* caller : ordered) {
       std::optional<EntryPoint> entry = instantiate(*caller, "");
       if (entry && can_be_called(entry->signatures.front())) {
         return entry;
