@@ -80,6 +80,9 @@ def test_gates_on_the_command_line_set_the_exit_code(numoracle, result, report):
     numoracle("report", result, "--min-kill-rate", 0.5, "--compare-with", result)
     failed = numoracle("report", result, "--min-kill-rate", 1, "--oracle", "liger", expect=1)
     assert "FAILED min_kill_rate" in failed.stdout
+    coarsest = max(subject["resolution"] for subject in report["subjects"].values())
+    numoracle("report", result, "--max-resolution", coarsest)
+    numoracle("report", result, "--max-resolution", coarsest / 2, expect=1)
 
     lost = next(mutant for mutant in report["mutants"] if "numoracle" in mutant["killed_by"])
     lost["killed_by"].remove("numoracle")
@@ -187,6 +190,19 @@ def test_the_page_leads_with_what_the_chosen_tolerance_misses(open_page, report)
     expect(page.locator("#tradeoff circle.pair")).to_have_count(400)
     page.get_by_text("See the survivors").click()
     expect(page.locator("#count")).to_contain_text(f"{len(missed_by(report, 'numoracle'))} of")
+
+
+def test_the_page_says_what_the_score_is_worth(open_page, report):
+    mutant = next(mutant for mutant in report["mutants"] if mutant["status"] == "effective")
+    mutant.update(killed_by=[], hidden_by_width=True)
+    edit = {"subject": "blend", "description": "use `__expf`", "file": "blend.cu", "line": 1}
+    report["permitted_edits"] = [{"operator": "fast_intrinsic", **edit}]
+    page = open_page(report)
+    expect(page.locator("#answer")).to_contain_text(f"{report['distinct_outputs']} distinct")
+    expect(page.locator("#notes")).to_contain_text("1 fast_intrinsic")
+    expect(page.locator("#notes")).to_contain_text("Least error of scale")
+    page.get_by_text("the 1 that wide regions hide").click()
+    expect(page.locator("#count")).to_contain_text("1 of")
 
 
 def test_the_page_draws_a_rejection_and_keeps_text_as_text(open_page, hostile):

@@ -17,7 +17,8 @@ namespace {
 // Returns nothing unless the command line sets a gate.
 std::optional<score::Gates> gates_of(const Arguments& arguments) {
   score::Gates gates{.min_kill_rate = arguments.number("--min-kill-rate", 0, 1),
-                     .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1)};
+                     .min_subtle_kill_rate = arguments.number("--min-subtle-kill-rate", 0, 1),
+                     .max_resolution = arguments.number("--max-resolution", 0, 1)};
   if (arguments.has("--compare-with")) {
     gates.compare_with = score::report_path(arguments.text("--compare-with"));
     score::read_report(*gates.compare_with);  // A bad file is bad input, not a failed gate.
@@ -25,7 +26,7 @@ std::optional<score::Gates> gates_of(const Arguments& arguments) {
       log::warn("--compare-with names the result itself, so the comparison shows nothing");
     }
   }
-  if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.compare_with) {
+  if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.max_resolution || gates.compare_with) {
     return gates;
   }
   if (arguments.has("--oracle")) {
@@ -66,6 +67,7 @@ const Registration report_command({
             {"--against", "Another result: print how far statuses and verdicts agree"},
             {"--min-kill-rate", "Gate: the least share of effective mutants killed, from 0 to 1"},
             {"--min-subtle-kill-rate", "Gate: the same for subtle mutants"},
+            {"--max-resolution", "Gate: an error of scale that every subject would reject"},
             {"--compare-with", "Gate: no survivor or false alarm that this earlier result lacks"},
             {"--oracle", "The oracle that the gates judge; numoracle by default"},
         },
