@@ -15,10 +15,11 @@ namespace {
 constexpr std::uint64_t correct_budget = std::uint64_t{1} << 31;
 constexpr std::uint64_t mutant_budget_factor = 20;
 
-// Beside a GPU, the emulator takes every shape that is this small. It takes a larger one, up to the
-// second limit, if the original needs about a fifth of a second of it at most. Long rows pass that
-// test, and products of large matrices do not.
-constexpr std::int64_t always_screened_elements = 1 << 18;
+// A case with this many elements at most is cheap to emulate and to explain.
+constexpr std::int64_t small_case_elements = 1 << 18;
+
+// Beside a GPU, the emulator takes a larger case only within these limits, the second of which is
+// about a fifth of a second. Long rows are within them, and products of large matrices are not.
 constexpr std::int64_t most_screened_elements = 1 << 23;
 constexpr std::uint64_t screening_budget = 1 << 23;
 
@@ -141,24 +142,16 @@ void Trial::settle_cases(const OpenImplementation& opened, bool has_outputs,
   }
 }
 
-bool Trial::is_worth_screening(OpenImplementation& opened, std::size_t index) const {
-  const std::int64_t elements = cases_[index]->elements();
-  if (elements <= always_screened_elements || elements > most_screened_elements) {
-    return elements <= always_screened_elements;
-  }
-  return !opened.screen(original_, {.cases = {index}, .budgets = {screening_budget}}).crash;
-}
-
-// Lists every case of the shapes that the emulator takes.
+// Lists every case of the small shapes, and the first case of each larger shape that is cheap.
 worker::RunRequest Trial::cases_to_emulate(OpenImplementation& opened) const {
   worker::RunRequest request{.record_lines = true};
-  std::map<std::size_t, bool> is_taken;
+  std::set<std::size_t> shapes;
   for (std::size_t i = 0; i < cases_.size(); ++i) {
-    const std::size_t shape = cases_[i]->shape();
-    if (!is_taken.contains(shape)) {
-      is_taken[shape] = is_worth_screening(opened, i);
-    }
-    if (is_taken[shape]) {
+    const std::int64_t elements = cases_[i]->elements();
+    const bool is_first = shapes.insert(cases_[i]->shape()).second;
+    if (elements <= small_case_elements ||
+        (is_first && elements <= most_screened_elements &&
+         !opened.screen(original_, {.cases = {i}, .budgets = {screening_budget}}).crash)) {
       request.cases.push_back(i);
       request.budgets.push_back(correct_budget);
     }
@@ -285,15 +278,16 @@ score::Execution Trial::judge(const Cases& cases, const OpenImplementation& open
     execution.runs.back().differs = spreads_[i].differs(outputs);
   }
   // Explaining costs many times what judging does, so of mutants only the interesting ones get it:
-  // those that PyTorch's tolerance passes on the input where numoracle first rejects them.
+  // those that PyTorch's tolerance passes on the small input where numoracle first rejects them.
   const auto first = std::ranges::find_if(execution.runs, is_rejected);
   if (first == execution.runs.end()) {
     return execution;
   }
   const bool has_torch = std::ranges::count(campaign_.baselines, "torch") > 0;
-  if (role != edit::Role::mutant || (has_torch && !first->verdicts.rejects("torch"))) {
+  const std::size_t index = first - execution.runs.begin();
+  const bool is_small = cases[index]->elements() <= small_case_elements;
+  if (role != edit::Role::mutant || (is_small && has_torch && !first->verdicts.rejects("torch"))) {
     const Stopwatch stopwatch(opened.timings().explaining);
-    const std::size_t index = first - execution.runs.begin();
     oracle::Explanation explanation = cases[index]->explain(opened.outputs(index));
     execution.rejection = {index, std::move(explanation.text), std::move(explanation.samples)};
   }

@@ -42,7 +42,6 @@ class Trial {
   worker::BuiltEdit build_whole(OpenImplementation& opened, std::size_t implementation) const;
   device::Outcome run_whole(OpenImplementation& opened, const worker::BuiltEdit& build,
                             std::size_t implementation, const worker::RunRequest& request) const;
-  bool is_worth_screening(OpenImplementation& opened, std::size_t index) const;
   worker::RunRequest cases_to_emulate(OpenImplementation& opened) const;
   void prepare_screening(OpenImplementation& opened, std::vector<std::string>& warnings);
   void learn_from_emulation(const worker::RunRequest& request, device::Outcome outcome);

@@ -45,7 +45,7 @@ struct Execution {
   bool screened = false;       // It crashed in the emulator, and so never reached the GPU.
   std::vector<RunFacts> runs;  // There is one for each case, unless the program crashed.
   // The first rejection by numoracle is kept for a correct build, and for a mutant that `torch`
-  // misses.
+  // misses on a small input.
   std::optional<Rejection> rejection;
   // The kernel before a change is also judged with every `cast` optional, once for each case.
   std::vector<Verdict> accuracy_verdicts;

@@ -211,18 +211,22 @@ class SubjectScorer {
     return false;
   }
 
-  // Tells whether the regions are wide on every input where a mutant differs. For a gross mutant it
-  // is enough that they are wide on one, since narrow regions would not pass it.
+  // Tells whether the regions are wide on every input where a mutant differs. A gross mutant is
+  // far off on `normal`, so for it wide regions there are enough.
   bool differs_where_wide(const SettledBuild& mutant) const {
     bool on_wide = false;
     bool on_narrow = false;
+    bool on_wide_normal = false;
     for (std::size_t index = 0; index < subject_.cases.size(); ++index) {
       const bool is_wide =
           std::ranges::count(subject_.cases[index].power.weaknesses, oracle::Weakness::Kind::wide,
                              &oracle::Weakness::kind) > 0;
-      (is_wide ? on_wide : on_narrow) |= mutant.execution->runs[index].differs;
+      if (mutant.execution->runs[index].differs) {
+        (is_wide ? on_wide : on_narrow) = true;
+        on_wide_normal |= is_wide && subject_.cases[index].group == normal_group;
+      }
     }
-    return on_wide && (!on_narrow || mutant.effect == Effect::gross);
+    return (on_wide && !on_narrow) || (on_wide_normal && mutant.effect == Effect::gross);
   }
 
   // Two subjects may show different files under one name; the later one then gets a prefix.

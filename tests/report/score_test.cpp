@@ -162,6 +162,27 @@ TEST_CASE("runs with the same input and the same output bits are one distinct ou
   CHECK(score.correct_builds[1].differing_runs == 1);
 }
 
+TEST_CASE("wide regions are blamed only for the survivors that they hide") {
+  const auto hidden = [](std::size_t wide_input) {
+    MadeFacts made;
+    made.subject().cases[wide_input].power.weaknesses = {{.output = "y", .text = "wide"}};
+    made.mutant("gross", "d d");
+    made.execution("gross").runs[0].distance.squared_error = {1e9};
+    made.mutant("latent", ". d");
+    made.mutant("subtle", "d d");
+    Names ids;
+    const Score score = made.score();
+    for (const score::ScoredMutant& mutant : score.mutants) {
+      if (mutant.hidden_by_width) {
+        ids.push_back(mutant.id);
+      }
+    }
+    return ids;
+  };
+  CHECK(hidden(0) == Names{"gross"});
+  CHECK(hidden(1) == Names{"latent"});
+}
+
 TEST_CASE("a mutant with a variant's code stays in the count") {
   MadeFacts made;
   made.variant("fused", "d d");
