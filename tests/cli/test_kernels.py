@@ -42,9 +42,10 @@ def test_every_standard_kernel_and_its_written_variant_pass(numoracle, tmp_path)
     assert report["correct_runs"] >= len(names) * 2 * 3 * 16
 
 
-def test_no_reference_of_the_production_campaign_knows_its_kernel():
-    entries = read_config(ROOT / "campaigns/production.json")["kernels"]
-    assert len(entries) >= 12
+@pytest.mark.parametrize(("campaign", "count"), [("production.json", 12), ("held_out.json", 4)])
+def test_no_reference_at_production_widths_knows_its_kernel(campaign, count):
+    entries = read_config(ROOT / "campaigns" / campaign)["kernels"]
+    assert len(entries) >= count
     for entry in entries:
         path = ROOT / "campaigns" / entry["extends"]
         kernel = read_config(path) | entry
@@ -57,7 +58,7 @@ def test_no_reference_of_the_production_campaign_knows_its_kernel():
 
 
 @pytest.mark.usefixtures("without_nvcc")
-@pytest.mark.parametrize("name", ["weight_gradient"])
+@pytest.mark.parametrize("name", ["weight_gradient", *sorted(listed("held_out.json"))])
 def test_a_kernel_that_only_production_campaigns_list_passes(numoracle, name):
     path = ROOT / "kernels" / name / "kernel.json"
     kernel = {"extends": str(path), "types": {"T": ["f16"]}, "vary": {}, "mutate": False}

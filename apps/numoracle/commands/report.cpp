@@ -26,7 +26,8 @@ std::optional<score::Gates> gates_of(const Arguments& arguments) {
       log::warn("--compare-with names the result itself, so the comparison shows nothing");
     }
   }
-  if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.max_resolution || gates.compare_with) {
+  if (gates.min_kill_rate || gates.min_subtle_kill_rate || gates.max_resolution ||
+      gates.compare_with) {
     return gates;
   }
   if (arguments.has("--oracle")) {
