@@ -62,7 +62,7 @@ def test_no_reference_at_production_widths_knows_its_kernel(campaign, count):
 def test_a_kernel_that_only_production_campaigns_list_passes(numoracle, name):
     path = ROOT / "kernels" / name / "kernel.json"
     kernel = {"extends": str(path), "types": {"T": ["f16"]}, "vary": {}, "mutate": False}
-    campaign = {"generated_variants": False, "input_groups": ["large"], "kernels": [kernel]}
+    campaign = {"generated_variants": False, "input_groups": ["offset"], "kernels": [kernel]}
     (numoracle.folder / "campaign.json").write_text(json.dumps(campaign))
 
     numoracle("run", "campaign.json", "--backend", "cpu", "--out", "out")
