@@ -5,7 +5,6 @@
 
 #include "evaluate/operations.hpp"
 #include "noise/constants.hpp"
-#include "oracle/steps.hpp"
 
 namespace numoracle::noise {
 namespace {
@@ -14,47 +13,6 @@ using ir::OpClass;
 
 // Each node has this many seeds: one for its own errors, and two for each operand that it reads.
 constexpr std::uint32_t seeds_per_node = 8;
-
-void find_rereads(const ir::Program& program, std::vector<Liberties>& liberties) {
-  std::vector<bool> feeds_a_sum(program.nodes.size());
-  for (std::size_t id = program.nodes.size(); id-- > 0;) {
-    for (const ir::NodeId operand : program.nodes[id].operands) {
-      feeds_a_sum[operand] =
-          feeds_a_sum[operand] || feeds_a_sum[id] || program.nodes[id].traits().accumulates;
-    }
-  }
-  std::vector<double> units(program.nodes.size());
-  for (std::size_t id = 0; id < program.nodes.size(); ++id) {
-    const ir::Node& node = program.nodes[id];
-    double inherited = 0;
-    for (const ir::NodeId operand : node.operands) {
-      inherited = std::max(inherited, units[operand]);
-    }
-    if (is_optional_rounding(node) && info(node.conversion().format).is_float) {
-      units[id] = std::max(inherited, unit_roundoff(node.conversion().format));
-    } else if (node.traits().category == OpClass::movement) {
-      units[id] = inherited;
-    } else if (node.traits().category == OpClass::contraction && feeds_a_sum[id]) {
-      liberties[id].reread_unit = inherited;
-    }
-  }
-}
-
-std::vector<Liberties> liberties_of(const ir::Program& program, const oracle::Profile& profile) {
-  std::vector<Liberties> all(program.nodes.size());
-  const oracle::Options options{.profile = std::make_shared<oracle::Profile>(profile),
-                                .shared_errors = false};
-  for (const oracle::Step& step : oracle::lower(program, options).steps) {
-    Liberties& liberties = all[step.node];
-    liberties.is_running = liberties.is_running || step.is_running;
-    liberties.late_divisor = std::max(liberties.late_divisor, step.late_divisor);
-    if (step.unit_format != Format::f64) {
-      liberties.unit_format = step.unit_format;
-    }
-  }
-  find_rereads(program, all);
-  return all;
-}
 
 Format format_of(const ir::Node& node, const Clouds& operands) {
   if (node.op == ir::Op::cast) {
@@ -208,7 +166,13 @@ bool Ensemble::read(ir::NodeId id, const ir::Node& node, Clouds& operands) const
     }
     Cloud& operand = operands[place];
     const std::uint32_t seed = id * seeds_per_node + 2 * place + 1;
-    const Disturbances errors = reading_errors(operand, arithmetic);
+    Disturbances errors = reading_errors(operand, arithmetic);
+    if (const double unit = liberties_[node.operands[place]].apart_unit; unit > 0) {
+      const auto size = [&](auto i) {
+        return own_share * rounding_share * unit * finite_size(operand.exact.data()[i]);
+      };
+      errors.push_back({tabulated(operand.exact.shape(), size)});
+    }
     if (!errors.empty() && operand.exact.size() > most_held / member_count) {
       return false;
     }

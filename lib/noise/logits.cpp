@@ -133,14 +133,18 @@ void set_logit_errors(const NodeSite& site, const Adder& adder, const Line& line
   error.bias += error.total * (gives_weights ? division + sum.term_error(sum.peak()) : logarithm);
   for (std::int64_t k = 0; k < site.exact.shape()[site.node.axis()]; ++k) {
     const double value = site.exact.data()[place(k)];
+    // The second pass may see a logit rounded where the first did not.
+    const double reread = own_share * site.liberties.reread_unit * finite_size(line[k]);
     if (gives_weights) {
-      const double own = value * (sum.term_error(line[k]) + sum.unevenness() + division);
+      const double own = value * (sum.term_error(line[k]) + sum.unevenness() + reread + division);
       const double lost = std::isinf(line[k]) ? 0 : floor;
       errors.set(place(k), error, value / error.total, rounding_share * own + lost);
       errors.bias.data()[place(k)] += value < working.normal ? lost : 0;
     } else {
       const double own = std::isinf(value) ? 0 : 2 * working.unit * std::abs(value);
-      errors.set(place(k), error, 1 / error.total, rounding_share * (own + logarithm));
+      errors.set(
+          place(k), error, 1 / error.total,
+          rounding_share * (own + logarithm + (site.node.op == ir::Op::log_softmax ? reread : 0)));
     }
   }
 }

@@ -175,6 +175,10 @@ Disturbances elementwise_errors(const NodeSite& site, const std::optional<Array>
 }
 
 std::optional<Array> growth_of(const NodeSite& site) {
+  // A kernel that does not round at a `maybe` can multiply across it in any order.
+  if (site.node.op == Op::maybe) {
+    return site.operands[0].growth;
+  }
   if (site.node.op != Op::multiply && site.node.op != Op::divide) {
     return std::nullopt;
   }

@@ -2,25 +2,10 @@
 #pragma once
 
 #include "noise/cloud.hpp"
+#include "noise/liberties.hpp"
 #include "oracle/arithmetic.hpp"
 
 namespace numoracle::noise {
-
-// These are liberties that depend on a node's surroundings. The oracle grants them when it lowers
-// the program, and the noise test grants the same.
-struct Liberties {
-  Format unit_format = Format::f64;  // A tensor core multiplies in this. It is f64 if none does.
-  bool is_running = false;           // A mean may be Welford's, or a softmax divided out late.
-  double late_divisor = 0;           // A sum may be this many times larger, and be divided later.
-  // Each element of a product may take an optional rounding of a factor, or not, by itself. This is
-  // that rounding's unit, if the elements go on into a sum in which its errors could cancel.
-  double reread_unit = 0;
-};
-
-// True of `allow` and its like: a kernel may round at such a node, or not.
-inline bool is_optional_rounding(const ir::Node& node) {
-  return node.op != ir::Op::cast && std::holds_alternative<ir::Cast>(node.attributes);
-}
 
 inline bool is_16_bits(Format working) {
   return info(working).is_float && info(working).precision < info(Format::f32).precision;

@@ -163,11 +163,26 @@ TEST_CASE("errors that all lean one way pass where the reference grants them") {
         "accepted");
 }
 
-TEST_CASE("each column of a product may take an optional rounding by itself") {
+TEST_CASE("each use of an optional rounding may take it or not") {
+  const auto [granted, kernel] = GENERATE(table<std::string, std::string>({
+      {"sum(m[:, :1] @ stack([1.0, -1.0])[None])", "(r - x)[:, :1]"},
+      {"sum(m - flip(m))", "sum(r - flip(x))"},
+      {"prod(softmax(m))", "prod(exp(r) / sum(exp(x)))"},
+  }));
+  INFO(granted);
   const std::string head =
-      "input x: f32[64, 1]\nsigns = stack([1.0, -1.0])[None]\noutput y: f32[64, 1] = ";
-  const check::Problem problem = problem_of(head + "sum(maybe(x, bf16) @ signs) + x\n");
-  CHECK(outcome_of(computed_as(problem, head + "cast(x, bf16)\n")) == "accepted");
+      "input z: f32[64, 4]\nx = cast(4 + z / 64, f32)\nm = maybe(x, f16)\nr = cast(x, f16)\noutput "
+      "y: f32[64, 1] = 1 + ";
+  CHECK(outcome_of(computed_as(problem_of(head + granted + "\n"), head + kernel + "\n")) ==
+        "accepted");
+}
+
+TEST_CASE("a product may underflow in another order, across a `maybe` too") {
+  const std::string text =
+      "input x: f32[4, 8]\nmath fast\noutput y: f32[4, 8] = maybe(x / x, bf16) * x\n";
+  check::Problem problem = problem_of(text);
+  rewrite(problem.inputs.at("x"), [](auto, double) { return 3e-21; });
+  check_legal_runs(problem, text, 50);
 }
 
 TEST_CASE("a literal may be rounded to the working format even if it is only moved") {
