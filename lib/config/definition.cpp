@@ -1,6 +1,6 @@
 #include "config/definition.hpp"
 
-#include <algorithm>
+#include <map>
 
 #include "config/expression.hpp"
 #include "support/error.hpp"
@@ -33,7 +33,7 @@ json::Value fixed_axes(const json::Value& axes) {
 }
 
 std::string declared_type(const json::Value& tensor, const json::Value& axes) {
-  const std::string format(name_of(read_format(tensor.at("dtype"))));
+  std::string format(name_of(read_format(tensor.at("dtype"))));
   const json::Value& shape = tensor.at("shape");
   if (shape.is_null()) {
     return format;
@@ -68,23 +68,27 @@ json::Array smallest_workloads(const std::string& bytes, const std::string& path
     }
     return size;
   };
-  json::Array shapes;
+  std::multimap<double, json::Value> by_size;
   std::set<std::string> seen;
   std::string earlier_lines;  // With these, an error has the line's number in the file.
   for (const std::string& line : split(decode_text(bytes, path), '\n')) {
     if (!trim(line).empty()) {
-      json::Value shape = shape_of_workload(json::parse(earlier_lines + line, path));
+      const json::Value shape = shape_of_workload(json::parse(earlier_lines + line, path));
       if (seen.insert(shape.dump()).second) {
-        shapes.push_back(std::move(shape));
+        by_size.emplace(size_of(shape), shape);
       }
     }
     earlier_lines += '\n';
   }
-  if (shapes.empty()) {
+  if (by_size.empty()) {
     throw InputError("{}: this file has no workload", path);
   }
-  std::ranges::stable_sort(shapes, {}, size_of);
-  shapes.resize(std::min(shapes.size(), workloads_taken));
+  json::Array shapes;
+  for (const auto& [size, shape] : by_size) {
+    if (shapes.size() < workloads_taken) {
+      shapes.push_back(shape);
+    }
+  }
   return shapes;
 }
 

@@ -5,8 +5,8 @@ import inspect
 import linecache
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +15,11 @@ import torch
 import numoracle
 from numoracle import _tensors
 from numoracle._native import InputError
-from numoracle._triton.entry import Module, explain, import_root, number_for
+from numoracle._triton.entry import Module, blaming, import_root, number_for
 from numoracle._triton.failures import Message
 from numoracle._triton.processes import reply_of_child
 
 _MOST_CONSTANT_BYTES = 64 << 20
-
-
-@contextmanager
-def _blaming(label: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{label} failed:\n{explain(error)}") from None
 
 
 def _names_in(request: Message) -> Mapping[str, Any]:
@@ -43,7 +33,7 @@ def _names_in(request: Message) -> Mapping[str, Any]:
     name, source = f"{path}#reference", request["source"]
     linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
     names = {"__name__": "definition"}
-    with _blaming(f"the reference of {path.name}"):
+    with blaming(f"the reference of {path.name}"):
         exec(compile(source, name, "exec"), names)
     return names
 
@@ -124,7 +114,7 @@ class _Reference:
         if "make_inputs" not in self._request:
             return {}
         axes = {name: int(value) for name, value in call["values"].items() if name.isidentifier()}
-        with _blaming(name := self._request["make_inputs"]):
+        with blaming(name := self._request["make_inputs"]):
             made = self._named(name)({**axes, **numbers}, torch.device(self._device))
         return {n: x for n, x in made.items() if torch.is_tensor(x) and not x.is_floating_point()}
 
@@ -145,7 +135,7 @@ class _Reference:
             return self._results(function(*leading, **({} if "source" in self._request else named)))
 
         reference.__name__ = self._label
-        with _blaming(self._label):
+        with blaming(self._label):
             traced = numoracle.trace(reference, **{**tensors, **fixed}, **self._request["options"])
         # A check tries these after a rejection. A campaign has one text, so it grants them at once.
         is_anywhere = self._request["rounding"] == "anywhere"

@@ -2,8 +2,8 @@
 
 import copy
 import textwrap
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,8 @@ from numoracle._grading import models, weights
 from numoracle._grading.solution import Failed, Solution, same_bits
 from numoracle._native import InputError
 from numoracle._request import Rounding
-from numoracle._triton.entry import explain
-from numoracle._triton.failures import ToolFailure, blames_machine
+from numoracle._triton.entry import blaming
+from numoracle._triton.failures import ToolFailure
 
 _OWN_INPUTS = "get_inputs"
 _OTHER_WEIGHTS = "other_weights"
@@ -74,17 +74,6 @@ class Grade:
         return "\n".join([*lines, f"\n{verdict}, on {count} of {len(self.cases)} inputs\n"])
 
 
-@contextmanager
-def _in_problem(path: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        kind = ToolFailure if blames_machine(error) else InputError
-        raise kind(f"{path} failed:\n{explain(error)}") from None
-
-
 def _device(backend: str) -> str:
     if backend == "gpu" and not torch.cuda.is_available():
         raise ToolFailure(f"PyTorch {torch.__version__} sees no GPU; try --backend cpu")
@@ -117,7 +106,7 @@ class _Grader:
         self._options, self._device, self._solution = options, device, solution
         self.grade = Grade()
         dtype = _tensors.torch_dtype(options.dtype) if options.dtype else None
-        with _in_problem(options.problem):
+        with blaming(options.problem):
             problem = models.load(options.problem, "problem")
             for name in ("Model", "get_inputs", "get_init_inputs"):
                 if not hasattr(problem, name):
@@ -168,7 +157,7 @@ class _Grader:
         )
 
     def _trace(self, arguments: list[Any]) -> Any:
-        with _in_problem(self._options.problem), torch.no_grad():
+        with blaming(self._options.problem), torch.no_grad():
             return numoracle.trace(
                 self._model, *models.map_tensors(lambda x: x.to(self._device), arguments)
             )

@@ -7,8 +7,8 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from numoracle._given import name_outputs
 from numoracle._native import InputError
 from numoracle._tensors import dtype_name, torch_dtype
 from numoracle._triton import dependencies
+from numoracle._triton.failures import ToolFailure, blames_machine
 
 Shape = Mapping[str, Any]  # The protocol's shape has values and tensors.
 
@@ -49,6 +50,20 @@ def explain(error: BaseException) -> str:
         if not _is_compile_error(error := error.__cause__):
             return f"error: {error}\n{text}"
     return text
+
+
+@contextmanager
+def blaming(label: str) -> Iterator[None]:
+    """An error in the user's code is bad input, unless it comes of the disk or the memory."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        is_ours = blames_machine(error) and not isinstance(error, FileNotFoundError)
+        raise (ToolFailure if is_ours else InputError)(
+            f"{label} failed:\n{explain(error)}"
+        ) from None
 
 
 def folder_with(files: Mapping[str, str], home: str) -> Path:
