@@ -130,7 +130,7 @@ class Ladder {
     }
     order_.resize(effects.size());
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_sort(order_, std::greater(), [&](std::size_t i) { return effects[i]; });
+    std::ranges::sort(order_, {}, [&](std::size_t i) { return std::pair(-effects[i], i); });
   }
 
   // This is branch and bound. `maybe` admits both choices at a site, so a failure with it rules out

@@ -30,8 +30,8 @@ Part spread_part(const Shape& shape, const Shape& counts) {
 std::vector<Shape> cuts_of(const Shape& counts) {
   std::vector<std::size_t> axes(counts.size());
   std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::stable_sort(axes, std::greater(), [&](std::size_t axis) {
-    return axis + 1 < counts.size() ? counts[axis] : 0;
+  std::ranges::sort(axes, {}, [&](std::size_t axis) {
+    return std::pair(axis + 1 < counts.size() ? -counts[axis] : 0, axis);
   });
   std::vector<Shape> cuts;
   // The first cut of an axis makes movements dearer, so a deep one may pay where a half does not.
