@@ -10,9 +10,16 @@ namespace numoracle::noise {
 namespace {
 
 // Gives what a rescale multiplies by, beyond the exact factor, when the new maximum is `peak`.
-double stray_factor(double peak) {
+// Near 0, an H200's ex2.approx acts as if it cut its argument to 23 bits after the point, and
+// rounded its result away from 1.
+double stray_factor(double peak, bool is_approximate) {
   const double product = static_cast<float>(peak) * double{std::numbers::log2e_v<float>};
-  return static_cast<float>(std::exp2(product - static_cast<float>(product)));
+  const double stray = product - static_cast<float>(product);
+  if (!is_approximate) {
+    return static_cast<float>(std::exp2(stray));
+  }
+  const double factor = std::exp2(std::trunc(stray * 0x1p23) * 0x1p-23);
+  return factor > 1 ? std::ceil(factor * 0x1p23) * 0x1p-23 : std::floor(factor * 0x1p24) * 0x1p-24;
 }
 
 // Gives the ratio of the kernel's total to the exact one.
@@ -32,7 +39,7 @@ double drift_of_total(const std::vector<double>& line, Rescaling how) {
       added += std::exp(line[k] - highest);
       if (line[k] > lane.peak) {
         lane.peak = line[k];
-        lane.factor = stray_factor(lane.peak);
+        lane.factor = stray_factor(lane.peak, how.is_approximate);
       }
     }
     lane.total = lane.total * lane.factor + added;

@@ -13,11 +13,23 @@ namespace numoracle::noise {
 struct Rescaling {
   std::int64_t lanes = 1;
   std::int64_t tile = 1;
+  bool is_approximate =
+      false;  // If true, exp2 is the GPU's ex2.approx, and is not correctly rounded.
 };
 
 // With more lanes or larger tiles than these, the drift is small enough to pass as noise.
-inline constexpr std::array<Rescaling, 8> usual_rescalings{
-    {{1, 1}, {2, 1}, {4, 1}, {8, 1}, {16, 1}, {32, 1}, {1, 32}, {1, 64}}};
+inline constexpr std::array<Rescaling, 12> usual_rescalings{{{1, 1},
+                                                             {2, 1},
+                                                             {4, 1},
+                                                             {8, 1},
+                                                             {16, 1},
+                                                             {32, 1},
+                                                             {1, 32},
+                                                             {1, 64},
+                                                             {1, 1, true},
+                                                             {2, 1, true},
+                                                             {4, 1, true},
+                                                             {8, 1, true}}};
 
 // Gives the result of an operation that takes `logits`, as such a kernel drifts from `exact`.
 Array with_drift(const ir::Node& node, const Array& logits, const Array& exact, Rescaling how);
