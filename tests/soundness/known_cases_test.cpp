@@ -320,6 +320,11 @@ TEST_CASE("a value that was kept wide may be rounded by doubling it, or by addin
              {0.5561933517456055});
 }
 
+TEST_CASE("the floor of a value that was kept wide may be rounded by adding zero") {
+  check_case({{"x", Format::f32, {0.5, 381.3}}}, "precision bf16\nresult = sum(floor(x))", {380});
+  check_case({{"x", Format::f32, {-0.5, -381.3}}}, "precision bf16\nresult = sum(ceil(x))", {-380});
+}
+
 TEST_CASE("a power of two may round a sum for one of its readers and not for another") {
   check_case({{"x", Format::f32, {1, u / 2}}}, "t = x[0] + x[1]\nresult = t * 2 * 0.5 - t",
              {-u / 2});

@@ -44,6 +44,21 @@ Bounds pick_two(const Call& call) {
   return applied(call, Picking{}, call.operands[0], call.operands[1]);
 }
 
+// The floor of a value that was kept wide may be a whole number that the working format lacks.
+Bounds bound_floor(const Call& call) {
+  Bounds result = pick_one<FloorRule>(call);
+  const Arithmetic& working = call.step.arithmetic;
+  if (call.step.never_wider || working.unit == 0) {
+    return result;
+  }
+  const bool finite = result.finite;
+  result = map_intervals(
+      [working](Interval x) { return is_within(x, working.max) ? working.or_rounded(x) : x; },
+      result);
+  result.finite = finite;
+  return result;
+}
+
 Bounds bound_where(const Call& call) {
   return applied(call, WhereRule{}, call.operands[0], call.operands[1], call.operands[2]);
 }
@@ -57,7 +72,7 @@ const Rule subtract{
     .bound = bound_addition<true>, .linearise = linearise_addition<true>, .is_computed_once = true};
 const Rule negate{pick_one<NegateRule>, linearise_negate};
 const Rule abs{pick_one<AbsRule>};
-const Rule floor{pick_one<FloorRule>};
+const Rule floor{bound_floor};
 const Rule minimum{pick_two<MinimumRule>};
 const Rule maximum{pick_two<MaximumRule>};
 const Rule less{pick_two<LessRule>};
