@@ -30,9 +30,9 @@ output y: bf16[{0}, 256] = site(h * g, bf16) + x  # from model.py:14
 // Site i rounds if bit i of the subset is set.
 std::string kernel_with(const std::string& text, unsigned subset) {
   const Reference open = Reference::parse(text, "kernel.ref");
-  std::vector<SiteChoice> choices;
+  std::vector<SiteChoice> choices(open.sites().size());
   for (std::size_t site = 0; site < open.sites().size(); ++site) {
-    choices.push_back((subset >> site & 1) != 0 ? SiteChoice::cast : SiteChoice::skip);
+    choices[site] = (subset >> site & 1) != 0 ? SiteChoice::cast : SiteChoice::skip;
   }
   return open.pinned(choices).text();
 }

@@ -23,8 +23,8 @@ TEST_CASE("a sample computes what the whole does, through every kind of operatio
            "y = gather(x, i * 0 + 3) + w[i[..., 0] * 0 + 2] + repeat(x[:, :5], 2, axis=1)",
            "y = x / amax(abs(x), axis=None)",
            "y = conv(x, reshape(w[:10, :15], 10, 5, 3), padding=1, groups=2)",
-           "output h: bf16[60, 24] = reshape(x * 1.1, 60, 24)\ny = reshape(stored(h) @ w, 6, 10, "
-           "24)",
+           R"(output h: bf16[60, 24] = reshape(x * 1.1, 60, 24)
+y = reshape(stored(h) @ w, 6, 10, 24))",
            "v, j = topk(x, 2)\noutput k: i32[6, 10, 2] = j\ny = x * sum(v)",
        }) {
     INFO(body);
