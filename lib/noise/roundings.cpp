@@ -109,6 +109,28 @@ Disturbances arithmetic_errors(const NodeSite& site, const std::optional<Array>&
           bias_of(lost, site.bias_kind(0))};
 }
 
+// The sign of a zero depends on the order of a sum. At a pole it picks the sign of an infinity,
+// which a saturating cast makes finite again.
+Disturbance pole_errors(const NodeSite& site) {
+  const Shape& shape = site.exact.shape();
+  const Array argument =
+      broadcast_to(site.operands[site.node.op == Op::divide ? 1 : 0].exact, shape);
+  return {tabulated(shape, [&](auto i) {
+    return argument.data()[i] == 0 && std::isinf(site.exact.data()[i]) ? unknown : 0;
+  })};
+}
+
+Disturbances rounding_errors(const NodeSite& site, const std::optional<Array>& growth) {
+  if (site.node.precision == Format::f64) {
+    const Array sizes = rounded_magnitudes(site);
+    const auto noise = [&](auto i) { return f64_noise * sizes.data()[i]; };
+    return {noise_of(tabulated(sizes.shape(), noise), site.exact)};
+  }
+  const bool is_arithmetic =
+      site.node.traits().yields == ir::Yields::numbers || site.node.op == Op::divide;
+  return is_arithmetic ? arithmetic_errors(site, growth) : library_errors(site);
+}
+
 }  // namespace
 
 // Such an error may be noise, a gain or an offset. Unlike a rounding error it may be near its bound
@@ -164,14 +186,12 @@ Disturbances elementwise_errors(const NodeSite& site, const std::optional<Array>
   if (!site.node.rounds()) {
     return {};
   }
-  if (site.node.precision == Format::f64) {
-    const Array sizes = rounded_magnitudes(site);
-    const auto noise = [&](auto i) { return f64_noise * sizes.data()[i]; };
-    return {noise_of(tabulated(sizes.shape(), noise), site.exact)};
+  Disturbances errors = rounding_errors(site, growth);
+  if (site.node.op == Op::divide || site.node.op == Op::power ||
+      site.node.is(ir::Function::rsqrt)) {
+    errors.push_back(pole_errors(site));
   }
-  const bool is_arithmetic =
-      site.node.traits().yields == ir::Yields::numbers || site.node.op == Op::divide;
-  return is_arithmetic ? arithmetic_errors(site, growth) : library_errors(site);
+  return errors;
 }
 
 std::optional<Array> growth_of(const NodeSite& site) {

@@ -185,6 +185,12 @@ TEST_CASE("a product may underflow in another order, across a `maybe` too") {
   check_legal_runs(problem, text, 50);
 }
 
+TEST_CASE("a zero may have either sign at a pole") {
+  const std::string head = "input x: f32[4, 8]\noutput y: f32[4, 1] = sum(x) + ";
+  const check::Problem problem = problem_of(head + "cast(1 / sum(x - x), e4m3)\n");
+  CHECK(outcome_of(computed_as(problem, head + "-448\n")) == "inconclusive");
+}
+
 TEST_CASE("a literal may be rounded to the working format even if it is only moved") {
   const std::string head = "input x: f16[4, 7]\nprecision f16\noutput y: f32[4, 8] = ";
   const check::Problem problem = problem_of(head + "pad(x * 3, (0, 1), value=0.1)\n");
