@@ -123,7 +123,10 @@ class SubjectScorer {
       tally_named(score.groups, input.group, score.total);
       if (input.group == normal_group) {
         own_.median_width = std::max(own_.median_width, input.power.median_width);
-        resolution = std::max(resolution, input.power.elements > 0 ? input.power.resolution : 0);
+        // Outputs that must be zeros, as for an ignored row, have no scale to get wrong.
+        const oracle::Power& power = input.power;
+        const bool only_zeros = power.zeros_pass && power.single_valued == power.elements;
+        resolution = std::max(resolution, power.elements == 0 || only_zeros ? 0 : power.resolution);
       }
     }
     if (resolution > 0 && resolution <= 1) {

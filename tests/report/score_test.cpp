@@ -162,6 +162,15 @@ TEST_CASE("runs with the same input and the same output bits are one distinct ou
   CHECK(score.correct_builds[1].differing_runs == 1);
 }
 
+TEST_CASE("an input whose outputs must be zeros does not take a subject's resolution away") {
+  MadeFacts made({"normal", "normal"});
+  made.subject().cases[0].power = {.elements = 8, .resolution = 0.25};
+  made.subject().cases[1].power = {.elements = 8, .single_valued = 8, .zeros_pass = true};
+  CHECK(made.score().subjects[0].resolution == 0.25);
+  made.subject().cases[1].power.single_valued = 0;
+  CHECK_FALSE(made.score().subjects[0].resolution);
+}
+
 TEST_CASE("wide regions are blamed only for the survivors that they hide") {
   const auto hidden = [](std::size_t wide_input) {
     MadeFacts made;
