@@ -285,7 +285,8 @@ class Report {
 
     std::vector<std::string> shares;
     json::Array entries;
-    for (const Source& source : widest_sources(steps_, data_, output, miss.position, unrounded)) {
+    for (const WidthSource& source :
+         widest_sources(steps_, data_, output, miss.position, unrounded)) {
       shares.push_back(
           fmt::format("{} {} {:.0f}%", place(source.line), source.operation, 100 * source.share));
       entries.emplace_back(json::Object{{"line", source.line},

@@ -14,8 +14,8 @@ constexpr std::size_t most_steps_tried = 400'000;  // Each source costs an evalu
 constexpr std::size_t most_sources_shown = 3;
 
 // The latest source comes first.
-std::vector<Source> sources_of(const Steps& steps, int output) {
-  std::vector<Source> sources;
+std::vector<WidthSource> sources_of(const Steps& steps, int output) {
+  std::vector<WidthSource> sources;
   std::set<StepId> needed{steps.stores[output]};
   while (!needed.empty() && sources.size() < most_sources_tried) {
     const Step& step = steps.steps[needed.extract(std::prev(needed.end())).value()];
@@ -24,7 +24,7 @@ std::vector<Source> sources_of(const Steps& steps, int output) {
     if (step.never_wider) {
       continue;
     }
-    const auto same = std::ranges::find_if(sources, [&](const Source& source) {
+    const auto same = std::ranges::find_if(sources, [&](const WidthSource& source) {
       return source.line == node.where.line && source.operation == name_of(node);
     });
     if (same == sources.end()) {
@@ -39,28 +39,28 @@ std::vector<Source> sources_of(const Steps& steps, int output) {
 }  // namespace
 
 // A source's part is what the width loses when that source alone is free of error.
-std::vector<Source> widest_sources(const Steps& steps, const Data& data, int output,
-                                   std::int64_t position, Interval unrounded) {
+std::vector<WidthSource> widest_sources(const Steps& steps, const Data& data, int output,
+                                        std::int64_t position, Interval unrounded) {
   const double width = unrounded.hi - unrounded.lo;
   if (!(width > 0 && width < infinity)) {
     return {};
   }
-  std::vector<Source> sources = sources_of(steps, output);
+  std::vector<WidthSource> sources = sources_of(steps, output);
   sources.resize(std::min(sources.size(),
                           std::max(most_steps_tried / steps.steps.size(), most_sources_shown)));
   double total = 0;
-  for (Source& source : sources) {
+  for (WidthSource& source : sources) {
     const Steps without = lower(steps.program, steps.options, source.nodes);
     const Regions regions = Evaluation(without, data).regions_around(output, position);
     const Interval left = regions.unrounded[position - regions.allowed.first];
     source.share = larger(width - (left.hi - left.lo), 0);
     total += source.share;
   }
-  for (Source& source : sources) {
+  for (WidthSource& source : sources) {
     source.share /= std::max(total, width);
   }
-  std::erase_if(sources, [](const Source& source) { return source.share < 0.01; });
-  std::ranges::sort(sources, std::greater(), &Source::share);
+  std::erase_if(sources, [](const WidthSource& source) { return source.share < 0.01; });
+  std::ranges::sort(sources, std::greater(), &WidthSource::share);
   sources.resize(std::min(sources.size(), most_sources_shown));
   return sources;
 }

@@ -10,7 +10,7 @@
 namespace numoracle::oracle {
 
 // A source is the operations of one kind on one line, with their part in the width of a region.
-struct Source {
+struct WidthSource {
   int line = 0;
   std::string_view operation;
   std::vector<ir::NodeId> nodes;
@@ -18,8 +18,8 @@ struct Source {
 };
 
 // Gives the few largest sources of one element's interval before the store, the largest first.
-std::vector<Source> widest_sources(const Steps& steps, const Data& data, int output,
-                                   std::int64_t position, Interval unrounded);
+std::vector<WidthSource> widest_sources(const Steps& steps, const Data& data, int output,
+                                        std::int64_t position, Interval unrounded);
 
 // A jump is the growth of intervals in the operations of one kind on one line. Both widths are
 // shares of the value.

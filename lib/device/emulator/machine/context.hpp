@@ -32,7 +32,7 @@ struct Context {
 };
 
 // A site is a thread of the running block, at a place in the source.
-struct Site {
+struct FaultSite {
   int thread = 0;
   LocationId location = 0;
 };
@@ -40,12 +40,12 @@ struct Site {
 // Ends a launch. The report is the thread, then `what` it did, then the other thread if any.
 struct Stop {
   Crash::Kind kind = Crash::Kind::fault;
-  Site site;
+  FaultSite site;
   std::string what;
-  std::optional<Site> other;
+  std::optional<FaultSite> other;
 };
 
-inline Site site_of(const Instruction& instruction, const Context& context, int lane) {
+inline FaultSite site_of(const Instruction& instruction, const Context& context, int lane) {
   return {context.warp * warp_size + lane, instruction.location};
 }
 

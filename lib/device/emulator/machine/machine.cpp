@@ -39,7 +39,7 @@ std::string describe(const Index& index, const Index& extents) {
 
 Crash describe(const Stop& stop, const LoadedModule& module, const Launch& launch,
                const Index& block) {
-  const auto thread = [&](const Site& site) {
+  const auto thread = [&](const FaultSite& site) {
     return describe(thread_index(site.thread, launch.block), launch.block);
   };
   std::string message =

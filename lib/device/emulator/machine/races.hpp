@@ -69,7 +69,7 @@ class RaceDetector {
     u32 fields = 0;  // This packs the thread, the two bits, and the location.
 
     u32 thread() const { return fields % strong_bit; }
-    Site site() const { return {static_cast<int>(thread()), fields >> location_shift}; }
+    FaultSite site() const { return {static_cast<int>(thread()), fields >> location_shift}; }
   };
 
   struct Cell {
