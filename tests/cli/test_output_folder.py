@@ -67,10 +67,11 @@ def test_a_merge_can_be_held_to_a_bundle_however_that_was_saved(numoracle, out):
 def test_a_run_held_against_its_own_folder_keeps_failing_until_accepted(numoracle, out):
     (numoracle.folder / "accepted.json").symlink_to("out/report.json")
     write_campaign(numoracle.folder, TOO_WIDE, gates={"compare_with": "accepted.json"})
+    run = (*RUN, "--out", "out", "--regions-only")
     for _ in range(2):
-        assert "FAILED no_new_survivor" in numoracle(*RUN, "--out", "out", expect=1).stdout
+        assert "FAILED no_new_survivor" in numoracle(*run, expect=1).stdout
     shutil.copy(out / "report.json", out / "last-passed-report.json")
-    assert "passed no_new_survivor" in numoracle(*RUN, "--out", "out").stdout
+    assert "passed no_new_survivor" in numoracle(*run).stdout
 
 
 def test_a_damaged_record_is_refused_by_report_and_redone_by_run(numoracle, out):
@@ -93,5 +94,10 @@ def test_a_damaged_record_is_refused_by_report_and_redone_by_run(numoracle, out)
 )
 def test_a_pass_that_shows_little_is_named(numoracle, value, kernel, warning):
     write_campaign(numoracle.folder, value, kernel)
-    assert f"scale: {warning}" in numoracle(*RUN, "--out", "out").stdout
+    assert f"scale: {warning}" in numoracle(*RUN, "--out", "out", "--regions-only").stdout
     assert warning in tiny.read_report(numoracle.folder / "out")["warnings"][0]
+
+
+def test_a_campaign_in_which_zeros_pass_both_tests_is_inconclusive(numoracle):
+    write_campaign(numoracle.folder, TOO_WIDE)
+    assert "No run of scale is certified" in numoracle(*RUN, "--out", "out", expect=3).stdout
