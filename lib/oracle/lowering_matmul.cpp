@@ -41,6 +41,7 @@ std::vector<Axis> axes_in_b(const Shape& b, const Shape& result) {
     rows.extent *= result[batches - 1];
   }
   std::vector<Axis> axes;
+  axes.reserve(batches);
   for (std::size_t i = 0; i < batches; ++i) {
     axes.push_back({result[i], strides[i]});
   }

@@ -95,7 +95,7 @@ def test_a_damaged_record_is_refused_by_report_and_redone_by_run(numoracle, out)
 def test_a_pass_that_shows_little_is_named(numoracle, value, kernel, warning):
     write_campaign(numoracle.folder, value, kernel)
     assert f"scale: {warning}" in numoracle(*RUN, "--out", "out", "--regions-only").stdout
-    assert warning in tiny.read_report(numoracle.folder / "out")["warnings"][0]
+    assert any(warning in text for text in tiny.read_report(numoracle.folder / "out")["warnings"])
 
 
 def test_a_campaign_in_which_zeros_pass_both_tests_is_inconclusive(numoracle):
